@@ -1,0 +1,84 @@
+#include "cli/commands.h"
+#include "ptedge.h"
+
+#include <argp.h>
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#pragma weak command_fuzz
+#pragma weak command_run
+#pragma weak command_record
+#pragma weak command_cover
+#pragma weak command_edges
+#pragma weak command_map
+#pragma weak command_dump
+#pragma weak command_flow
+#pragma weak command_doctor
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *purpose;
+} commands[] = {
+    {"fuzz", command_fuzz, "fuzz a program with AFL++"},
+    {"run", command_run, "run a program once, or be the fork server of an AFL++ tool"},
+    {"record", command_record, "record a run as a perf.data"},
+    {"cover", command_cover, "report the coverage of a corpus or of traces"},
+    {"edges", command_edges, "print the edges of traces, with their counts"},
+    {"map", command_map, "fill an AFL++ map for each trace"},
+    {"dump", command_dump, "print a trace's packets, as ptdump does"},
+    {"flow", command_flow, "print a trace's instructions, as ptxed does"},
+    {"doctor", command_doctor, "check what this machine can do"},
+};
+#define COMMAND_COUNT (sizeof commands / sizeof *commands)
+
+static void print_usage(FILE *out)
+{
+    fputs("Usage: ptedge COMMAND [OPTION...]\n"
+          "Exact edge coverage of x86 programs from Intel Processor Trace.\n\n",
+          out);
+    for (size_t i = 0; i < COMMAND_COUNT; i++)
+        if (commands[i].run)
+            fprintf(out, "  %-8s%s\n", commands[i].name, commands[i].purpose);
+    fputs("\n'ptedge COMMAND --help' lists a command's options.\n", out);
+}
+
+static int run_command(int argc, char **argv)
+{
+    static char title[32];
+
+    if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0) {
+        print_usage(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(argv[0], "--version") == 0) {
+        printf("ptedge %s\n", ptedge_version());
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < COMMAND_COUNT; i++) {
+        if (commands[i].run && strcmp(argv[0], commands[i].name) == 0) {
+            snprintf(title, sizeof title, "ptedge %s", commands[i].name);
+            argv[0] = title;
+            return commands[i].run(argc, argv);
+        }
+    }
+    warnx("'%s' is not a command; 'ptedge --help' lists them", argv[0]);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_USAGE;
+    }
+    argp_err_exit_status = EXIT_USAGE;
+    int status = run_command(argc - 1, argv + 1);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        warn("cannot write to standard output");
+        return EXIT_FAILURE;
+    }
+    return status;
+}

@@ -1,0 +1,18 @@
+/* Numbers as users type them. Each parser takes the whole text and returns false if it is bad. */
+#ifndef CLI_NUMBERS_H
+#define CLI_NUMBERS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Hexadecimal, with or without 0x. */
+bool parse_address(const char *text, uint64_t *value);
+
+/* Decimal, or hexadecimal with 0x. */
+bool parse_number(const char *text, uint64_t *value);
+
+/* A number with an optional K, M or G, also as KB or KiB, in either case; all are powers of 1024.
+ */
+bool parse_size(const char *text, uint64_t *value);
+
+#endif

@@ -1,0 +1,27 @@
+/* What the flow layer needs of an image. */
+#ifndef LIBDECODE_IMAGE_IMAGE_H
+#define LIBDECODE_IMAGE_IMAGE_H
+
+#include "ptedge/image.h"
+
+/* Code from one address up to the end of its section. */
+struct image_code {
+    const uint8_t *bytes; /* valid until the next call on this image */
+    size_t size;          /* at least 1 */
+    struct ptedge_location location;
+    bool traced; /* edges count only where both ends are traced */
+};
+
+/* False if no code is loaded at `address`. Threads may share an image that none of them changes,
+ * if it has no callback and no cache limit. */
+bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address,
+                struct image_code *code);
+
+/* Changes whenever an address that had code gets other code, loses it, or changes `traced`. Code
+ * added where there was none, or added again just as it was, does not change it. */
+uint64_t image_version(const ptedge_image *image);
+
+/* False if every section is in every address space, so that CR3 and VMCS do not matter. */
+bool image_has_spaces(const ptedge_image *image);
+
+#endif

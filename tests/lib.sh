@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Sourced by each script test: strict mode, an empty working folder, and assertions.
+set -euo pipefail
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+skip() {
+    echo "skipped: $*"
+    exit 77
+}
+
+need_traces() {
+    [[ -d $PTEDGE_TRACES ]] || skip "no trace sets at $PTEDGE_TRACES"
+}
+
+# expect_equal WHAT EXPECTED ACTUAL
+expect_equal() {
+    [[ $2 == "$3" ]] || fail "$1: expected '$2', got '$3'"
+}
+
+# expect_exit STATUS PATTERN COMMAND...: the command exits so, and says PATTERN on standard error.
+expect_exit() {
+    local expected=$1 pattern=$2 status=0
+    shift 2
+    "$@" >stdout.txt 2>stderr.txt || status=$?
+    [[ $status == "$expected" ]] || fail "$* exited with $status, not $expected: $(cat stderr.txt)"
+    grep -qE -- "$pattern" stderr.txt || fail "$* did not say '$pattern': $(cat stderr.txt)"
+}
