@@ -1,0 +1,76 @@
+#include "feedback/map.h"
+
+#include "feedback/hash_set.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+/* AFL++ rounds a size up to this, and its handshake cannot state more than the maximum. */
+#define MAP_SIZE_STEP 64
+#define MAP_MAX_SIZE ((size_t)8 << 20)
+
+struct edge_map {
+    size_t size;
+    /* A decoder asks again about an edge that it evicted, or whose module was loaded again. */
+    struct hash_set edges;
+    uint64_t collisions;
+    bool taken[];
+};
+
+const char *edge_map_size_problem(uint64_t size)
+{
+    if (size < MAP_SIZE_STEP || size > MAP_MAX_SIZE || size % MAP_SIZE_STEP)
+        return "a map's size must be a multiple of 64, from 64 to 8M";
+    return NULL;
+}
+
+struct edge_map *edge_map_new(size_t size)
+{
+    struct edge_map *map = calloc(1, sizeof *map + size * sizeof *map->taken);
+
+    if (map)
+        map->size = size;
+    return map;
+}
+
+void edge_map_free(struct edge_map *map)
+{
+    if (map)
+        hash_set_clear(&map->edges);
+    free(map);
+}
+
+uint64_t edge_hash(const struct ptedge_location *from, const struct ptedge_location *to)
+{
+    const uint64_t ends[] = {from->module ? from->module->identity : 0, from->offset,
+                             to->module ? to->module->identity : 0, to->offset};
+
+    return XXH3_64bits(ends, sizeof ends);
+}
+
+uint32_t edge_map_slot(void *context, const struct ptedge_edge *edge)
+{
+    struct edge_map *map = context;
+
+    if (edge->kind != PTEDGE_EDGE_CONDITIONAL && edge->kind != PTEDGE_EDGE_INDIRECT &&
+        edge->kind != PTEDGE_EDGE_RETURN)
+        return PTEDGE_NO_SLOT;
+
+    uint64_t hash = edge_hash(&edge->from, &edge->to);
+    size_t slot = MAP_FIRST_EDGE_BYTE + hash % (map->size - MAP_FIRST_EDGE_BYTE);
+    if (hash_set_add(&map->edges, hash)) {
+        map->collisions += map->taken[slot];
+        map->taken[slot] = true;
+    }
+    return (uint32_t)slot;
+}
+
+uint64_t edge_map_edges(const struct edge_map *map)
+{
+    return map->edges.count;
+}
+
+uint64_t edge_map_collisions(const struct edge_map *map)
+{
+    return map->collisions;
+}

@@ -1,0 +1,38 @@
+/* Which byte of a fuzzer's map an edge counts in. */
+#ifndef FEEDBACK_MAP_H
+#define FEEDBACK_MAP_H
+
+#include "ptedge.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MAP_DEFAULT_SIZE ((size_t)64 << 10)
+
+/* AFL++ reads markers of its own in bytes 0 to 3, and aborts on a map that is all zero. So the
+ * proxy sets the next byte in every run, and edges get those after it. */
+#define MAP_FIXED_BYTE 4
+#define MAP_FIRST_EDGE_BYTE 5
+
+struct edge_map;
+
+/* Returns NULL if AFL++ can use a map of `size` bytes, or else the rule that the size breaks. */
+const char *edge_map_size_problem(uint64_t size);
+
+/* `size` must have no problem. Returns NULL if out of memory. */
+struct edge_map *edge_map_new(size_t size);
+void edge_map_free(struct edge_map *map);
+
+/* The callback for ptedge_coverage_set_slots, with an edge_map as its context. The byte depends
+ * only on the edge's modules, its offsets in them and the map's size. */
+uint32_t edge_map_slot(void *map, const struct ptedge_edge *edge);
+
+/* The hash behind edge_map_slot: a name for an edge that holds in any process. */
+uint64_t edge_hash(const struct ptedge_location *from, const struct ptedge_location *to);
+
+/* How many distinct edges have been given a byte, and how many of those got one already taken. */
+uint64_t edge_map_edges(const struct edge_map *map);
+uint64_t edge_map_collisions(const struct edge_map *map);
+
+#endif
