@@ -1,0 +1,80 @@
+/* Packets to events. This layer knows which packets belong together, and nothing of the code. */
+#ifndef LIBDECODE_FLOW_EVENTS_H
+#define LIBDECODE_FLOW_EVENTS_H
+
+#include "ptedge/instruction.h"
+#include "ptedge/packet.h"
+
+enum event_type {
+    EVENT_TNT,
+    EVENT_TIP,            /* the next indirect branch went `to` */
+    EVENT_ENABLED,        /* tracing starts at `to` */
+    EVENT_DISABLED,       /* a branch, perhaps `to` a known address, ends tracing */
+    EVENT_ASYNC_DISABLED, /* tracing ends before the instruction `at` */
+    EVENT_ASYNC_BRANCH,   /* an interrupt before the instruction `at` went `to` */
+    EVENT_OVERFLOW,       /* packets were lost */
+    EVENT_RECOVERED,      /* after an overflow, the flow goes on at `to` */
+    EVENT_SYNC,           /* a PSB+, at `at` if tracing is on */
+    EVENT_POSITION,       /* something that does not change the flow happened `at` */
+    EVENT_PAGING,         /* CR3 is now `value` */
+    EVENT_VMCS,           /* the VMCS is now `value` */
+};
+
+struct event {
+    enum event_type type;
+    enum ptedge_mode mode; /* from the event on */
+    bool has_at, has_to;
+    bool is_bound; /* paging and VMCS: part of a PSB+ or an interrupt, so bound to no instruction */
+    uint8_t count; /* of TNT bits, in `value`, the oldest highest */
+    uint64_t at, to, value;
+};
+
+#define EVENTS_PER_PACKET 4
+
+struct event_list {
+    struct event items[EVENTS_PER_PACKET];
+    unsigned count;
+};
+
+/* All that one packet needs to know of earlier ones, when no event is half made. The memo compares
+ * it as bytes, so it has no padding and no stale fields. All zero is the state before any packet.
+ */
+struct event_state {
+    uint64_t last_ip;   /* without the low 16 bits, which no packet keeps */
+    uint8_t mode;       /* enum ptedge_mode */
+    uint8_t item_bytes; /* for packet_parse */
+    bool has_last_ip;
+    bool enabled;
+    uint8_t unused[4];
+};
+
+enum event_phase {
+    PHASE_IDLE,
+    PHASE_HEADER,     /* inside a PSB+ */
+    PHASE_DOUBTED,    /* after a PSB+ whose FUP may be erratum BDM70 */
+    PHASE_OVERFLOWED, /* after an OVF */
+    PHASE_ASYNC,      /* after a FUP that a TIP or TIP.PGD must follow */
+};
+
+struct event_builder {
+    struct event_state state;
+    enum event_phase phase;
+    enum ptedge_mode next_mode; /* from a MODE.Exec that waits for its IP */
+    bool fup_is_claimed;        /* the next FUP gives the place of an earlier packet */
+    bool has_fup;
+    uint64_t fup;
+};
+
+/* Whether `state` is all that the builder holds. */
+static inline bool events_at_rest(const struct event_builder *builder)
+{
+    return builder->phase == PHASE_IDLE && !builder->next_mode && !builder->fup_is_claimed;
+}
+
+/* Lists the events that a packet completes. After an error, which drops the half-made event, the
+ * list is still valid and the builder can go on. */
+enum ptedge_status events_add_packet(struct event_builder *builder,
+                                     const struct ptedge_packet *packet, uint32_t errata,
+                                     struct event_list *events);
+
+#endif

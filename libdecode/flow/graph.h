@@ -1,0 +1,98 @@
+/* The block cache: the blocks of code met so far, and the links that the flow took between them.
+ *
+ * A block runs from any address to the first branch, so blocks may overlap and their bounds never
+ * depend on what is cached. Blocks and links are named by their index, and 0 is none. */
+#ifndef LIBDECODE_FLOW_GRAPH_H
+#define LIBDECODE_FLOW_GRAPH_H
+
+#include "libdecode/image/image.h"
+#include "libdecode/util/array.h"
+#include "libdecode/util/index.h"
+#include "ptedge/instruction.h"
+
+/* What an address means: the same one holds other code in another context. */
+struct context {
+    ptedge_image *image;
+    uint64_t version;
+    struct ptedge_space space;
+    enum ptedge_mode mode;
+    bool has_spaces;
+};
+
+struct block {
+    uint32_t link[2]; /* for the fall-through and the direct target, once taken */
+    uint32_t next[2]; /* where those lead */
+    uint64_t target;  /* of a direct branch */
+    uint32_t context;
+    uint16_t count; /* of instructions; 0 if the first cannot be decoded */
+    uint16_t size;
+    uint8_t last_size;
+    uint8_t kind; /* enum ptedge_class, of the last instruction */
+    bool direct, writes_cr3, traced;
+    struct ptedge_location start;
+};
+
+enum link_kind {
+    /* All of `from` ran. */
+    LINK_CONDITIONAL,
+    LINK_DIRECT,
+    LINK_INDIRECT,
+    LINK_RETURN,
+    LINK_COMPRESSED_RETURN,
+    LINK_FALL,  /* it does not end in a branch */
+    LINK_LEAVE, /* to no block: tracing went off, or there is no code */
+    /* The first `count` instructions of `from` ran, and `to` starts after them. */
+    LINK_PARTIAL,
+    /* Nothing ran. */
+    LINK_START,  /* the flow begins at `to` */
+    LINK_RESUME, /* the same, after a branch had left the filters; it may be a return */
+    LINK_STOP,   /* the flow ends at the start of `from` */
+    LINK_FORGET, /* no later return is compressed against an earlier call */
+};
+
+struct link {
+    uint64_t target; /* the address that the flow reached */
+    uint32_t from, to;
+    uint32_t context; /* of `target` */
+    uint16_t count;   /* of instructions that ran */
+    uint8_t kind;     /* enum link_kind */
+};
+
+/* All zero is an empty graph. */
+struct graph {
+    ARRAY(struct context) contexts;
+    ARRAY(struct block) blocks;
+    ARRAY(struct link) links;
+    struct index context_index, block_index, link_index;
+    bool out_of_memory; /* a function here returned 0 for that reason */
+};
+
+void graph_free(struct graph *graph);
+size_t graph_bytes(const struct graph *graph);
+
+/* The context of an image as it is now. */
+uint32_t graph_context(struct graph *graph, ptedge_image *image, struct ptedge_space space,
+                       enum ptedge_mode mode);
+
+/* The block that starts at `address`, or 0 if no code is there. That is never cached. */
+uint32_t graph_block(struct graph *graph, uint32_t context, uint64_t address);
+
+/* Tries again to decode a block that has no instructions, and says why if it still has none. */
+enum ptedge_status graph_retry(struct graph *graph, uint32_t block);
+
+/* The link of a kind from a block to `target`. Returns 0 if the kind needs code there and there is
+ * none, or if a partial link's target is no instruction of the block. */
+uint32_t graph_link(struct graph *graph, enum link_kind kind, uint32_t from, uint32_t context,
+                    uint64_t target);
+
+static inline uint64_t block_end(const struct block *block)
+{
+    return block->start.address + block->size;
+}
+
+static inline bool block_ends_in_branch(const struct block *block)
+{
+    return block->kind >= PTEDGE_CLASS_CONDITIONAL;
+}
+
+#endif

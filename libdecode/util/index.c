@@ -1,0 +1,44 @@
+#include "libdecode/util/index.h"
+
+#include <stdlib.h>
+
+static void place(struct index *index, struct index_slot slot)
+{
+    uint32_t position = slot.hash;
+
+    while (index->slots[position & index->mask].id)
+        position++;
+    index->slots[position & index->mask] = slot;
+}
+
+static bool grow(struct index *index)
+{
+    struct index old = *index;
+    size_t size = old.slots ? ((size_t)old.mask + 1) * 2 : 64;
+    struct index_slot *slots = calloc(size, sizeof *slots);
+
+    if (!slots)
+        return false;
+    index->slots = slots;
+    index->mask = (uint32_t)(size - 1);
+    for (size_t i = 0; old.slots && i <= old.mask; i++)
+        if (old.slots[i].id)
+            place(index, old.slots[i]);
+    free(old.slots);
+    return true;
+}
+
+bool index_add(struct index *index, uint32_t hash, uint32_t id)
+{
+    if (index->count >= index->mask / 2 && !grow(index))
+        return false;
+    place(index, (struct index_slot){hash, id});
+    index->count++;
+    return true;
+}
+
+void index_free(struct index *index)
+{
+    free(index->slots);
+    *index = (struct index){0};
+}
