@@ -1,0 +1,205 @@
+#include "cli/target_options.h"
+
+#include "cli/numbers.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    KEY_SOURCE = 0x7400,
+    KEY_MODE,
+    KEY_MODULE,
+    KEY_EXCLUDE,
+    KEY_ENTRY,
+    KEY_TIMEOUT,
+    KEY_ENV,
+    KEY_QEMU,
+    KEY_LIBRARY,
+    KEY_FUNCTION,
+};
+
+static const struct argp_option option_table[] = {
+    {"source", KEY_SOURCE, "SOURCE", 0, "auto (default), hardware or emulated", 0},
+    {"mode", KEY_MODE, "MODE", 0, "auto (default), exec, fork or snapshot", 0},
+    {"module", KEY_MODULE, "NAME", 0,
+     "Trace only this program or library; repeatable (default: all but the C and C++ runtime)", 0},
+    {"exclude", KEY_EXCLUDE, "NAME", 0, "Do not trace this program or library; repeatable", 0},
+    {"entry", KEY_ENTRY, "SYMBOL|ADDRESS", 0, "Fork or take the snapshot here (default: main)", 0},
+    {"timeout", KEY_TIMEOUT, "MS", 0, "End a run after this many milliseconds", 0},
+    {"env", KEY_ENV, "NAME=VALUE", 0, "Set a variable for the target alone; repeatable", 0},
+    {"qemu", KEY_QEMU, "PATH", 0, "The emulator (default: qemu-x86_64 or qemu-i386 in PATH)", 0},
+    {"library", KEY_LIBRARY, "LIB", 0, "Run a function of this library, in place of a program", 0},
+    {"function", KEY_FUNCTION, "NAME", 0,
+     "That function, taking (const uint8_t *, size_t) (default: LLVMFuzzerTestOneInput)", 0},
+    {0},
+};
+
+static void add_name(struct target_names *names, const char *name, struct argp_state *state)
+{
+    const char **items = reallocarray(names->items, names->count + 1, sizeof *items);
+    if (!items) {
+        argp_failure(state, EXIT_FAILURE, ENOMEM, "cannot keep the options");
+        return;
+    }
+    items[names->count++] = name;
+    names->items = items;
+}
+
+static enum target_source parse_source(const char *text, struct argp_state *state)
+{
+    for (enum target_source source = TARGET_SOURCE_AUTO; source <= TARGET_SOURCE_EMULATED; source++)
+        if (strcasecmp(text, target_source_name(source)) == 0)
+            return source;
+    argp_error(state, "--source takes auto, hardware or emulated, not '%s'", text);
+    return TARGET_SOURCE_AUTO;
+}
+
+static enum target_mode parse_mode(const char *text, struct argp_state *state)
+{
+    for (enum target_mode mode = TARGET_MODE_AUTO; mode <= TARGET_MODE_LOOP; mode++)
+        if (strcasecmp(text, target_mode_name(mode)) == 0)
+            return mode;
+    argp_error(state, "--mode takes auto, exec, fork or snapshot, not '%s'", text);
+    return TARGET_MODE_AUTO;
+}
+
+static unsigned parse_timeout(const char *text, struct argp_state *state)
+{
+    uint64_t milliseconds = 0;
+    if (!parse_number(text, &milliseconds) || milliseconds > INT_MAX)
+        argp_error(state, "--timeout takes a number of milliseconds, not '%s'", text);
+    return (unsigned)milliseconds;
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    struct target_options *options = state->input;
+
+    switch (key) {
+    case KEY_SOURCE:
+        options->source = parse_source(text, state);
+        return 0;
+    case KEY_MODE:
+        options->mode = parse_mode(text, state);
+        return 0;
+    case KEY_MODULE:
+        add_name(&options->modules, text, state);
+        return 0;
+    case KEY_EXCLUDE:
+        add_name(&options->excludes, text, state);
+        return 0;
+    case KEY_ENTRY:
+        options->entry = text;
+        return 0;
+    case KEY_TIMEOUT:
+        options->timeout_ms = parse_timeout(text, state);
+        return 0;
+    case KEY_ENV:
+        if (text[0] == '=' || !strchr(text, '='))
+            argp_error(state, "--env takes NAME=VALUE, not '%s'", text);
+        add_name(&options->environment, text, state);
+        return 0;
+    case KEY_QEMU:
+        options->qemu = text;
+        return 0;
+    case KEY_LIBRARY:
+        options->library = text;
+        return 0;
+    case KEY_FUNCTION:
+        options->function = text;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp target_options_argp = {.options = option_table, .parser = parse_option};
+
+void target_options_take_command(struct target_options *options, struct argp_state *state)
+{
+    options->argv = &state->argv[state->next - 1];
+    state->next = state->argc;
+}
+
+void target_options_require_target(const struct target_options *options, struct argp_state *state)
+{
+    if (options->function && !options->library)
+        argp_error(state, "--function needs --library");
+    if (options->argv && options->library)
+        argp_error(state, "give a program or --library, not both");
+    if (!options->argv && !options->library)
+        argp_error(state, "no target: give a program after '--', or --library");
+}
+
+struct arguments {
+    char **items;
+    size_t count;
+    bool failed;
+};
+
+static void append(struct arguments *list, const char *prefix, const char *value)
+{
+    if (!value || list->failed)
+        return;
+    list->failed = asprintf(&list->items[list->count], "%s%s", prefix, value) < 0;
+    if (list->failed)
+        list->items[list->count] = NULL;
+    else
+        list->count++;
+}
+
+static void append_names(struct arguments *list, const char *prefix, struct target_names names)
+{
+    for (size_t i = 0; i < names.count; i++)
+        append(list, prefix, names.items[i]);
+}
+
+char **target_options_arguments(const struct target_options *options)
+{
+    size_t words = 0;
+    while (options->argv && options->argv[words])
+        words++;
+    size_t most = sizeof option_table / sizeof *option_table + options->modules.count +
+                  options->excludes.count + options->environment.count + words + 2;
+    struct arguments list = {.items = calloc(most, sizeof *list.items)};
+    if (!list.items)
+        return NULL;
+
+    char timeout[16];
+    snprintf(timeout, sizeof timeout, "%u", options->timeout_ms);
+    append(&list, "--source=", options->source ? target_source_name(options->source) : NULL);
+    append(&list, "--mode=", options->mode ? target_mode_name(options->mode) : NULL);
+    append_names(&list, "--module=", options->modules);
+    append_names(&list, "--exclude=", options->excludes);
+    append_names(&list, "--env=", options->environment);
+    append(&list, "--entry=", options->entry);
+    append(&list, "--timeout=", options->timeout_ms ? timeout : NULL);
+    append(&list, "--qemu=", options->qemu);
+    append(&list, "--library=", options->library);
+    append(&list, "--function=", options->function);
+    append(&list, "", words ? "--" : NULL);
+    for (size_t i = 0; i < words; i++)
+        append(&list, "", options->argv[i]);
+    if (!list.failed)
+        return list.items;
+    target_arguments_free(list.items);
+    return NULL;
+}
+
+void target_arguments_free(char **arguments)
+{
+    for (size_t i = 0; arguments && arguments[i]; i++)
+        free(arguments[i]);
+    free(arguments);
+}
+
+void target_options_free(struct target_options *options)
+{
+    free(options->modules.items);
+    free(options->excludes.items);
+    free(options->environment.items);
+    options->modules = options->excludes = options->environment = (struct target_names){0};
+}

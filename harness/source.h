@@ -1,0 +1,104 @@
+/* Where a target's packets come from.
+ *
+ * Every process of a target descends from its keeper, a small program of ours that lives as long
+ * as the target and is idle whenever target code runs. The keeper forks the root, which executes
+ * the program: once a run in exec mode, and otherwise once, to become the fork server.
+ *
+ * The calls come in this order, with `drain` at any time between a start and a stop:
+ *
+ *     open
+ *     exec mode:    { spawned, start(SOURCE_EXEC), stop } for each run
+ *     other modes:  spawned, start(SOURCE_EXEC), stop, filter       up to the entry
+ *                   { start(SOURCE_RESUME), stop } for each run
+ *                   ... and from `spawned` again if the fork server dies
+ *     close
+ *
+ * Between a stop and a start only our own code runs: the agent forks, or waits. That code and the
+ * C library's may also be in the trace, as they are never chosen by default.
+ */
+#ifndef HARNESS_SOURCE_H
+#define HARNESS_SOURCE_H
+
+#include "harness/target.h"
+
+/* What a source reports to. It does so only from inside `drain` and `stop`. */
+struct source_host;
+
+/* The next piece of a stream. The bytes are not kept. */
+void source_trace(struct source_host *host, const struct target_stream *stream, const void *bytes,
+                  size_t size);
+
+/* Bytes were lost here. This marks the run as lost. */
+void source_gap(struct source_host *host, const struct target_stream *stream);
+
+/* No later packet depends on an earlier one. A source whose streams go on never calls it. */
+void source_end(struct source_host *host);
+
+/* New executable memory, reported before any trace that runs in it. `traced` is ignored; the result
+ * says whether it is. Leave out the mappings of a program that the target started by execve. */
+bool source_mapping(struct source_host *host, const struct target_mapping *mapping);
+
+/* Tells the user of a limit that was met. The text is copied, and a repeat is dropped. */
+void source_notice(struct source_host *host, const char *text);
+
+#define SOURCE_NOTICE_EXECVE "the target started another program with execve, which is not traced"
+
+/* Fills `error` as printf would, and returns false. */
+__attribute__((format(printf, 2, 3))) bool target_fail(struct target_error *error,
+                                                       const char *format, ...);
+
+struct source_setup {
+    struct source_host *host;
+    /* Waits, and has forked nothing yet: pin it, and open the one inherited event on it, disabled
+     * and with enable_on_exec. Its own mappings are not in the image. */
+    pid_t keeper;
+    const char *program; /* absolute */
+    unsigned bits;
+    int trace_memory; /* an empty memfd that the target's processes can open; for the emulator */
+};
+
+enum source_start {
+    SOURCE_EXEC,   /* the root is about to call execve, which is where its trace must begin */
+    SOURCE_RESUME, /* a worker that waits in the agent is about to run */
+};
+
+struct source;
+
+struct source_ops {
+    /* Optional. The root has been forked, and is held before its execve. Any other execve is the
+     * target's doing. */
+    void (*spawned)(struct source *source, pid_t root);
+
+    /* Optional. The chosen modules' mappings at the entry; filters only save work. `complete` says
+     * that no other file can be chosen later, as one that dlopen loads otherwise may be. */
+    void (*filter)(struct source *source, const struct target_mapping *chosen, size_t count,
+                   bool complete);
+
+    bool (*start)(struct source *source, enum source_start how, struct target_error *error);
+
+    /* Reports what is ready, while the target runs. Called when `fd` is readable, and at least
+     * every 50 ms. It must return in bounded time. With `all`, the target waits in dlclose: report
+     * all that it did so far, and go on tracing. */
+    void (*drain)(struct source *source, bool all);
+
+    /* The run is over: its processes are dead, or wait in the agent. Reports all that is left. */
+    void (*stop)(struct source *source);
+
+    void (*close)(struct source *source);
+};
+
+/* The first member of each source's own state. */
+struct source {
+    const struct source_ops *ops;
+    int fd;                      /* to poll for POLLIN, or -1 */
+    struct ptedge_config config; /* for the decoder; fixed once open */
+};
+
+/* True if this machine and user can trace with Intel PT; else `why` says what is wrong. */
+bool hardware_source_available(struct target_error *why);
+
+/* Each returns NULL and fills `error` on failure. */
+struct source *hardware_source_open(const struct source_setup *setup, struct target_error *error);
+struct source *emulated_source_open(const struct source_setup *setup, struct target_error *error);
+
+#endif

@@ -1,0 +1,176 @@
+/* Runs a program, or a function of a library, and yields its trace. See docs/targets.md.
+ *
+ * A target is used by one thread at a time. Any number may be open, in threads or in processes
+ * (open after the fork). Nothing here prints, installs a signal handler or waits for a child that
+ * it did not start. However this process ends, none of the target's processes outlives it.
+ */
+#ifndef HARNESS_TARGET_H
+#define HARNESS_TARGET_H
+
+#include "ptedge.h"
+
+#include <sys/types.h>
+
+enum target_source {
+    TARGET_SOURCE_AUTO,
+    TARGET_SOURCE_HARDWARE,
+    TARGET_SOURCE_EMULATED,
+};
+
+enum target_mode {
+    TARGET_MODE_AUTO,
+    TARGET_MODE_EXEC,     /* a new process for each run, traced from its first instruction */
+    TARGET_MODE_FORK,     /* a fork at main, or at the entry, for each run */
+    TARGET_MODE_SNAPSHOT, /* one worker, put back after each run */
+    TARGET_MODE_LOOP,     /* one worker that calls a function; what auto picks for a library */
+};
+
+struct target_names {
+    const char **items;
+    size_t count;
+};
+
+#define TARGET_MAX_INPUT ((size_t)256 << 20)
+
+/* All zero is the default. What the pointers refer to must outlive the target. */
+struct target_options {
+    char **argv;                    /* ends with NULL; argv[0] is looked up in PATH */
+    const char *library, *function; /* in place of argv; LLVMFuzzerTestOneInput by default */
+    enum target_source source;
+    enum target_mode mode;
+    struct target_names modules, excludes;
+    struct target_names environment; /* NAME=VALUE */
+    const char *entry;               /* a symbol, or an address as objdump shows it */
+    const char *qemu;
+    unsigned timeout_ms; /* 0 for no limit */
+
+    /* True: each run is given a struct target_input. It reaches the program in a file of ours that
+     * replaces "@@" in argv, or else on standard input. Always true for a library.
+     * False: argv stays as it is, and the program shares our standard input, which is rewound
+     * before each run where it can be. This suits AFL++, which writes the input itself. */
+    bool pass_input;
+    bool show_output; /* share our standard output and error, in place of /dev/null */
+};
+
+struct target_input {
+    const void *data;
+    size_t size;
+};
+
+/* For the user: the cause and the fix, with no prefix and no final newline. */
+struct target_error {
+    char text[1024];
+};
+
+/* Executable memory. It replaces whatever was at its addresses. */
+struct target_mapping {
+    pid_t pid;
+    uint64_t address, size, offset;
+    const char *path; /* as in /proc/PID/maps: a file, "[vdso]", or "" for anonymous memory */
+    bool traced;      /* one of the chosen modules */
+};
+
+/* A thread's packets (emulated), or those of the one CPU that the target is pinned to (hardware).
+ * Numbers are small, and are used again once a thread has ended. */
+struct target_stream {
+    unsigned number;
+    pid_t pid, tid;
+};
+
+/* Gets what happens, in order, from inside the calls below. Any function may be NULL. */
+struct target_sink {
+    void *context;
+    /* First of all. The image follows the target's mappings and lives until target_close. */
+    bool (*open)(void *context, ptedge_image *image, const struct ptedge_config *config);
+    /* A run starts. What came before was start-up or another run: decode it, as later packets may
+     * depend on it, but do not count it. A warming run begins like any other. */
+    void (*begin)(void *context);
+    /* The next piece of a stream. False fails the run: the sink is out of memory or of space. */
+    bool (*trace)(void *context, const struct target_stream *stream, const void *bytes,
+                  size_t size);
+    void (*gap)(void *context, const struct target_stream *stream);
+    /* All streams end: no later packet depends on an earlier one. */
+    void (*end)(void *context);
+    /* The image has it already. */
+    void (*mapping)(void *context, const struct target_mapping *mapping);
+};
+
+struct target_result {
+    int status;     /* as waitpid gives it */
+    pid_t pid;      /* the process that ran */
+    bool timed_out; /* we killed it at the time limit; a kill by AFL++ shows only in `status` */
+    bool lost;      /* the source lost trace; see also the decoder's count of overflows */
+    bool fresh;     /* the process had run no input before, so a crash needs no confirming */
+};
+
+struct target_counters {
+    uint64_t runs, trace_bytes, lost_runs, timeouts;
+    uint64_t workers;  /* processes started to run inputs */
+    uint64_t restarts; /* long-lived workers and fork servers that had to be replaced */
+    uint64_t sink_ns;  /* time spent in the sink's `trace` */
+};
+
+struct target_info {
+    enum target_source source; /* never auto */
+    enum target_mode mode;     /* never auto; it can fall back from snapshot to fork later */
+    const char *path;          /* the program or the library, absolute */
+    unsigned bits;             /* 32 or 64 */
+    struct ptedge_config config;
+    struct target_counters counters;
+};
+
+struct target;
+
+/* Checks the options, and starts the target as far as its entry (in exec mode, not at all).
+ * `sink` is copied, and may be NULL. Returns NULL and fills `error` on failure. */
+struct target *target_open(const struct target_options *options, const struct target_sink *sink,
+                           struct target_error *error);
+
+/* Ends all of the target's processes. Takes NULL. */
+void target_close(struct target *target);
+
+/* Optional, before target_run: readies the process that will run `input`, and returns its pid, or
+ * -1. Anyone may kill that pid to end the run. A new long-lived worker is first warmed, with the
+ * sink, by a run of `input`. `input` is NULL unless the options say pass_input. */
+pid_t target_prepare(struct target *target, const struct target_input *input,
+                     struct target_error *error);
+
+/* Runs one input, and returns when the sink has all of its trace. A crash or a hang is a result;
+ * false means that no run could be made. The trace of a run that faults ends at the very
+ * instruction, with either source and at no cost. */
+bool target_run(struct target *target, const struct target_input *input,
+                struct target_result *result, struct target_error *error);
+
+/* Ends the worker, so that the next run is in a fresh process. Call it before repeating a crash
+ * that was not `fresh`, and when AFL++ says that it killed the last pid, perhaps too late. */
+void target_retire_worker(struct target *target);
+
+/* Replaces the options' time limit from the next run on. */
+void target_set_timeout(struct target *target, unsigned timeout_ms);
+
+/* The next thing to tell the user, or NULL: a limit that the target met, or a fall-back. Each comes
+ * once. The text lives as long as the target. */
+const char *target_next_notice(struct target *target);
+
+/* Both change with the target, and live as long. */
+const struct target_info *target_info(const struct target *target);
+ptedge_image *target_image(struct target *target);
+
+/* As the options spell them. */
+const char *target_source_name(enum target_source source);
+const char *target_mode_name(enum target_mode mode);
+
+/* A sink that decodes. Set `cache_size`, and pass target_coverage_sink(&it) to target_open, which
+ * makes `decoder`. After each target_run the decoder holds that run's counts and summary alone.
+ * Free it with ptedge_coverage_free before target_close, and also if target_open fails. */
+struct target_coverage {
+    size_t cache_size;
+    /* If set, given to ptedge_coverage_set_slots before the first packet. */
+    uint32_t (*slot)(void *context, const struct ptedge_edge *edge);
+    void *slot_context;
+    ptedge_coverage *decoder;
+};
+
+struct target_sink target_coverage_sink(struct target_coverage *coverage);
+
+#endif
