@@ -1,0 +1,326 @@
+/* Which code is at an address. Each address space that code was added to has a layer of sections;
+ * a lookup takes the newest among the layers that match. */
+#include "libdecode/image/image.h"
+
+#include "libdecode/image/sections.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define CALLBACK_BYTES 256
+
+struct range {
+    uint64_t first, last;
+};
+
+struct ptedge_image {
+    struct image_store *store;
+    struct image_sections *layers;
+    size_t layer_count;
+    struct range *traced_ranges;
+    size_t traced_range_count;
+    uint64_t version, serial;
+    ptedge_read_code *callback;
+    void *callback_context;
+    bool callback_answered;
+    uint8_t callback_bytes[CALLBACK_BYTES];
+};
+
+static uint64_t lesser(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static struct ptedge_space space_or_any(const struct ptedge_space *space)
+{
+    return space ? *space : (struct ptedge_space){PTEDGE_ANY_SPACE, PTEDGE_ANY_SPACE};
+}
+
+static bool spaces_meet(struct ptedge_space a, struct ptedge_space b)
+{
+    return (a.cr3 == PTEDGE_ANY_SPACE || b.cr3 == PTEDGE_ANY_SPACE || a.cr3 == b.cr3) &&
+           (a.vmcs == PTEDGE_ANY_SPACE || b.vmcs == PTEDGE_ANY_SPACE || a.vmcs == b.vmcs);
+}
+
+static bool space_covers(struct ptedge_space outer, struct ptedge_space inner)
+{
+    return (outer.cr3 == PTEDGE_ANY_SPACE || outer.cr3 == inner.cr3) &&
+           (outer.vmcs == PTEDGE_ANY_SPACE || outer.vmcs == inner.vmcs);
+}
+
+ptedge_image *ptedge_image_new(void)
+{
+    ptedge_image *image = calloc(1, sizeof *image);
+    if (image && !(image->store = image_store_new())) {
+        free(image);
+        return NULL;
+    }
+    return image;
+}
+
+void ptedge_image_free(ptedge_image *image)
+{
+    if (!image)
+        return;
+    for (size_t i = 0; i < image->layer_count; i++)
+        image_sections_free(&image->layers[i]);
+    free(image->layers);
+    free(image->traced_ranges);
+    image_store_release(image->store);
+    free(image);
+}
+
+ptedge_image *ptedge_image_copy(const ptedge_image *image)
+{
+    ptedge_image *copy = malloc(sizeof *copy);
+    if (!copy)
+        return NULL;
+    *copy = *image;
+    copy->store = image_store_share(image->store);
+    copy->layer_count = 0;
+    copy->layers = calloc(image->layer_count + 1, sizeof *copy->layers);
+    copy->traced_ranges = calloc(image->traced_range_count + 1, sizeof *copy->traced_ranges);
+    bool whole = copy->layers && copy->traced_ranges;
+    for (size_t i = 0; whole && i < image->traced_range_count; i++)
+        copy->traced_ranges[i] = image->traced_ranges[i];
+    for (size_t i = 0; whole && i < image->layer_count; i++)
+        whole = image_sections_copy(&copy->layers[copy->layer_count++], &image->layers[i]);
+    if (whole)
+        return copy;
+    ptedge_image_free(copy);
+    return NULL;
+}
+
+struct image_store *image_store_of(ptedge_image *image)
+{
+    return image->store;
+}
+
+/* Whether two sections agree where they overlap. */
+static bool same_code(const struct image_section *a, const struct image_section *b)
+{
+    if (a->traced != b->traced || a->module != b->module || a->bias != b->bias ||
+        a->blob->file != b->blob->file)
+        return false;
+    if (a->blob->file)
+        return a->blob_address - a->blob->file_offset == b->blob_address - b->blob->file_offset;
+    uint64_t first = a->first > b->first ? a->first : b->first;
+    return memcmp(a->blob->bytes + (first - a->blob_address),
+                  b->blob->bytes + (first - b->blob_address),
+                  lesser(a->last, b->last) - first + 1) == 0;
+}
+
+static bool changes_code(const ptedge_image *image, struct ptedge_space space,
+                         const struct image_section *section)
+{
+    for (size_t l = 0; l < image->layer_count; l++) {
+        const struct image_sections *layer = &image->layers[l];
+        if (!spaces_meet(layer->space, space))
+            continue;
+        for (size_t i = image_sections_search(layer, section->first);
+             i < layer->count && layer->items[i].first <= section->last; i++)
+            if (!same_code(&layer->items[i], section))
+                return true;
+    }
+    return image->callback_answered;
+}
+
+static struct image_sections *layer_for(ptedge_image *image, struct ptedge_space space)
+{
+    for (size_t i = 0; i < image->layer_count; i++)
+        if (image->layers[i].space.cr3 == space.cr3 && image->layers[i].space.vmcs == space.vmcs)
+            return &image->layers[i];
+    struct image_sections *layers =
+        reallocarray(image->layers, image->layer_count + 1, sizeof *layers);
+    if (!layers)
+        return NULL;
+    image->layers = layers;
+    layers[image->layer_count] = (struct image_sections){.space = space};
+    return &layers[image->layer_count++];
+}
+
+enum ptedge_status image_add_section(ptedge_image *image, const struct ptedge_space *space,
+                                     struct image_section section)
+{
+    struct image_sections *layer = layer_for(image, space_or_any(space));
+    if (!layer)
+        return PTEDGE_ERROR_MEMORY;
+    image->version += changes_code(image, layer->space, &section);
+    section.serial = ++image->serial;
+    return image_sections_replace(layer, section.first, section.last, &section)
+               ? PTEDGE_OK
+               : PTEDGE_ERROR_MEMORY;
+}
+
+enum ptedge_status ptedge_image_remove(ptedge_image *image, uint64_t first, uint64_t last,
+                                       const struct ptedge_space *space)
+{
+    if (first > last)
+        return PTEDGE_ERROR_ARGUMENT;
+    for (size_t l = 0; l < image->layer_count; l++) {
+        struct image_sections *layer = &image->layers[l];
+        size_t i = image_sections_search(layer, first);
+        if (!space_covers(space_or_any(space), layer->space) || i == layer->count ||
+            layer->items[i].first > last)
+            continue;
+        if (!image_sections_replace(layer, first, last, NULL))
+            return PTEDGE_ERROR_MEMORY;
+        image->version++;
+    }
+    return PTEDGE_OK;
+}
+
+bool ptedge_image_remove_file(ptedge_image *image, const char *path,
+                              const struct ptedge_space *space)
+{
+    bool removed = false;
+    for (size_t i = 0; i < image->layer_count; i++)
+        if (space_covers(space_or_any(space), image->layers[i].space))
+            removed |= image_sections_remove_file(&image->layers[i], path);
+    image->version += removed;
+    return removed;
+}
+
+enum ptedge_status ptedge_image_trace_range(ptedge_image *image, uint64_t first, uint64_t last)
+{
+    if (first > last)
+        return PTEDGE_ERROR_ARGUMENT;
+    struct range *ranges =
+        reallocarray(image->traced_ranges, image->traced_range_count + 1, sizeof *ranges);
+    if (!ranges)
+        return PTEDGE_ERROR_MEMORY;
+    ranges[image->traced_range_count++] = (struct range){first, last};
+    image->traced_ranges = ranges;
+    image->version++;
+    return PTEDGE_OK;
+}
+
+void ptedge_image_set_callback(ptedge_image *image, ptedge_read_code *read, void *context)
+{
+    image->callback = read;
+    image->callback_context = context;
+    image->version += image->callback_answered;
+    image->callback_answered = false;
+}
+
+void ptedge_image_set_cache_limit(ptedge_image *image, size_t size)
+{
+    image_store_set_limit(image->store, size);
+}
+
+static const struct image_section *newest_section(const ptedge_image *image,
+                                                  struct ptedge_space space, uint64_t address)
+{
+    const struct image_section *newest = NULL;
+    for (size_t l = 0; l < image->layer_count; l++) {
+        const struct image_sections *layer = &image->layers[l];
+        if (!spaces_meet(layer->space, space))
+            continue;
+        size_t i = image_sections_search(layer, address);
+        if (i < layer->count && layer->items[i].first <= address &&
+            (!newest || layer->items[i].serial > newest->serial))
+            newest = &layer->items[i];
+    }
+    return newest;
+}
+
+/* Lowers `last` to just before the next section that is newer than `serial`. */
+static uint64_t last_uncovered(const ptedge_image *image, struct ptedge_space space,
+                               uint64_t address, uint64_t last, uint64_t serial)
+{
+    for (size_t l = 0; l < image->layer_count; l++) {
+        const struct image_sections *layer = &image->layers[l];
+        if (!spaces_meet(layer->space, space))
+            continue;
+        for (size_t i = image_sections_search(layer, address);
+             i < layer->count && layer->items[i].first <= last; i++)
+            if (layer->items[i].serial > serial)
+                last = layer->items[i].first - 1;
+    }
+    return last;
+}
+
+/* Cuts the code short where it enters or leaves a traced range. */
+static void apply_traced_ranges(const ptedge_image *image, struct image_code *code)
+{
+    uint64_t address = code->location.address, last = address + (code->size - 1);
+    for (size_t i = 0; i < image->traced_range_count; i++) {
+        struct range range = image->traced_ranges[i];
+        if (range.first <= address && address <= range.last) {
+            code->size = lesser(code->size - 1, range.last - address) + 1;
+            return;
+        }
+        if (range.first > address)
+            last = lesser(last, range.first - 1);
+    }
+    code->size = last - address + 1;
+    code->traced = false;
+}
+
+static bool ask_callback(ptedge_image *image, struct ptedge_space space, uint64_t address,
+                         struct image_code *code)
+{
+    if (!image->callback)
+        return false;
+    /* A request never crosses a page, as the next one may not exist. */
+    uint64_t last = address + lesser(CALLBACK_BYTES - 1, ~address & 0xfff);
+    size_t wanted = last_uncovered(image, space, address, last, 0) - address + 1;
+    size_t size =
+        image->callback(image->callback_context, &space, address, image->callback_bytes, wanted);
+    if (!size)
+        return false;
+    image->callback_answered = true;
+    *code = (struct image_code){.bytes = image->callback_bytes,
+                                .size = lesser(size, wanted),
+                                .location = {address, address, NULL},
+                                .traced = true};
+    return true;
+}
+
+bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address,
+                struct image_code *code)
+{
+    const struct image_section *section = newest_section(image, space, address);
+    const uint8_t *bytes = section ? image_blob_bytes(image->store, section->blob) : NULL;
+    if (bytes) {
+        uint64_t last = section->last;
+        if (image->layer_count > 1)
+            last = last_uncovered(image, space, address, last, section->serial);
+        *code = (struct image_code){.bytes = bytes + (address - section->blob_address),
+                                    .size = last - address + 1,
+                                    .location = {address, address - section->bias, section->module},
+                                    .traced = section->traced};
+    } else if (section || !ask_callback(image, space, address, code)) {
+        return false;
+    }
+    if (image->traced_range_count && code->traced)
+        apply_traced_ranges(image, code);
+    return true;
+}
+
+size_t ptedge_image_read(ptedge_image *image, const struct ptedge_space *space, uint64_t address,
+                         void *buffer, size_t size)
+{
+    size_t done = 0;
+    struct image_code code;
+    while (done < size && address + done >= address &&
+           image_find(image, space_or_any(space), address + done, &code)) {
+        size_t piece = lesser(code.size, size - done);
+        memcpy((uint8_t *)buffer + done, code.bytes, piece);
+        done += piece;
+    }
+    return done;
+}
+
+uint64_t image_version(const ptedge_image *image)
+{
+    return image->version;
+}
+
+bool image_has_spaces(const ptedge_image *image)
+{
+    for (size_t i = 0; i < image->layer_count; i++)
+        if (image->layers[i].count && !space_covers(image->layers[i].space, space_or_any(NULL)))
+            return true;
+    return false;
+}
