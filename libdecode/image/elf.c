@@ -134,3 +134,10 @@ enum ptedge_status image_file_parse_elf(struct image_file *file)
     file->elf = elf;
     return PTEDGE_OK;
 }
+
+const struct image_segment *image_module_segments(const struct ptedge_module *module, size_t *count)
+{
+    const struct image_elf *elf = (const struct image_elf *)module;
+    *count = elf->segment_count;
+    return elf->segments;
+}

@@ -13,7 +13,7 @@ struct image_segment {
 };
 
 struct image_elf {
-    struct ptedge_module module;
+    struct ptedge_module module; /* first, so that it leads back here */
     struct image_segment *segments;
     size_t segment_count;
     uint64_t lowest_address;
@@ -72,5 +72,8 @@ const uint8_t *image_blob_bytes(struct image_store *store, struct image_blob *bl
 
 /* Fills in `file->elf`, unless that is done. */
 enum ptedge_status image_file_parse_elf(struct image_file *file);
+
+const struct image_segment *image_module_segments(const struct ptedge_module *module,
+                                                  size_t *count);
 
 #endif
