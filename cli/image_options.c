@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#pragma weak ptedge_cpu_errata
+
 enum {
     KEY_ELF = 0x300,
     KEY_RAW,
