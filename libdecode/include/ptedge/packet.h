@@ -39,6 +39,7 @@ enum ptedge_packet_type {
     PTEDGE_PACKET_BBP,
     PTEDGE_PACKET_BIP,
     PTEDGE_PACKET_BEP,
+    PTEDGE_PACKET_INVALID, /* bytes that an erratum is known to have corrupted; skip them */
 };
 
 /* How much of an address a packet holds. The values are the IPBytes field. */
@@ -121,5 +122,42 @@ struct ptedge_packet {
         uint64_t value; /* VMCS base, CBR, TSC, MTC, CYC, MNT */
     };
 };
+
+/* Writes a packet and returns its size, or 0 if a field is out of range. `size` is not read. Of an
+ * address, the bits that its form leaves out are ignored. */
+PTEDGE_API size_t ptedge_packet_encode(const struct ptedge_packet *packet,
+                                       uint8_t out[PTEDGE_PACKET_MAX_SIZE]);
+
+/* Which PSB an iterator moves to. */
+enum ptedge_sync {
+    PTEDGE_SYNC_FORWARD,  /* the next one; for a new iterator, the first */
+    PTEDGE_SYNC_BACKWARD, /* the last one before the position; for a new iterator, the last */
+    PTEDGE_SYNC_AT,       /* the one at a given offset */
+};
+
+typedef struct ptedge_packets ptedge_packets;
+
+/* An iterator over the packets of `trace`, which must outlive it. `config` may be NULL. Sync or
+ * seek before reading. Returns NULL if out of memory. */
+PTEDGE_API ptedge_packets *ptedge_packets_new(const void *trace, size_t size,
+                                              const struct ptedge_config *config);
+PTEDGE_API void ptedge_packets_free(ptedge_packets *packets);
+
+/* Moves to a PSB; `offset` serves PTEDGE_SYNC_AT only. Returns PTEDGE_END if there is no more, or
+ * PTEDGE_ERROR_NO_SYNC if there is none at `offset`, and then stays where it was. */
+PTEDGE_API enum ptedge_status ptedge_packets_sync(ptedge_packets *packets, enum ptedge_sync how,
+                                                  uint64_t offset);
+
+/* Moves to an offset where the caller knows a packet to start: that of a trace with no PSB, or
+ * the end of a packet that only the caller can parse. */
+PTEDGE_API enum ptedge_status ptedge_packets_seek(ptedge_packets *packets, uint64_t offset);
+
+/* Reads a packet. After an error, or PTEDGE_END, the iterator has not moved. */
+PTEDGE_API enum ptedge_status ptedge_packets_next(ptedge_packets *packets,
+                                                  struct ptedge_packet *packet);
+
+/* The offset of the next packet, and that of the last sync or seek. */
+PTEDGE_API uint64_t ptedge_packets_offset(const ptedge_packets *packets);
+PTEDGE_API uint64_t ptedge_packets_sync_offset(const ptedge_packets *packets);
 
 #endif
