@@ -61,6 +61,13 @@ static inline uint64_t returns_top(const struct returns *returns)
     return returns->addresses[returns->top % RETURNS_DEPTH];
 }
 
+/* False if the change is a compressed return that this stack would not have led to. */
+static inline bool returns_allow(const struct returns *returns, struct return_change change)
+{
+    return change.action != RETURNS_EXPECT ||
+           (returns->depth && returns_top(returns) == change.address);
+}
+
 static inline void returns_apply(struct returns *returns, struct return_change change)
 {
     if (change.action == RETURNS_PUSH) {

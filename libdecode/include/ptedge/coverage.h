@@ -53,7 +53,8 @@ PTEDGE_API void ptedge_coverage_set_image(ptedge_coverage *coverage, ptedge_imag
 
 /* Decodes the next piece of a stream: a thread's or a CPU's packets, numbered by the caller from 0
  * and split at any byte. A fault in the trace is counted in the summary and decoding goes on, so
- * this fails only for lack of memory or a stream number past PTEDGE_MAX_STREAMS. */
+ * this fails only for a stream number past PTEDGE_MAX_STREAMS or for lack of memory; after that,
+ * all calls fail. */
 PTEDGE_API enum ptedge_status ptedge_coverage_feed(ptedge_coverage *coverage, unsigned stream,
                                                    const void *bytes, size_t size);
 
@@ -69,21 +70,23 @@ PTEDGE_API void ptedge_coverage_reset(ptedge_coverage *coverage);
 
 /* Calls `visit` for each edge, start and stop counted since the last reset, in no set order. Code
  * that was loaded twice may give one pair of locations twice; add the counts. */
-PTEDGE_API void ptedge_coverage_edges(ptedge_coverage *coverage,
-                                      void (*visit)(void *context, const struct ptedge_edge *edge),
-                                      void *context);
+PTEDGE_API enum ptedge_status
+ptedge_coverage_edges(ptedge_coverage *coverage,
+                      void (*visit)(void *context, const struct ptedge_edge *edge), void *context);
 
+#define PTEDGE_MAX_SLOTS (UINT32_C(1) << 24)
 #define PTEDGE_NO_SLOT UINT32_MAX
 
-/* Sets how edges get their byte of a map. `slot` is asked once for each distinct edge, start and
- * stop, and returns an index or PTEDGE_NO_SLOT. Call this before the first feed. */
+/* Sets how edges get their byte of a map. `slot` returns an index below PTEDGE_MAX_SLOTS, or
+ * PTEDGE_NO_SLOT, for an edge, start or stop; its answers are cached, so they must not change. Call
+ * this before the first feed. */
 PTEDGE_API void ptedge_coverage_set_slots(ptedge_coverage *coverage,
                                           uint32_t (*slot)(void *context,
                                                            const struct ptedge_edge *edge),
                                           void *context);
 
 /* Adds the counts since the last reset to the bytes of `map`, which saturate at 255. */
-PTEDGE_API void ptedge_coverage_fill(ptedge_coverage *coverage, uint8_t *map);
+PTEDGE_API enum ptedge_status ptedge_coverage_fill(ptedge_coverage *coverage, uint8_t *map);
 
 /* The summary so far. It changes with the decoder, and lives as long. */
 PTEDGE_API const struct ptedge_summary *ptedge_coverage_summary(ptedge_coverage *coverage);

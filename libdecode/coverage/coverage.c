@@ -1,0 +1,177 @@
+/* The public functions, and the switching between streams. */
+#include "libdecode/coverage/decoder.h"
+
+#include <string.h>
+
+/* These workarounds change nothing on a CPU without the fault. */
+#define HARMLESS_ERRATA (PTEDGE_BDM70 | PTEDGE_SKL014)
+
+ptedge_coverage *ptedge_coverage_new(ptedge_image *image, const struct ptedge_config *config,
+                                     size_t cache_size)
+{
+    ptedge_coverage *coverage = calloc(1, sizeof *coverage);
+
+    if (!coverage)
+        return NULL;
+    if (config)
+        coverage->reader.config = *config;
+    coverage->reader.config.errata |= HARMLESS_ERRATA;
+    coverage->reader.walk.config = &coverage->reader.config;
+    coverage->reader.walk.guesses = true;
+    coverage->tally.steps = &coverage->memo.steps;
+    coverage->image = image;
+    coverage->cache_size = cache_size;
+    coverage->stream = NO_STREAM;
+    memo_init(&coverage->memo, &coverage->reader);
+    return coverage;
+}
+
+void ptedge_coverage_free(ptedge_coverage *coverage)
+{
+    if (!coverage)
+        return;
+    for (uint32_t i = 0; i < coverage->parked.count; i++)
+        free(coverage->parked.items[i]);
+    free(coverage->parked.items);
+    edge_table_clear(&coverage->tally.settled);
+    tally_drop_marks(&coverage->tally);
+    runs_clear(&coverage->memo.runs);
+    steps_clear(&coverage->memo.steps);
+    walk_free(&coverage->reader.walk);
+    free(coverage);
+}
+
+void ptedge_coverage_set_image(ptedge_coverage *coverage, ptedge_image *image)
+{
+    coverage->image = image;
+}
+
+static enum ptedge_status status_of(const ptedge_coverage *coverage)
+{
+    return decoder_failed(coverage) ? PTEDGE_ERROR_MEMORY : PTEDGE_OK;
+}
+
+static bool park_stream(ptedge_coverage *coverage)
+{
+    if (coverage->stream == NO_STREAM)
+        return true;
+    while (coverage->parked.count <= coverage->stream) {
+        if (!ARRAY_RESERVE(coverage->parked, 1))
+            return false;
+        coverage->parked.items[coverage->parked.count++] = NULL;
+    }
+    struct parked_stream **parked = &coverage->parked.items[coverage->stream];
+    if (!*parked && !(*parked = malloc(sizeof **parked)))
+        return false;
+    decoder_park(coverage, *parked);
+    return true;
+}
+
+static bool reads_current_image(const ptedge_coverage *coverage)
+{
+    const struct walk *walk = &coverage->reader.walk;
+    const struct context *context = &walk->graph.contexts.items[walk->state.context];
+
+    return context->image == coverage->image && context->version == image_version(context->image) &&
+           context->has_spaces == image_has_spaces(context->image);
+}
+
+/* Puts a stream into the reader. */
+static enum ptedge_status select_stream(ptedge_coverage *coverage, unsigned stream)
+{
+    if (stream >= PTEDGE_MAX_STREAMS)
+        return PTEDGE_ERROR_LIMIT;
+    if (decoder_failed(coverage) || (stream == coverage->stream && reads_current_image(coverage)))
+        return status_of(coverage);
+
+    coverage->out_of_memory |= !park_stream(coverage);
+    coverage->stream = stream;
+    if (stream < coverage->parked.count && coverage->parked.items[stream]) {
+        decoder_resume(coverage, coverage->parked.items[stream], coverage->image);
+    } else {
+        coverage->reader.position = (struct reader_position){0};
+        walk_begin(&coverage->reader.walk, coverage->image);
+    }
+    return status_of(coverage);
+}
+
+enum ptedge_status ptedge_coverage_feed(ptedge_coverage *coverage, unsigned stream,
+                                        const void *bytes, size_t size)
+{
+    enum ptedge_status status = select_stream(coverage, stream);
+
+    if (status != PTEDGE_OK)
+        return status;
+    coverage->reader.summary.bytes += size;
+    decoder_decode(coverage, bytes, size);
+    return status_of(coverage);
+}
+
+enum ptedge_status ptedge_coverage_gap(ptedge_coverage *coverage, unsigned stream)
+{
+    enum ptedge_status status = select_stream(coverage, stream);
+
+    if (status != PTEDGE_OK)
+        return status;
+    coverage->reader.summary.gaps++;
+    reader_break(&coverage->reader);
+    return status_of(coverage);
+}
+
+enum ptedge_status ptedge_coverage_end(ptedge_coverage *coverage)
+{
+    if (coverage->stream != NO_STREAM && !decoder_failed(coverage))
+        reader_break(&coverage->reader);
+    for (uint32_t i = 0; i < coverage->parked.count; i++) {
+        struct parked_stream *parked = coverage->parked.items[i];
+        if (parked && i != coverage->stream && !decoder_failed(coverage)) {
+            decoder_resume(coverage, parked, parked->context.image);
+            reader_break(&coverage->reader);
+        }
+        free(parked);
+    }
+    coverage->parked.count = 0;
+    coverage->stream = NO_STREAM;
+    return status_of(coverage);
+}
+
+void ptedge_coverage_reset(ptedge_coverage *coverage)
+{
+    decoder_count_trail(coverage);
+    tally_reset(&coverage->tally);
+    coverage->reader.summary = (struct ptedge_summary){0};
+}
+
+enum ptedge_status
+ptedge_coverage_edges(ptedge_coverage *coverage,
+                      void (*visit)(void *context, const struct ptedge_edge *edge), void *context)
+{
+    const struct edge_table *table = &coverage->tally.settled;
+
+    decoder_count_trail(coverage);
+    coverage->out_of_memory |= !tally_settle(&coverage->tally);
+    for (uint32_t i = 0; i < table->edges.count; i++)
+        visit(context, &table->edges.items[i].edge);
+    return status_of(coverage);
+}
+
+void ptedge_coverage_set_slots(ptedge_coverage *coverage,
+                               uint32_t (*slot)(void *context, const struct ptedge_edge *edge),
+                               void *context)
+{
+    coverage->tally.slot = slot;
+    coverage->tally.slot_context = context;
+}
+
+enum ptedge_status ptedge_coverage_fill(ptedge_coverage *coverage, uint8_t *map)
+{
+    decoder_count_trail(coverage);
+    coverage->out_of_memory |= !tally_fill(&coverage->tally, map);
+    return status_of(coverage);
+}
+
+const struct ptedge_summary *ptedge_coverage_summary(ptedge_coverage *coverage)
+{
+    coverage->reader.summary.cache_bytes = decoder_cache_bytes(coverage);
+    return &coverage->reader.summary;
+}

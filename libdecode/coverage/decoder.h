@@ -1,0 +1,51 @@
+/* The parts of a coverage decoder. */
+#ifndef LIBDECODE_COVERAGE_DECODER_H
+#define LIBDECODE_COVERAGE_DECODER_H
+
+#include "libdecode/coverage/memo.h"
+#include "libdecode/coverage/tally.h"
+
+/* A stream while another is decoded. It names nothing by id, so the caches may be dropped. */
+struct parked_stream {
+    struct reader_position position;
+    struct walk_state state;
+    struct context context, block_context;
+    struct returns returns;
+};
+
+#define NO_STREAM PTEDGE_MAX_STREAMS
+
+struct ptedge_coverage {
+    struct reader reader;
+    struct tally tally;
+    ptedge_image *image;
+    size_t cache_size;
+    unsigned stream;                      /* the one in the reader, or NO_STREAM */
+    ARRAY(struct parked_stream *) parked; /* by stream; NULL if it has not begun */
+    bool out_of_memory;
+    struct {
+        uint64_t tried, learnt; /* bytes given to the memo in this trial, and its count before */
+        uint64_t left, last;    /* bytes of this pause and of the one before */
+    } pause;
+    struct memo memo;
+};
+
+/* Counts the trail, which leaves it empty. */
+void decoder_count_trail(ptedge_coverage *coverage);
+
+/* Takes the stream out of the reader, and puts one in to go on in `image`. */
+void decoder_park(ptedge_coverage *coverage, struct parked_stream *stream);
+void decoder_resume(ptedge_coverage *coverage, const struct parked_stream *stream,
+                    ptedge_image *image);
+
+/* Decodes a piece of the stream that is in the reader. */
+void decoder_decode(ptedge_coverage *coverage, const uint8_t *bytes, size_t size);
+
+size_t decoder_cache_bytes(const ptedge_coverage *coverage);
+
+static inline bool decoder_failed(const ptedge_coverage *coverage)
+{
+    return coverage->out_of_memory || coverage->reader.walk.graph.out_of_memory;
+}
+
+#endif

@@ -1,0 +1,93 @@
+#include "libdecode/coverage/memo.h"
+
+#include "libdecode/packet/parse.h"
+
+static void replay_step(const void *steps, uint32_t mark, struct returns *returns)
+{
+    steps_apply(steps, mark_id(mark), returns);
+}
+
+void memo_init(struct memo *memo, struct reader *reader)
+{
+    memo->reader = reader;
+    memo->steps.graph = &reader->walk.graph;
+    memo->scan = memo_scan_scalar;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+        memo->scan = memo_scan_avx2;
+#endif
+    reader->walk.trail.replay = replay_step;
+    reader->walk.trail.owner = &memo->steps;
+}
+
+uint32_t memo_save(struct memo *memo)
+{
+    struct rest_state state = {memo->reader->position.builder.state, memo->reader->walk.state};
+
+    return steps_state(&memo->steps, &state);
+}
+
+void memo_restore(struct memo *memo, uint32_t state)
+{
+    memo->reader->position.builder.state = memo->steps.states.items[state].events;
+    memo->reader->walk.state = memo->steps.states.items[state].walk;
+}
+
+size_t memo_measure_rare_step(const struct memo *memo, const uint8_t *bytes, bool *is_timing)
+{
+    struct ptedge_packet packet;
+    uint8_t item_bytes = 0;
+
+    for (size_t size = 0;
+         packet_parse(bytes + size, STEP_MAX_SIZE - size, memo->reader->config.errata, &item_bytes,
+                      &packet) == PTEDGE_OK;) {
+        *is_timing = !size && packet_is_timing(packet.type);
+        size += packet.size;
+        if (*is_timing || packet.type == PTEDGE_PACKET_TIP ||
+            packet.type == PTEDGE_PACKET_TIP_PGE || packet.type == PTEDGE_PACKET_TIP_PGD ||
+            packet.type == PTEDGE_PACKET_TNT8 || packet.type == PTEDGE_PACKET_TNT64)
+            return size;
+    }
+    return 0;
+}
+
+static uint64_t count_incidents(const struct reader *reader)
+{
+    return reader->summary.errors + reader->summary.overflows + reader->summary.lost_bytes;
+}
+
+uint32_t memo_learn(struct memo *memo, uint32_t state, uint32_t hash, const uint8_t *bytes,
+                    size_t size, size_t *used)
+{
+    struct reader *reader = memo->reader;
+    struct trail *trail = &reader->walk.trail;
+    uint32_t first_mark = trail->marks.count, next, step;
+    uint64_t incidents = count_incidents(reader);
+
+    reader->walk.met_missing_code = false;
+    *used = reader_read(reader, bytes, MEMO_LOOKAHEAD, size);
+    memo->learnt_bytes += *used;
+    if (!hash || *used != size || !reader_at_rest(reader) || count_incidents(reader) != incidents ||
+        reader->walk.met_missing_code || reader->walk.graph.out_of_memory ||
+        !ARRAY_RESERVE(trail->marks, 1) || !(next = memo_save(memo)) ||
+        !(step = steps_add(&memo->steps, hash, state, next, bytes, size,
+                           trail->marks.items + first_mark, trail->marks.count - first_mark)))
+        return 0;
+
+    /* The step's mark replaces its links, so the return stack must have seen all of them or none.
+     */
+    if (trail->replayed > first_mark) {
+        trail_returns(trail, &reader->walk.graph);
+        trail->replayed = first_mark + 1;
+    }
+    trail->marks.items[first_mark] = mark_of_step(step);
+    trail->marks.count = first_mark + 1;
+    return step;
+}
+
+void memo_end_recording(struct memo *memo)
+{
+    if (memo->recording.bytes)
+        runs_add(&memo->runs, &memo->steps, &memo->recording, &memo->reader->walk.trail);
+    memo->recording.bytes = NULL;
+}
