@@ -1,0 +1,26 @@
+/* Decodes the TRACE arguments of a command: raw PT or perf.data, told apart by content. */
+#ifndef CLI_TRACE_INPUT_H
+#define CLI_TRACE_INPUT_H
+
+#include "cli/image_options.h"
+
+/* Set the first fields and zero the rest. */
+struct trace_input {
+    const struct image_options *options;
+    /* If set, given to ptedge_coverage_set_slots. */
+    uint32_t (*slot)(void *context, const struct ptedge_edge *edge);
+    void *slot_context;
+
+    ptedge_coverage *decoder;
+    struct perf_spans *perf; /* the images of the last trace, if that was a perf.data */
+};
+
+/* Decodes the whole of a trace; "-" is standard input. Prints progress and warnings. Returns a
+ * decoder that holds this trace's counts alone, valid until the next call, or NULL after saying why
+ * nothing was decoded. Raw traces share one warm decoder. The modules that edges point to live as
+ * long as the options. */
+ptedge_coverage *trace_input_decode(struct trace_input *input, const char *path);
+
+void trace_input_free(struct trace_input *input);
+
+#endif

@@ -1,0 +1,244 @@
+#include "libdecode/packet/clock.h"
+
+#define TMA_BITS 16
+#define TMA_MASK ((UINT32_C(1) << TMA_BITS) - 1)
+
+/* Under SKL168 the lost CYC is one of a counter that wraps at 4,096; this allows for jitter. */
+#define CYCLES_IN_A_LOST_PACKET 0xf00
+#define SLOWEST_MTC_THAT_SHOWS_A_LOSS 9
+
+/* An MTC holds the eight bits of the crystal's count from this one up. */
+static unsigned mtc_shift(const struct ptedge_config *config)
+{
+    return config->mtc_frequency & 0xf;
+}
+
+static uint32_t crystal_mask(const struct ptedge_config *config)
+{
+    return (UINT32_C(256) << mtc_shift(config)) - 1;
+}
+
+static uint32_t crystal_of(const struct ptedge_config *config, const struct ptedge_packet *mtc)
+{
+    return (uint32_t)mtc->value << mtc_shift(config);
+}
+
+/* The TSC ticks from one count to another, if the count wrapped at most once. */
+static bool ticks_between(const struct ptedge_config *config, uint32_t from, uint32_t to,
+                          uint64_t *ticks)
+{
+    if (!config->cpuid_15_eax || !config->cpuid_15_ebx)
+        return false;
+    *ticks = (uint64_t)((to - from) & crystal_mask(config)) * config->cpuid_15_ebx /
+             config->cpuid_15_eax;
+    return true;
+}
+
+static void set_rate(struct clock_calibration *calibration, uint64_t ticks, uint64_t cycles)
+{
+    calibration->rate = (ticks << CLOCK_RATE_SHIFT) / cycles;
+    calibration->has_rate = true;
+}
+
+/* Outside a PSB+, a TSC may follow a time in which no cycles were counted. */
+static void calibrate_by_tsc(struct clock_calibration *calibration, uint64_t tsc, bool in_header)
+{
+    if (in_header && calibration->tsc && calibration->cycles_since_tsc && !calibration->has_crystal)
+        set_rate(calibration, (tsc - calibration->tsc) & CLOCK_TSC_MASK,
+                 calibration->cycles_since_tsc);
+    calibration->tsc = tsc;
+    calibration->cycles_since_tsc = 0;
+}
+
+static bool looks_like_skl168(const struct clock_calibration *calibration,
+                              const struct ptedge_config *config, uint32_t crystal, uint64_t ticks)
+{
+    uint32_t elapsed = (crystal - calibration->crystal) & crystal_mask(config);
+    uint64_t with_lost_cycles = calibration->cycles_since_mtc + CYCLES_IN_A_LOST_PACKET;
+
+    if (elapsed > UINT32_C(1) << mtc_shift(config))
+        return true;
+    return mtc_shift(config) <= SLOWEST_MTC_THAT_SHOWS_A_LOSS && calibration->has_rate &&
+           (calibration->rate * with_lost_cycles) >> CLOCK_RATE_SHIFT < ticks;
+}
+
+static enum ptedge_status calibrate_by_mtc(struct clock_calibration *calibration,
+                                           const struct ptedge_config *config, uint32_t crystal)
+{
+    enum ptedge_status status = PTEDGE_OK;
+    bool doubted = calibration->doubts_cycles;
+    uint64_t ticks;
+
+    calibration->doubts_cycles = false;
+    if (calibration->has_crystal) {
+        /* With no CYC yet, the period to be measured goes on. */
+        if (!calibration->cycles_since_mtc)
+            return PTEDGE_OK;
+        if (!ticks_between(config, calibration->crystal, crystal, &ticks))
+            status = PTEDGE_ERROR_CONFIG;
+        else if (!doubted || !looks_like_skl168(calibration, config, crystal, ticks))
+            set_rate(calibration, ticks, calibration->cycles_since_mtc);
+    }
+    calibration->crystal = crystal;
+    calibration->has_crystal = true;
+    calibration->cycles_since_mtc = 0;
+    return status;
+}
+
+static enum ptedge_status calibrate_by_cbr(struct trace_clock *clock,
+                                           const struct ptedge_config *config, uint64_t ratio)
+{
+    /* Outside a PSB+, it says that the frequency has changed. */
+    if (!clock->in_header)
+        clock->calibration = (struct clock_calibration){0};
+    if (!config->nominal_frequency)
+        return PTEDGE_OK;
+    if (!ratio)
+        return PTEDGE_ERROR_PACKET;
+    set_rate(&clock->calibration, config->nominal_frequency, ratio);
+    return PTEDGE_OK;
+}
+
+enum ptedge_status clock_calibrate(struct trace_clock *clock, const struct ptedge_config *config,
+                                   const struct ptedge_packet *packet)
+{
+    struct clock_calibration *calibration = &clock->calibration;
+
+    switch (packet->type) {
+    case PTEDGE_PACKET_PSB:
+        calibration->doubts_cycles = config->errata & PTEDGE_SKL168;
+        break;
+    case PTEDGE_PACKET_OVF:
+        *calibration = (struct clock_calibration){
+            .rate = config->keep_calibration ? calibration->rate : 0,
+            .has_rate = config->keep_calibration && calibration->has_rate,
+        };
+        break;
+    case PTEDGE_PACKET_TSC:
+        calibrate_by_tsc(calibration, packet->value, clock->in_header);
+        break;
+    case PTEDGE_PACKET_CYC:
+        calibration->cycles_since_tsc += packet->value;
+        calibration->cycles_since_mtc += packet->value;
+        break;
+    case PTEDGE_PACKET_MTC:
+        return calibrate_by_mtc(calibration, config, crystal_of(config, packet));
+    case PTEDGE_PACKET_CBR:
+        return calibrate_by_cbr(clock, config, packet->value);
+    default:
+        break;
+    }
+    return PTEDGE_OK;
+}
+
+static void advance_to_tsc(struct trace_clock *clock, uint64_t tsc)
+{
+    clock->tsc = clock->tick_tsc = tsc;
+    clock->since_tick = 0;
+    clock->crystal = clock->lost_mtc = clock->lost_cyc = 0;
+    clock->has_tsc = true;
+    clock->has_tma = clock->has_crystal = false;
+}
+
+static enum ptedge_status align_by_tma(struct trace_clock *clock,
+                                       const struct ptedge_config *config,
+                                       const struct ptedge_packet *packet)
+{
+    if (!clock->has_tsc || clock->has_tma)
+        return PTEDGE_ERROR_CONTEXT;
+    clock->has_tma = true;
+    clock->tick_tsc -= packet->tma.fast_counter;
+    clock->since_tick += packet->tma.fast_counter;
+    clock->crystal = clock->crystal_at_cyc = packet->tma.ctc & crystal_mask(config);
+    clock->has_crystal = crystal_mask(config) <= TMA_MASK;
+    return PTEDGE_OK;
+}
+
+/* A slow MTC has higher bits than TMA gave. The latest count that fits both is the best guess. */
+static uint32_t complete_tma(uint32_t tma, uint32_t mtc)
+{
+    return mtc - ((mtc - tma) & TMA_MASK);
+}
+
+static enum ptedge_status advance_by_mtc(struct trace_clock *clock,
+                                         const struct ptedge_config *config, uint32_t crystal)
+{
+    bool has_start = clock->has_crystal || clock->has_tma;
+    uint32_t start = clock->has_crystal ? clock->crystal : complete_tma(clock->crystal, crystal);
+    uint64_t ticks;
+
+    /* Between TSC and TMA, an MTC cannot be placed; the next one makes up for it. */
+    if (clock->has_tsc && !clock->has_tma)
+        return PTEDGE_OK;
+    if (clock->since_tick || clock->lost_cyc || !clock->has_crystal)
+        clock->crystal_at_cyc = crystal;
+    clock->crystal = crystal;
+    clock->has_crystal = true;
+    clock->since_tick = clock->lost_cyc = 0;
+    if (!has_start)
+        return PTEDGE_OK;
+    if (!ticks_between(config, start, crystal, &ticks)) {
+        clock->lost_mtc++;
+        return PTEDGE_ERROR_CONFIG;
+    }
+    clock->tsc = clock->tick_tsc += ticks;
+    return PTEDGE_OK;
+}
+
+static enum ptedge_status advance_by_cyc(struct trace_clock *clock,
+                                         const struct ptedge_config *config, uint64_t cycles)
+{
+    uint64_t rate = clock->calibration.rate, ticks;
+
+    if (!rate) {
+        clock->lost_cyc++;
+        return PTEDGE_ERROR_NO_CALIBRATION;
+    }
+    /* Cycles from before the last MTC are in the time already. */
+    if (!clock->since_tick && clock->crystal != clock->crystal_at_cyc) {
+        if (!ticks_between(config, clock->crystal_at_cyc, clock->crystal, &ticks))
+            return PTEDGE_ERROR_CONFIG;
+        uint64_t counted = (ticks << CLOCK_RATE_SHIFT) / rate;
+        cycles -= counted < cycles ? counted : cycles;
+    }
+    clock->since_tick += (cycles * rate) >> CLOCK_RATE_SHIFT;
+    clock->tsc = clock->tick_tsc + clock->since_tick;
+    return PTEDGE_OK;
+}
+
+enum ptedge_status clock_advance(struct trace_clock *clock, const struct ptedge_config *config,
+                                 const struct ptedge_packet *packet)
+{
+    switch (packet->type) {
+    case PTEDGE_PACKET_PSB:
+    case PTEDGE_PACKET_PSBEND:
+    case PTEDGE_PACKET_OVF:
+        clock->in_header = packet->type == PTEDGE_PACKET_PSB;
+        return PTEDGE_OK;
+    case PTEDGE_PACKET_TSC:
+        advance_to_tsc(clock, packet->value);
+        return PTEDGE_OK;
+    case PTEDGE_PACKET_TMA:
+        return align_by_tma(clock, config, packet);
+    case PTEDGE_PACKET_MTC:
+        return advance_by_mtc(clock, config, crystal_of(config, packet));
+    case PTEDGE_PACKET_CYC:
+        return advance_by_cyc(clock, config, packet->value);
+    case PTEDGE_PACKET_CBR:
+        if (!packet->value)
+            return PTEDGE_ERROR_PACKET;
+        clock->core_ratio = (uint8_t)packet->value;
+        return PTEDGE_OK;
+    default:
+        return PTEDGE_OK;
+    }
+}
+
+enum ptedge_status clock_update(struct trace_clock *clock, const struct ptedge_config *config,
+                                const struct ptedge_packet *packet)
+{
+    enum ptedge_status calibrated = clock_calibrate(clock, config, packet);
+    enum ptedge_status advanced = clock_advance(clock, config, packet);
+
+    return advanced != PTEDGE_OK ? advanced : calibrated;
+}
