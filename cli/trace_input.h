@@ -3,6 +3,7 @@
 #define CLI_TRACE_INPUT_H
 
 #include "cli/image_options.h"
+#include "cli/progress.h"
 
 /* Set the first fields and zero the rest. */
 struct trace_input {
@@ -10,6 +11,10 @@ struct trace_input {
     /* If set, given to ptedge_coverage_set_slots. */
     uint32_t (*slot)(void *context, const struct ptedge_edge *edge);
     void *slot_context;
+    /* If set, called in place of feeding a raw trace that is a regular file. Progress is in MiB.
+     * It returns false after saying what failed. */
+    bool (*feed_file)(struct trace_input *input, int descriptor, uint64_t size,
+                      struct progress *progress);
 
     ptedge_coverage *decoder;
     struct perf_spans *perf; /* the images of the last trace, if that was a perf.data */
