@@ -274,10 +274,12 @@ SCAN_INLINE bool take_step(struct memo *memo, struct scan *scan)
     }
 
     uint32_t hash = hash_step(scan->at, size, scan->state), id = find_step(memo, scan, size, &hash);
-    if (id)
+    if (id) {
         trail->marks.items[trail->marks.count++] = mark_of_step(id);
-    else if (!learn_step(memo, scan, size, hash, &id))
+        memo->step_bytes += size;
+    } else if (!learn_step(memo, scan, size, hash, &id)) {
         return false;
+    }
 
     const struct step *step = &memo->steps.all.items[id];
     if (step->flags & STEP_FORGETS)

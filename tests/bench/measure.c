@@ -1,0 +1,118 @@
+#include "tests/bench/measure.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define WARM_UP_REPEATS 10
+#define REPEATED_SECONDS 0.05
+
+static double cpu_seconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static double peak_megabytes(void)
+{
+    struct rusage usage;
+
+    getrusage(RUSAGE_SELF, &usage);
+    return (double)usage.ru_maxrss / 1024;
+}
+
+struct stopwatch {
+    const struct decoder *decoder;
+    void *handle;
+    uint8_t *evictor;
+    size_t evict_bytes;
+    double seconds, bytes;
+};
+
+/* Decodes `count` traces from `first` on, going round the set. */
+static void decode_traces(struct stopwatch *watch, const struct trace_set *set, size_t first, size_t count)
+{
+    double start = cpu_seconds();
+
+    for (size_t i = first; i < first + count; i++) {
+        const struct trace *trace = &set->traces[i % set->trace_count];
+        if (watch->evict_bytes) {
+            double before = cpu_seconds();
+            for (size_t k = 0; k < watch->evict_bytes; k += 64)
+                watch->evictor[k]++;
+            start += cpu_seconds() - before;
+        }
+        if (!watch->decoder->decode(watch->handle, trace))
+            _exit(EXIT_FAILURE);
+        watch->bytes += (double)trace->size;
+    }
+    watch->seconds += cpu_seconds() - start;
+}
+
+static struct speed measure_once(const struct method *method, const struct trace_set *set, enum work work, const struct decoder *decoder)
+{
+    struct stopwatch watch = {decoder, decoder->open(set), allocate(method->evict_bytes + 1), method->evict_bytes, 0, 0};
+    size_t half = set->trace_count / 2;
+    double before[3] = {0}, memory_before = peak_megabytes();
+    struct speed speed = {0};
+
+    if (work == WORK_WARM)
+        decode_traces(&watch, set, 0, half ? half : WARM_UP_REPEATS);
+    if (decoder->count_bytes)
+        decoder->count_bytes(watch.handle, before);
+    watch.seconds = watch.bytes = 0;
+    if (work == WORK_FIRST)
+        decode_traces(&watch, set, 0, 1);
+    else if (half)
+        decode_traces(&watch, set, half, set->trace_count - half);
+    else
+        while (watch.seconds < REPEATED_SECONDS)
+            decode_traces(&watch, set, 0, WARM_UP_REPEATS);
+
+    speed.megabytes_per_second = watch.bytes / watch.seconds / 1e6;
+    speed.peak_megabytes = peak_megabytes() - memory_before;
+    if (decoder->count_bytes)
+        decoder->count_bytes(watch.handle, speed.shares);
+    for (size_t i = 0; i < 3; i++)
+        speed.shares[i] = (speed.shares[i] - before[i]) / watch.bytes;
+    free(watch.evictor);
+    return speed;
+}
+
+void measure(const struct method *method, const struct trace_set *set, enum work work, const struct decoder *const *decoders, size_t count, struct speed *speeds)
+{
+    struct speed *result = mmap(NULL, sizeof *result, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (result == MAP_FAILED)
+        err(EXIT_FAILURE, "mmap");
+    memset(speeds, 0, count * sizeof *speeds);
+    fflush(stdout);
+    for (size_t turn = 0; turn < method->rounds * count; turn++) {
+        size_t i = turn % count;
+        *result = (struct speed){0};
+        pid_t child = decoders[i] ? fork() : -1;
+        if (child == 0) {
+            /* libxdc prints what it cannot read, and aborts. */
+            int quiet = open("/dev/null", O_WRONLY);
+            dup2(quiet, STDOUT_FILENO);
+            dup2(quiet, STDERR_FILENO);
+            setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+            *result = measure_once(method, set, work, decoders[i]);
+            _exit(EXIT_SUCCESS);
+        }
+        if (decoders[i] && (child < 0 || waitpid(child, NULL, 0) != child))
+            err(EXIT_FAILURE, "cannot start a measurement");
+        if (result->megabytes_per_second > speeds[i].megabytes_per_second)
+            speeds[i] = *result;
+    }
+    munmap(result, sizeof *result);
+}
