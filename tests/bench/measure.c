@@ -39,7 +39,8 @@ struct stopwatch {
 };
 
 /* Decodes `count` traces from `first` on, going round the set. */
-static void decode_traces(struct stopwatch *watch, const struct trace_set *set, size_t first, size_t count)
+static void decode_traces(struct stopwatch *watch, const struct trace_set *set, size_t first,
+                          size_t count)
 {
     double start = cpu_seconds();
 
@@ -58,9 +59,11 @@ static void decode_traces(struct stopwatch *watch, const struct trace_set *set, 
     watch->seconds += cpu_seconds() - start;
 }
 
-static struct speed measure_once(const struct method *method, const struct trace_set *set, enum work work, const struct decoder *decoder)
+static struct speed measure_once(const struct method *method, const struct trace_set *set,
+                                 enum work work, const struct decoder *decoder)
 {
-    struct stopwatch watch = {decoder, decoder->open(set), allocate(method->evict_bytes + 1), method->evict_bytes, 0, 0};
+    struct stopwatch watch = {
+        decoder, decoder->open(set), allocate(method->evict_bytes + 1), method->evict_bytes, 0, 0};
     size_t half = set->trace_count / 2;
     double before[3] = {0}, memory_before = peak_megabytes();
     struct speed speed = {0};
@@ -88,9 +91,11 @@ static struct speed measure_once(const struct method *method, const struct trace
     return speed;
 }
 
-void measure(const struct method *method, const struct trace_set *set, enum work work, const struct decoder *const *decoders, size_t count, struct speed *speeds)
+void measure(const struct method *method, const struct trace_set *set, enum work work,
+             const struct decoder *const *decoders, size_t count, struct speed *speeds)
 {
-    struct speed *result = mmap(NULL, sizeof *result, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct speed *result =
+        mmap(NULL, sizeof *result, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
     if (result == MAP_FAILED)
         err(EXIT_FAILURE, "mmap");

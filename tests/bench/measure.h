@@ -21,6 +21,7 @@ struct speed {
 };
 
 /* Gives each decoder its best of the rounds. They take turns, each time in a new process. */
-void measure(const struct method *method, const struct trace_set *set, enum work work, const struct decoder *const *decoders, size_t count, struct speed *speeds);
+void measure(const struct method *method, const struct trace_set *set, enum work work,
+             const struct decoder *const *decoders, size_t count, struct speed *speeds);
 
 #endif

@@ -87,7 +87,8 @@ size_t trace_set_adjacent_pages(const struct trace_set *set, size_t page)
     const uint64_t *addresses = set->page_addresses + page;
     size_t count = 0;
 
-    while (addresses[0] % PAGE_BYTES == 0 && page + count < set->page_count && addresses[count] == addresses[0] + count * PAGE_BYTES)
+    while (addresses[0] % PAGE_BYTES == 0 && page + count < set->page_count &&
+           addresses[count] == addresses[0] + count * PAGE_BYTES)
         count++;
     return count;
 }
@@ -98,7 +99,9 @@ ptedge_image *trace_set_image(const struct trace_set *set)
 
     for (size_t page = 0, count; image && page < set->page_count; page += count ? count : 1) {
         count = trace_set_adjacent_pages(set, page);
-        if (count && ptedge_image_add_memory(image, set->page_bytes + page * PAGE_BYTES, count * PAGE_BYTES, set->page_addresses[page], NULL, 0) != PTEDGE_OK)
+        if (count &&
+            ptedge_image_add_memory(image, set->page_bytes + page * PAGE_BYTES, count * PAGE_BYTES,
+                                    set->page_addresses[page], NULL, 0) != PTEDGE_OK)
             errx(EXIT_FAILURE, "cannot load %s.dump", set->pages);
     }
     if (!image)

@@ -14,7 +14,10 @@ static void *open_libipt(const struct trace_set *set)
     for (size_t page = 0, count; page < set->page_count; page += count ? count : 1) {
         count = trace_set_adjacent_pages(set, page);
         if (count)
-            pt_image_add_cached(image, cache, pt_iscache_add_file(cache, path, page * PAGE_BYTES, count * PAGE_BYTES, set->page_addresses[page]), NULL);
+            pt_image_add_cached(image, cache,
+                                pt_iscache_add_file(cache, path, page * PAGE_BYTES,
+                                                    count * PAGE_BYTES, set->page_addresses[page]),
+                                NULL);
     }
     free(path);
     return image;
@@ -41,7 +44,8 @@ static bool decode_blocks(void *image, const struct trace *trace)
     pt_blk_set_image(decoder, image);
     int status = pt_blk_sync_forward(decoder);
     while (status >= 0)
-        status = status & pts_event_pending ? pt_blk_event(decoder, &event, sizeof event) : pt_blk_next(decoder, &block, sizeof block);
+        status = status & pts_event_pending ? pt_blk_event(decoder, &event, sizeof event)
+                                            : pt_blk_next(decoder, &block, sizeof block);
     pt_blk_free_decoder(decoder);
     return status == -pte_eos;
 }
@@ -56,7 +60,9 @@ static bool decode_instructions(void *image, const struct trace *trace)
     pt_insn_set_image(decoder, image);
     int status = pt_insn_sync_forward(decoder);
     while (status >= 0)
-        status = status & pts_event_pending ? pt_insn_event(decoder, &event, sizeof event) : pt_insn_next(decoder, &instruction, sizeof instruction);
+        status = status & pts_event_pending
+                     ? pt_insn_event(decoder, &event, sizeof event)
+                     : pt_insn_next(decoder, &instruction, sizeof instruction);
     pt_insn_free_decoder(decoder);
     return status == -pte_eos;
 }

@@ -7,10 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { XDC_SUCCESS, XDC_SUCCESS_WITH_OVERFLOW };
+enum {
+    XDC_SUCCESS,
+    XDC_SUCCESS_WITH_OVERFLOW
+};
 
 static struct {
-    void *(*init)(uint64_t filters[4][2], void *(*fetch)(void *, uint64_t, bool *), void *context, void *map, size_t map_size);
+    void *(*init)(uint64_t filters[4][2], void *(*fetch)(void *, uint64_t, bool *), void *context,
+                  void *map, size_t map_size);
     int (*decode)(void *decoder, uint8_t *bytes, size_t size);
     void (*clear_map)(void *decoder);
 } xdc;
@@ -41,7 +45,8 @@ struct pages {
 
 static int compare_pages(const void *a, const void *b, void *addresses)
 {
-    uint64_t first = ((uint64_t *)addresses)[*(const size_t *)a], second = ((uint64_t *)addresses)[*(const size_t *)b];
+    uint64_t first = ((uint64_t *)addresses)[*(const size_t *)a],
+             second = ((uint64_t *)addresses)[*(const size_t *)b];
 
     return (first > second) - (first < second);
 }
@@ -67,7 +72,8 @@ static void *open_libxdc(const struct trace_set *set)
     for (size_t page = 0; page < set->page_count; page++)
         if (set->page_addresses[page] % PAGE_BYTES == 0)
             pages->by_address[pages->count++] = page;
-    qsort_r(pages->by_address, pages->count, sizeof *pages->by_address, compare_pages, (void *)set->page_addresses);
+    qsort_r(pages->by_address, pages->count, sizeof *pages->by_address, compare_pages,
+            (void *)set->page_addresses);
     return xdc.init(filters, fetch_page, pages, allocate(MAP_DEFAULT_SIZE), MAP_DEFAULT_SIZE);
 }
 

@@ -38,7 +38,8 @@ static bool fill_map(void *handle, const struct trace *trace)
     mapper->bytes += trace->size;
     ptedge_coverage_reset(mapper->coverage);
     return ptedge_coverage_feed(mapper->coverage, 0, trace->bytes, trace->size) == PTEDGE_OK &&
-           ptedge_coverage_end(mapper->coverage) == PTEDGE_OK && ptedge_coverage_fill(mapper->coverage, mapper->map) == PTEDGE_OK &&
+           ptedge_coverage_end(mapper->coverage) == PTEDGE_OK &&
+           ptedge_coverage_fill(mapper->coverage, mapper->map) == PTEDGE_OK &&
            !ptedge_coverage_summary(mapper->coverage)->errors;
 }
 
