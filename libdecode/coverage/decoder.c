@@ -1,8 +1,11 @@
 /* Shares a piece of trace out between the memo and the engine, within the memory budget. */
 #include "libdecode/coverage/decoder.h"
 
+#include <string.h>
+
 /* Between two slices the trail is counted and the budget checked. */
 #define MAX_SLICE 16384
+#define ENGINE_SLICE 1024 /* a byte can be a dozen links */
 #define MIN_SLICE 32
 /* What a byte of trace can add to the caches in real code, at the very most. */
 #define GROWTH_PER_BYTE 1024
@@ -17,15 +20,38 @@
 #define MIN_PAUSE (2 * TRIAL_BYTES)
 #define MAX_PAUSE (64 * TRIAL_BYTES)
 
+/* Counts the first marks of the trail, which the return stack must have seen, and drops them. */
+static void count_marks(ptedge_coverage *coverage, uint32_t count)
+{
+    struct trail *trail = &coverage->reader.walk.trail;
+
+    if (!count)
+        return;
+    coverage->out_of_memory |= !tally_count(&coverage->tally, trail->marks.items, count);
+    trail->marks.count -= count;
+    trail->replayed = 0;
+    memmove(trail->marks.items, trail->marks.items + count,
+            trail->marks.count * sizeof *trail->marks.items);
+}
+
 void decoder_count_trail(ptedge_coverage *coverage)
 {
     struct walk *walk = &coverage->reader.walk;
 
     if (!walk->state.no_return_compression)
         trail_returns(&walk->trail, &walk->graph);
-    coverage->out_of_memory |=
-        !tally_count(&coverage->tally, walk->trail.marks.items, walk->trail.marks.count);
-    walk->trail.marks.count = walk->trail.replayed = 0;
+    count_marks(coverage, walk->trail.marks.count);
+}
+
+/* Marks since the last PSB are kept if they are few, as the next PSB saves replaying them. */
+static void shorten_trail(ptedge_coverage *coverage)
+{
+    const struct trail *trail = &coverage->reader.walk.trail;
+
+    if (trail->marks.count - trail->replayed < TRAIL_LENGTH)
+        count_marks(coverage, trail->replayed);
+    else
+        decoder_count_trail(coverage);
 }
 
 void decoder_park(ptedge_coverage *coverage, struct parked_stream *stream)
@@ -122,7 +148,7 @@ static size_t decode_slice(ptedge_coverage *coverage, const uint8_t *bytes, size
     size_t done = 0;
 
     if (!coverage->cache_size || coverage->pause.left || size <= MEMO_LOOKAHEAD) {
-        done = reader_read(reader, bytes, size, slice < TRAIL_LENGTH ? slice : TRAIL_LENGTH);
+        done = reader_read(reader, bytes, size, slice < ENGINE_SLICE ? slice : ENGINE_SLICE);
         coverage->pause.left -= done < coverage->pause.left ? done : coverage->pause.left;
         return done;
     }
@@ -149,8 +175,7 @@ void decoder_decode(ptedge_coverage *coverage, const uint8_t *bytes, size_t size
     for (size_t done = 0; done < size && !decoder_failed(coverage);) {
         done += decode_slice(coverage, bytes + done, size - done,
                              slice < size - done ? slice : size - done);
-        if (coverage->reader.walk.trail.marks.count >= TRAIL_LENGTH)
-            decoder_count_trail(coverage);
+        shorten_trail(coverage);
         keep_budget(coverage);
     }
 }

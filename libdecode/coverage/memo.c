@@ -2,6 +2,8 @@
 
 #include "libdecode/packet/parse.h"
 
+#include <stdlib.h>
+
 static void replay_step(const void *steps, uint32_t mark, struct returns *returns)
 {
     steps_apply(steps, mark_id(mark), returns);

@@ -17,6 +17,11 @@ enum {
     PSBEND_OPCODE = 0x23
 };
 
+enum {
+    PGE_OPCODE = 0x11,
+    TIP_OPCODES = 1 << 0x01 | 1 << 0x0d | 1 << PGE_OPCODE
+};
+
 struct scan {
     const uint8_t *at, *stop;
     uint32_t state;
@@ -33,28 +38,30 @@ SCAN_INLINE size_t first_bit(uint32_t mask)
     return (size_t)__builtin_ctzll(mask | UINT64_C(1) << 32);
 }
 
-SCAN_INLINE uint32_t hash_window(const void *bytes, uint32_t state)
-{
-    return (uint32_t)XXH3_64bits_withSeed(bytes, RUN_WINDOW, state);
-}
+struct match {
+    uint32_t steps, bytes;
+};
 
-/* The number of a run's steps, from an entry on, that lie wholly within the bytes that match. */
-SCAN_INLINE uint32_t count_matching_steps(const struct runs *runs, const struct run_entry *entry,
-                                          const uint8_t *bytes, size_t size)
+/* The steps of a run, from an entry on, that lie wholly within the bytes that match. */
+SCAN_INLINE struct match match_run(const struct runs *runs, const struct run_entry *entry,
+                                   const uint8_t *bytes, size_t size)
 {
     const uint8_t *known = runs->bytes.items + entry->offset;
     const uint8_t *step_ends = runs->step_ends.items + entry->offset / 8;
-    uint32_t count = 0;
+    struct match match = {0, 0};
 
-    for (size_t done = 0;; done += 32) {
+    __builtin_prefetch(known + 64);
+    __builtin_prefetch(known + 128);
+    for (uint32_t done = 0;; done += 32) {
         uint64_t ends;
         memcpy(&ends, step_ends + done / 8, sizeof ends);
-        ends >>= entry->offset % 8;
         size_t same = first_bit(mask_different(bytes + done, known + done));
         same = same < size - done ? same : size - done;
-        count += (uint32_t)__builtin_popcount((uint32_t)ends & low_bits(same));
+        ends = ends >> entry->offset % 8 & low_bits(same);
+        match.steps += (uint32_t)__builtin_popcountll(ends);
+        match.bytes = ends ? done + 64 - (uint32_t)__builtin_clzll(ends) : match.bytes;
         if (same < 32)
-            return count;
+            return match;
     }
 }
 
@@ -74,61 +81,65 @@ SCAN_INLINE uint32_t count_guards_passed(struct memo *memo, const uint32_t *mark
 /* Takes as much of a run as matches. False if that is not even a step. */
 SCAN_INLINE bool take_run(struct memo *memo, struct scan *scan, const struct run_entry *entry)
 {
-    const struct runs *runs = &memo->runs;
-    const struct run_joint *joints = runs->joints.items + entry->joint;
-    const uint32_t *marks = runs->marks.items + entry->joint;
+    const struct step_end *ends = memo->steps.ends.items;
+    const uint32_t *marks = memo->runs.marks.items + entry->mark;
     struct trail *trail = &memo->reader->walk.trail;
     size_t room = (size_t)(scan->stop - scan->at) + STEP_MAX_SIZE;
 
     __builtin_prefetch(marks);
-    __builtin_prefetch(joints + 8);
-    if (joints->state != scan->state)
-        return false;
-    uint32_t count =
-        count_matching_steps(runs, entry, scan->at, entry->size < room ? entry->size : room);
+    __builtin_prefetch(scan->at + 1024);
+    __builtin_prefetch(scan->at + 1088);
+    struct match match =
+        match_run(&memo->runs, entry, scan->at, entry->size < room ? entry->size : room);
     if (entry->guarded)
-        count = count_guards_passed(memo, marks, count);
+        for (uint32_t passed = count_guards_passed(memo, marks, match.steps); match.steps > passed;)
+            match.bytes -= ends[mark_id(marks[--match.steps])].size;
+    if (!match.steps)
+        return false;
 
-    uint32_t *out = trail->marks.items + trail->marks.count;
-    for (uint32_t i = 0; i < count; i += MARKS_AT_ONCE)
+    uint32_t *out = trail->marks.items + trail->marks.count, i = 0;
+    do
         memcpy(out + i, marks + i, MARKS_AT_ONCE * sizeof *marks);
-    trail->marks.count += count;
-    scan->state = joints[count].state;
-    scan->at += joints[count].offset - entry->offset;
-    memo->run_bytes += joints[count].offset - entry->offset;
-    return count != 0;
+    while ((i += MARKS_AT_ONCE) < match.steps);
+    trail->marks.count += match.steps;
+    scan->state = ends[mark_id(marks[match.steps - 1])].to;
+    scan->at += match.bytes;
+    memo->run_bytes += match.bytes;
+    return true;
 }
 
-SCAN_INLINE const struct run_entry *find_run(const struct runs *runs, uint32_t hash)
+SCAN_INLINE const struct run_entry *find_run(const struct runs *runs, uint32_t hash, uint32_t state)
 {
-    for (uint32_t position = hash; runs->entries; position++) {
-        const struct run_entry *entry = &runs->entries[position & runs->entry_mask];
+    for (uint32_t probe = 0; runs->entries && probe < RUN_MAX_PROBES; probe++) {
+        const struct run_entry *entry = &runs->entries[(hash + probe) & runs->entry_mask];
+        if (entry->tag == run_tag(hash) && entry->state == state)
+            return entry;
         if (!entry->size)
             break;
-        if (entry->hash == hash)
-            return entry;
     }
     return NULL;
 }
 
-/* A window that found no run gets one the second time it is seen. */
+/* A window that found no run gets one once it has been seen often enough. */
 SCAN_INLINE void note_sighting(struct memo *memo, const struct scan *scan, uint32_t hash)
 {
     struct recording *recording = &memo->recording;
-    uint8_t *sighting = &memo->sightings[hash % RUN_SIGHTINGS], tag = (uint8_t)(hash >> 24 | 1);
     uint32_t mark = memo->reader->walk.trail.marks.count;
 
-    if (*sighting != tag) {
-        *sighting = tag;
+    hash += scan->state;
+    uint8_t *sighting = &memo->sightings[hash % RUN_SIGHTINGS], tag = (uint8_t)(hash >> 24 & 0xf8);
+    *sighting = (uint8_t)((*sighting & 0xf8) == tag ? *sighting + 1 : tag + 1);
+    if ((*sighting & 7) < (recording->bytes ? 2 : 4))
         return;
-    }
+    *sighting = 0;
     if (!recording->bytes) {
         recording->bytes = scan->at;
         recording->first_mark = mark;
         recording->entry_count = 0;
     }
     if (recording->entry_count < RUN_MAX_ENTRIES) {
-        recording->entries[recording->entry_count].hash = hash;
+        recording->entries[recording->entry_count].state = scan->state;
+        recording->entries[recording->entry_count].window = scan->at;
         recording->entries[recording->entry_count++].mark = mark;
     }
 }
@@ -144,22 +155,33 @@ SCAN_INLINE size_t measure_header(const uint8_t *bytes)
     return 0;
 }
 
+SCAN_INLINE size_t tip_size(uint8_t opcode)
+{
+    static const uint8_t sizes[8] = {1, 3, 5, 7, 7, 1, 9, 1};
+
+    return sizes[opcode >> 5];
+}
+
 /* Where the next step should end: after an IP packet, so that traces that went different ways fall
  * back into step. This is only a guess, as a step is kept only if the engine ends it there too. */
 SCAN_INLINE size_t measure_step(const struct memo *memo, const uint8_t *bytes, bool *is_timing)
 {
-    static const uint8_t tip_sizes[8] = {1, 3, 5, 7, 7, 1, 9, 1};
-    const uint32_t tip_opcodes = 1U << 0x01 | 1U << 0x0d | 1U << 0x11;
-    size_t other =
-        first_bit(mask_odd(bytes) | mask_equal(bytes, EXTENDED_OPCODE) | 1U << (STEP_KEY_SIZE - 9));
-    uint32_t tnt = ~mask_equal(bytes, 0) & low_bits(other);
+    uint32_t others = mask_odd(bytes) | mask_equal(bytes, EXTENDED_OPCODE) | 1U << 23;
+    uint32_t not_pad = ~mask_equal(bytes, 0);
+    size_t other = first_bit(others);
+    uint32_t tnt = not_pad & low_bits(other);
 
-    for (int i = 0; i < STEP_TNT_BYTES; i++)
+    for (int i = 0; i < 4; i++)
         tnt &= tnt - 1;
     if (tnt)
         return first_bit(tnt);
-    if (tip_opcodes >> (bytes[other] & 0x1f) & 1)
-        return other + tip_sizes[bytes[other] >> 5];
+    if (TIP_OPCODES >> (bytes[other] & 0x1f) & 1) {
+        size_t size = other + tip_size(bytes[other]), next = first_bit(not_pad & ~low_bits(size));
+        /* Where tracing comes back on nearly always follows from where it went off. */
+        if ((bytes[next] & 0x1f) == PGE_OPCODE && next + tip_size(bytes[next]) <= 32)
+            return next + tip_size(bytes[next]);
+        return size;
+    }
     if (other)
         return other;
     if (bytes[0] == EXTENDED_OPCODE && bytes[1] == PSB_OPCODE)
@@ -172,23 +194,22 @@ SCAN_INLINE uint32_t hash_step(const uint8_t *bytes, size_t size, uint32_t state
     static const uint64_t ones_then_zeros[8] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
     uint64_t key[4], mask[4];
 
-    if (size > STEP_KEY_SIZE)
+    if (size > 32)
         return (uint32_t)XXH3_64bits_withSeed(bytes, size, state);
     memcpy(key, bytes, sizeof key);
-    memcpy(mask, (const uint8_t *)ones_then_zeros + STEP_KEY_SIZE - size, sizeof mask);
+    memcpy(mask, (const uint8_t *)ones_then_zeros + 32 - size, sizeof mask);
     for (int i = 0; i < 4; i++)
         key[i] &= mask[i];
     return (uint32_t)XXH3_64bits_withSeed(key, sizeof key, state);
 }
 
-SCAN_INLINE bool step_matches(const struct steps *steps, const struct step *step,
-                              const struct scan *scan, size_t size)
+SCAN_INLINE bool step_matches(const struct step_key *key, const struct scan *scan, size_t size)
 {
-    if (step->from != scan->state || step->size != size)
+    if (key->from != scan->state || key->size != size)
         return false;
-    if (size > STEP_KEY_SIZE)
-        return memcmp(steps->long_keys.items + step->long_key, scan->at, size) == 0;
-    return !(mask_different(step->key, scan->at) & low_bits(size));
+    if (size > 32)
+        return memcmp(key->bytes, scan->at, size) == 0;
+    return !(mask_different(key->bytes, scan->at) & low_bits(size));
 }
 
 SCAN_INLINE uint32_t hash_callers(const struct returns *returns, uint32_t hash)
@@ -207,13 +228,14 @@ SCAN_INLINE uint32_t find_step(struct memo *memo, const struct scan *scan, size_
     struct index_search search = index_search(&steps->index, *hash);
     unsigned twins = 0;
 
-    for (uint32_t id; (id = index_next(&search));) {
-        const struct step *step = &steps->all.items[id];
-        uint32_t mark = mark_of_step(id);
-        if (!step_matches(steps, step, scan, size))
+    for (uint32_t place; (place = index_next(&search));) {
+        const struct step_key *key = steps_key(steps, place);
+        uint32_t mark = mark_of_step(key->id);
+        if (!step_matches(key, scan, size))
             continue;
-        if (!(step->flags & STEP_GUARDED) || count_guards_passed(memo, &mark, 1))
-            return id;
+        if (!(steps->ends.items[key->id].flags & STEP_GUARDED) ||
+            count_guards_passed(memo, &mark, 1))
+            return key->id;
         if (!twins++) {
             *hash = hash_callers(&memo->reader->walk.trail.returns, *hash);
             search = index_search(&steps->index, *hash);
@@ -281,7 +303,7 @@ SCAN_INLINE bool take_step(struct memo *memo, struct scan *scan)
         return false;
     }
 
-    const struct step *step = &memo->steps.all.items[id];
+    const struct step_end *step = &memo->steps.ends.items[id];
     if (step->flags & STEP_FORGETS)
         trail_forget_returns(trail);
     scan->state = step->to;
@@ -299,13 +321,13 @@ SCAN_TARGET const uint8_t *SCAN_FUNCTION(struct memo *memo, const uint8_t *bytes
         !ARRAY_RESERVE(memo->reader->walk.trail.marks, (size_t)(stop - bytes) + MEMO_LOOKAHEAD))
         return bytes;
     while (scan.at < stop) {
-        uint32_t hash = hash_window(scan.at, scan.state);
-        const struct run_entry *entry = find_run(&memo->runs, hash);
+        uint32_t hash = run_hash(scan.at);
+        const struct run_entry *entry = find_run(&memo->runs, hash, scan.state);
         if (!entry)
             note_sighting(memo, &scan, hash);
         if (!(entry && take_run(memo, &scan, entry)) && !take_step(memo, &scan))
             break;
-        if (memo->recording.bytes && scan.at - memo->recording.bytes >= RUN_TARGET_SIZE)
+        if (memo->recording.bytes && scan.at - memo->recording.bytes >= 512)
             memo_end_recording(memo);
     }
     memo_end_recording(memo);

@@ -28,8 +28,7 @@ static struct return_change link_change(const struct steps *steps, uint32_t link
 static uint8_t sum_up_changes(struct steps *steps, struct step_effect *effect)
 {
     struct return_change *changes = steps->changes.items + effect->first_change;
-    uint16_t count = 0, open_calls = 0;
-    uint8_t flags = 0;
+    uint8_t count = 0, open_calls = 0, flags = 0;
 
     for (uint32_t i = 0; i < effect->link_count; i++) {
         struct return_change change =
@@ -52,43 +51,50 @@ static uint8_t sum_up_changes(struct steps *steps, struct step_effect *effect)
         }
     }
     effect->change_count = count;
-    return flags | (count && changes[count - 1].action == RETURNS_CLEAR ? STEP_FORGETS : 0);
+    return flags;
 }
 
 uint32_t steps_add(struct steps *steps, uint32_t hash, uint32_t from, uint32_t to,
                    const uint8_t *bytes, size_t size, const uint32_t *marks, size_t mark_count)
 {
-    uint32_t id = steps->all.count ? steps->all.count : 1;
-    size_t long_size = size > STEP_KEY_SIZE ? size : 0;
+    uint32_t id = steps->ends.count ? steps->ends.count : 1,
+             place = steps->keys.count ? steps->keys.count : 1;
+    uint32_t key_words = (uint32_t)(sizeof(struct step_key) + size + 3) / 4;
+    const struct link *links = steps->graph->links.items;
 
-    if (mark_count > STEP_MAX_LINKS || !ARRAY_RESERVE(steps->all, 2) ||
-        !ARRAY_RESERVE(steps->effects, 2) || !ARRAY_RESERVE(steps->links, mark_count) ||
-        !ARRAY_RESERVE(steps->changes, mark_count + 1) ||
-        !ARRAY_RESERVE(steps->long_keys, long_size))
+    /* The hot loop reads a whole vector of the last key. */
+    if (mark_count > STEP_MAX_LINKS || !ARRAY_RESERVE(steps->keys, key_words + 9) ||
+        !ARRAY_RESERVE(steps->ends, 2) || !ARRAY_RESERVE(steps->effects, 2) ||
+        !ARRAY_RESERVE(steps->links, mark_count + 1) ||
+        !ARRAY_RESERVE(steps->changes, mark_count + 1))
         return 0;
 
-    struct step_effect effect = {.first_link = steps->links.count,
-                                 .first_change = steps->changes.count,
-                                 .link_count = (uint16_t)mark_count};
-    for (size_t i = 0; i < mark_count; i++)
+    struct step_effect effect = {steps->links.count, steps->changes.count, (uint16_t)mark_count, 0,
+                                 0};
+    struct step_end end = {to, (uint8_t)size, 0};
+    for (size_t i = 0; i < mark_count; i++) {
         steps->links.items[effect.first_link + i] = mark_id(marks[i]);
-    struct step step = {.from = from,
-                        .to = to,
-                        .long_key = steps->long_keys.count,
-                        .size = (uint8_t)size,
-                        .flags = sum_up_changes(steps, &effect)};
-    if (effect.peak > RETURNS_DEPTH || !index_add(&steps->index, hash, id))
+        steps->met_compressed_return |= links[mark_id(marks[i])].kind == LINK_COMPRESSED_RETURN;
+    }
+    if (steps->met_compressed_return)
+        end.flags = sum_up_changes(steps, &effect);
+    if (mark_count && links[mark_id(marks[mark_count - 1])].kind == LINK_FORGET)
+        end.flags |= STEP_FORGETS;
+    if (effect.peak > RETURNS_DEPTH || !index_add(&steps->index, hash, place))
         return 0;
+    if (!steps->met_compressed_return)
+        effect.peak = UINT8_MAX;
 
-    memcpy(step.key, bytes, long_size ? STEP_KEY_SIZE : size);
-    if (long_size)
-        memcpy(steps->long_keys.items + step.long_key, bytes, size);
-    steps->long_keys.count += (uint32_t)long_size;
+    struct step_key *key = (struct step_key *)&steps->keys.items[place];
+    *key = (struct step_key){id, from, (uint32_t)size};
+    memcpy(key->bytes, bytes, size);
+    memset(key->bytes + size, 0, 32);
+    steps->keys.count = place + key_words;
     steps->links.count += effect.link_count;
     steps->changes.count += effect.change_count;
-    steps->all.items[id] = step;
+    steps->ends.items[id] = end;
     steps->effects.items[id] = effect;
-    steps->all.count = steps->effects.count = id + 1;
+    steps->ends.count = steps->effects.count = id + 1;
     return id;
 }
 
@@ -110,19 +116,19 @@ bool steps_apply_slowly(const struct steps *steps, uint32_t step, struct returns
 
 size_t steps_bytes(const struct steps *steps)
 {
-    return ARRAY_BYTES(steps->states) + ARRAY_BYTES(steps->all) + ARRAY_BYTES(steps->effects) +
-           ARRAY_BYTES(steps->links) + ARRAY_BYTES(steps->changes) + ARRAY_BYTES(steps->long_keys) +
+    return ARRAY_BYTES(steps->states) + ARRAY_BYTES(steps->ends) + ARRAY_BYTES(steps->effects) +
+           ARRAY_BYTES(steps->links) + ARRAY_BYTES(steps->changes) + ARRAY_BYTES(steps->keys) +
            index_bytes(&steps->state_index) + index_bytes(&steps->index);
 }
 
 void steps_clear(struct steps *steps)
 {
     ARRAY_FREE(steps->states);
-    ARRAY_FREE(steps->all);
+    ARRAY_FREE(steps->ends);
     ARRAY_FREE(steps->effects);
     ARRAY_FREE(steps->links);
     ARRAY_FREE(steps->changes);
-    ARRAY_FREE(steps->long_keys);
+    ARRAY_FREE(steps->keys);
     index_free(&steps->state_index);
     index_free(&steps->index);
 }

@@ -5,9 +5,8 @@
 
 #include "libdecode/flow/walk.h"
 
-#define STEP_KEY_SIZE 32  /* bytes kept in the step itself */
 #define STEP_MAX_SIZE 128 /* enough for a PSB+ */
-#define STEP_MAX_LINKS 512
+#define STEP_MAX_LINKS 255
 
 /* The engine between two steps. States are interned, so the hot loop handles only their ids. */
 struct rest_state {
@@ -20,11 +19,17 @@ enum step_flag {
     STEP_FORGETS = 2, /* it ends with an empty return stack, as a PSB+ does */
 };
 
-/* What a lookup needs. */
-struct step {
-    uint8_t key[STEP_KEY_SIZE]; /* the first bytes, padded with zeros */
-    uint32_t from, to;          /* states */
-    uint32_t long_key;          /* where `long_keys` has all the bytes, if `key` does not */
+/* What a lookup needs. The step's bytes follow it. */
+struct step_key {
+    uint32_t id;
+    uint32_t from; /* state */
+    uint32_t size;
+    uint8_t bytes[];
+};
+
+/* What taking a step needs. */
+struct step_end {
+    uint32_t to; /* state */
     uint8_t size;
     uint8_t flags;
 };
@@ -32,21 +37,28 @@ struct step {
 /* What it did: ranges of `links` and `changes`. */
 struct step_effect {
     uint32_t first_link, first_change;
-    uint16_t link_count, change_count;
-    uint16_t peak; /* the most calls that were open at once */
+    uint16_t link_count;
+    uint8_t change_count;
+    uint8_t peak; /* the most calls that were open at once; UINT8_MAX if `changes` has nothing */
 };
 
 /* All zero is empty. Id 0 is no state, and no step. */
 struct steps {
     ARRAY(struct rest_state) states;
-    ARRAY(struct step) all;
+    ARRAY(uint32_t) keys; /* step_keys, end to end; `index` gives places in it */
+    ARRAY(struct step_end) ends;
     ARRAY(struct step_effect) effects;
     ARRAY(uint32_t) links;
     ARRAY(struct return_change) changes; /* net: first the pops, then the pushes */
-    ARRAY(uint8_t) long_keys;
     struct index state_index, index;
     const struct graph *graph;
+    bool met_compressed_return; /* until then `changes` is not worth its memory */
 };
+
+static inline const struct step_key *steps_key(const struct steps *steps, uint32_t place)
+{
+    return (const struct step_key *)&steps->keys.items[place];
+}
 
 static inline uint32_t mark_of_step(uint32_t step)
 {

@@ -4,10 +4,12 @@
 
 /* Settling this often keeps each mark's hits within 32 bits. */
 #define MAX_HITS (UINT32_C(1) << 31)
+#define YIELD_PIECE 16
+#define BATCH 512
 
 static bool cover_all_marks(struct tally *tally)
 {
-    uint32_t links = tally->steps->graph->links.count, steps = tally->steps->all.count;
+    uint32_t links = tally->steps->graph->links.count, steps = tally->steps->ends.count;
     uint32_t needed = 2 * (links > steps ? links : steps), known = tally->marks.count;
 
     if (needed <= known)
@@ -45,7 +47,7 @@ static uint32_t open_yield(struct tally *tally, size_t room)
 {
     uint32_t yield = tally->yields.count ? tally->yields.count : 1;
 
-    if (!ARRAY_RESERVE(tally->yields, room + 2))
+    if (!ARRAY_RESERVE(tally->yields, room + 2 + YIELD_PIECE))
         return 0;
     tally->yields.items[yield] = 0;
     tally->yields.count = yield + 1;
@@ -112,20 +114,55 @@ static inline void add_saturating(uint8_t *byte, uint64_t count)
     *byte = sum < UINT8_MAX ? (uint8_t)sum : UINT8_MAX;
 }
 
-bool tally_fill(struct tally *tally, uint8_t *map)
+/* Gives a yield to each touched mark that has none. */
+static bool work_out_yields(struct tally *tally)
 {
     for (uint32_t i = 0; i < tally->touched.count; i++) {
-        uint32_t mark = tally->touched.items[i];
-        struct mark_tally counted = tally->marks.items[mark];
-        if (!counted.yield)
-            counted.yield = mark_is_link(mark) ? link_yield(tally, mark_id(mark))
-                                               : step_yield(tally, mark_id(mark));
-        if (!counted.yield)
+        uint32_t mark = tally->touched.items[i], yield = tally->marks.items[mark].yield;
+        if (!yield && !(yield = mark_is_link(mark) ? link_yield(tally, mark_id(mark))
+                                                   : step_yield(tally, mark_id(mark))))
             return false;
-        const uint32_t *yield = tally->yields.items + counted.yield;
-        for (uint32_t k = *yield; k; k--)
-            add_saturating(map + (yield[k] >> 8), (uint64_t)counted.hits * (uint8_t)yield[k]);
+        __builtin_prefetch(tally->yields.items + yield);
     }
+    return true;
+}
+
+/* Yields are short and of all lengths, so a loop over each would mostly be mispredicted. They are
+ * copied end to end in pieces of one size instead, and one long loop adds them to the map. */
+static void add_yields(const struct tally *tally, uint8_t *map)
+{
+    uint32_t entries[BATCH + STEP_MAX_LINKS + YIELD_PIECE];
+    uint8_t hits[sizeof entries / sizeof *entries];
+    const struct mark_tally *tallies = tally->marks.items;
+    const uint32_t *yields = tally->yields.items, *mark = tally->touched.items,
+                   *end = mark + tally->touched.count;
+
+    while (mark != end) {
+        size_t count = 0;
+        for (; mark != end && count < BATCH; mark++) {
+            struct mark_tally counted = tallies[*mark];
+            const uint32_t *yield = yields + counted.yield;
+            uint64_t all_hits = (counted.hits < UINT8_MAX ? counted.hits : UINT8_MAX) *
+                                UINT64_C(0x0101010101010101);
+            size_t done = 0, size = *yield;
+            do {
+                memcpy(entries + count + done, yield + 1 + done, YIELD_PIECE * sizeof *yield);
+                memcpy(hits + count + done, &all_hits, 8);
+                memcpy(hits + count + done + 8, &all_hits, 8);
+            } while ((done += YIELD_PIECE) < size);
+            count += size;
+        }
+        for (size_t i = 0; i < count; i++)
+            add_saturating(map + (entries[i] >> 8), (uint64_t)hits[i] * (uint8_t)entries[i]);
+    }
+}
+
+bool tally_fill(struct tally *tally, uint8_t *map)
+{
+    if (!work_out_yields(tally))
+        return false;
+    if (tally->touched.count)
+        add_yields(tally, map);
     for (uint32_t i = 0; i < tally->settled.edges.count; i++) {
         const struct counted_edge *counted = &tally->settled.edges.items[i];
         if (counted->slot != PTEDGE_NO_SLOT)

@@ -31,7 +31,7 @@ static uint32_t add_item(struct graph *graph, bool has_room, uint32_t *count, st
 {
     uint32_t id = *count ? *count : 1;
 
-    if (!has_room || !index_add(index, hash, id)) {
+    if (!has_room || (index && !index_add(index, hash, id))) {
         graph->out_of_memory = true;
         return 0;
     }
@@ -174,7 +174,7 @@ static uint16_t instructions_before(const struct graph *graph, const struct bloc
     return block_end(&head) == address ? head.count : 0;
 }
 
-static uint32_t add_link(struct graph *graph, struct link link, uint32_t hash)
+static uint32_t add_link(struct graph *graph, struct link link, struct index *index, uint32_t hash)
 {
     if (link.kind == LINK_PARTIAL) {
         link.count = instructions_before(graph, &graph->blocks.items[link.from], link.target);
@@ -188,8 +188,7 @@ static uint32_t add_link(struct graph *graph, struct link link, uint32_t hash)
         if (!link.to)
             return 0;
     }
-    uint32_t id = add_item(graph, ARRAY_RESERVE(graph->links, 2), &graph->links.count,
-                           &graph->link_index, hash);
+    uint32_t id = add_item(graph, ARRAY_RESERVE(graph->links, 2), &graph->links.count, index, hash);
     if (id)
         graph->links.items[id] = link;
     return id;
@@ -208,8 +207,26 @@ uint32_t graph_link(struct graph *graph, enum link_kind kind, uint32_t from, uin
             link->kind == kind)
             return id;
     }
-    return add_link(
-        graph,
-        (struct link){.target = target, .from = from, .context = context, .kind = (uint8_t)kind},
-        hash);
+    struct link link = {.target = target, .from = from, .context = context, .kind = (uint8_t)kind};
+    return add_link(graph, link, &graph->link_index, hash);
+}
+
+uint32_t graph_add_successor(struct graph *graph, uint32_t from, bool to_target)
+{
+    const struct block *block = &graph->blocks.items[from];
+    struct link link = {
+        .target = to_target ? block->target : block_end(block),
+        .from = from,
+        .context = block->context,
+        .kind = block->kind == PTEDGE_CLASS_CONDITIONAL ? LINK_CONDITIONAL
+                : to_target                             ? LINK_DIRECT
+                                                        : LINK_FALL,
+    };
+    uint32_t id = add_link(graph, link, NULL, 0);
+
+    if (id) {
+        graph->blocks.items[from].link[to_target] = id;
+        graph->blocks.items[from].next[to_target] = graph->links.items[id].to;
+    }
+    return id;
 }

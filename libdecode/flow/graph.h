@@ -85,6 +85,9 @@ enum ptedge_status graph_retry(struct graph *graph, uint32_t block);
 uint32_t graph_link(struct graph *graph, enum link_kind kind, uint32_t from, uint32_t context,
                     uint64_t target);
 
+/* Fills in a block's `link[to_target]`, which must be 0, and returns it; 0 if no code is there. */
+uint32_t graph_add_successor(struct graph *graph, uint32_t from, bool to_target);
+
 static inline uint64_t block_end(const struct block *block)
 {
     return block->start.address + block->size;

@@ -58,21 +58,18 @@ static uint32_t branch(struct walk *walk, enum link_kind kind, uint64_t target)
 static inline void follow(struct walk *walk, enum link_kind kind, bool to_target)
 {
     uint32_t from = walk->state.block;
-    struct block *block = &walk->graph.blocks.items[from];
+    const struct block *block = current_block(walk);
     uint64_t address = to_target ? block->target : block_end(block);
 
-    if (block->link[to_target] && block->context == walk->state.context) {
-        add_mark(walk, block->link[to_target]);
-        walk->state.block = block->next[to_target];
-        walk->state.ip = address;
+    if (block->context != walk->state.context ||
+        (!block->link[to_target] && !graph_add_successor(&walk->graph, from, to_target))) {
+        branch(walk, kind, address);
         return;
     }
-    uint32_t link = branch(walk, kind, address);
-    block = &walk->graph.blocks.items[from];
-    if (link && block->context == walk->state.context) {
-        block->link[to_target] = link;
-        block->next[to_target] = walk->state.block;
-    }
+    block = current_block(walk);
+    add_mark(walk, block->link[to_target]);
+    walk->state.block = block->next[to_target];
+    walk->state.ip = address;
 }
 
 /* Ends the flow before the instruction at `ip`. */
@@ -215,6 +212,40 @@ static inline enum ptedge_status advance(struct walk *walk, enum goal goal, uint
     }
 }
 
+/* Spends bits for as long as the blocks' own links serve. This is what the loop below would do,
+ * with everything in registers. */
+static inline void follow_known_links(struct walk *walk)
+{
+    const struct block *blocks = walk->graph.blocks.items;
+    struct walk_state *state = &walk->state;
+    uint32_t *marks = walk->trail.marks.items, block = state->block;
+    uint32_t count = walk->trail.marks.count, proven_count = count, proven_block = block;
+    uint64_t bits = state->bits;
+    unsigned bit_count = state->bit_count, hops = 0;
+
+    if (!block || blocks[block].context != state->context)
+        return;
+    while (bit_count && count < walk->trail.marks.capacity && hops < 8) {
+        unsigned conditional = blocks[block].kind == PTEDGE_CLASS_CONDITIONAL;
+        unsigned side = (unsigned)(bits >> 63) | !conditional;
+        if (!blocks[block].link[side])
+            break;
+        marks[count++] = mark_of_link(blocks[block].link[side]);
+        block = blocks[block].next[side];
+        bits <<= conditional;
+        bit_count -= conditional;
+        hops = conditional ? 0 : hops + 1;
+        proven_count = conditional ? count : proven_count;
+        proven_block = conditional ? block : proven_block;
+    }
+    /* Direct branches after the last bit are left to the search for endless loops. */
+    walk->trail.marks.count = proven_count;
+    state->block = proven_block;
+    state->ip = blocks[proven_block].start.address;
+    state->bits = bits;
+    state->bit_count = (uint8_t)bit_count;
+}
+
 static enum ptedge_status take_compressed_return(struct walk *walk)
 {
     const struct returns *returns = trail_returns(&walk->trail, &walk->graph);
@@ -231,6 +262,9 @@ static enum ptedge_status spend_bits(struct walk *walk)
     struct walk_state *state = &walk->state;
 
     while (state->bit_count) {
+        follow_known_links(walk);
+        if (!state->bit_count)
+            break;
         enum ptedge_status status = advance(walk, GOAL_BRANCH, 0);
         if (status != PTEDGE_OK)
             return status;

@@ -26,4 +26,7 @@
 /* `items` is the address of the array's pointer. */
 bool array_grow(void *items, uint32_t *capacity, uint64_t needed, size_t item_size);
 
+/* Faults in memory that is about to be used, which costs half as much in one call. */
+void touch_pages(void *memory, size_t size);
+
 #endif

@@ -1,6 +1,8 @@
 #include "libdecode/util/index.h"
 
-#include <stdlib.h>
+#include "libdecode/util/array.h"
+
+#include <string.h>
 
 static void place(struct index *index, struct index_slot slot)
 {
@@ -15,10 +17,12 @@ static bool grow(struct index *index)
 {
     struct index old = *index;
     size_t size = old.slots ? ((size_t)old.mask + 1) * 2 : 64;
-    struct index_slot *slots = calloc(size, sizeof *slots);
+    struct index_slot *slots = malloc(size * sizeof *slots);
 
     if (!slots)
         return false;
+    touch_pages(slots, size * sizeof *slots);
+    memset(slots, 0, size * sizeof *slots);
     index->slots = slots;
     index->mask = (uint32_t)(size - 1);
     for (size_t i = 0; old.slots && i <= old.mask; i++)
@@ -30,7 +34,7 @@ static bool grow(struct index *index)
 
 bool index_add(struct index *index, uint32_t hash, uint32_t id)
 {
-    if (index->count >= index->mask / 2 && !grow(index))
+    if (index->count >= index->mask / 8 * 5 && !grow(index))
         return false;
     place(index, (struct index_slot){hash, id});
     index->count++;
