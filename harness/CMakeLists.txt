@@ -1,6 +1,60 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c emulated/*.c hardware/*.c step/*.c)
+if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/hardware)
+  file(CONFIGURE OUTPUT no_hardware.c CONTENT [[
+#include "harness/source.h"
+bool hardware_source_available(struct target_error *why) { return target_fail(why, "this build has no hardware source"); }
+struct source *hardware_source_open(const struct source_setup *setup, struct target_error *error) { (void)setup; hardware_source_available(error); return NULL; }
+]])
+  list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/no_hardware.c)
+endif()
 
 add_library(ptedge_harness STATIC ${sources})
 target_link_libraries(ptedge_harness PUBLIC ptedge_decode)
 target_compile_definitions(ptedge_harness PRIVATE
   PTEDGE_HELPER_DIR="${PTEDGE_HELPER_DIR}")
+
+# What runs in the target, in QEMU or beside them, found relative to the command.
+function(ptedge_helper target file)
+  target_link_libraries(${target} PRIVATE ptedge_strict)
+  target_link_options(${target} PRIVATE LINKER:-z,now)
+  set(folder ${PROJECT_BINARY_DIR}/${PTEDGE_HELPER_DIR})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} PREFIX ""
+    RUNTIME_OUTPUT_DIRECTORY ${folder} LIBRARY_OUTPUT_DIRECTORY ${folder})
+  add_dependencies(ptedge_harness ${target})
+  install(TARGETS ${target} DESTINATION ${PTEDGE_HELPER_DIR})
+endfunction()
+
+set(common common/maps.c common/memory_copy.c common/ranges.c)
+
+add_executable(ptedge_keeper keeper/keeper.c)
+target_link_libraries(ptedge_keeper PRIVATE Threads::Threads)
+ptedge_helper(ptedge_keeper keeper)
+
+file(GLOB plugin CONFIGURE_DEPENDS plugin/*.c ../libdecode/x86/*.c)
+add_library(ptedge_plugin MODULE ${plugin} ${common})
+target_link_libraries(ptedge_plugin PRIVATE Threads::Threads)
+ptedge_helper(ptedge_plugin plugin)
+
+include(CheckCSourceCompiles)
+set(CMAKE_REQUIRED_FLAGS -m32)
+check_c_source_compiles("#include <errno.h>\nint main(void) { return errno; }" PTEDGE_HAVE_32_BIT)
+set(widths 64)
+if(PTEDGE_HAVE_32_BIT)
+  list(APPEND widths 32)
+else()
+  message(STATUS "No gcc-multilib: 32-bit targets will run in exec mode only")
+endif()
+
+set(agent agent/channel.c agent/descriptors.c agent/mappings.c agent/server.c agent/settings.c
+  agent/snapshot.c agent/unload.c ${common})
+foreach(bits ${widths})
+  add_library(ptedge_agent${bits} MODULE agent/preload.c ${agent})
+  add_executable(ptedge_caller${bits} agent/caller.c ${agent})
+  foreach(helper agent${bits} caller${bits})
+    target_compile_definitions(ptedge_${helper} PRIVATE _FILE_OFFSET_BITS=64)
+    target_compile_options(ptedge_${helper} PRIVATE -m${bits})
+    target_link_options(ptedge_${helper} PRIVATE -m${bits})
+    target_link_libraries(ptedge_${helper} PRIVATE ${CMAKE_DL_LIBS})
+    ptedge_helper(ptedge_${helper} ${helper})
+  endforeach()
+endforeach()

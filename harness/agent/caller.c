@@ -1,0 +1,96 @@
+/* usage: caller LIBRARY FUNCTION
+ * The program that calls a library's function with each input. */
+#include "harness/agent/agent.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef int fuzzed_function(const uint8_t *data, size_t size);
+typedef int initializer(int *argc, char ***argv);
+
+static _Noreturn void fail(const char *reason)
+{
+    fprintf(stderr, "%s\n", reason);
+    _exit(EXIT_FAILURE);
+}
+
+static fuzzed_function *load(char *path, const char *name)
+{
+    void *library = dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
+    if (!library)
+        fail(dlerror());
+    void *symbol = dlsym(library, name);
+    if (!symbol) {
+        fprintf(stderr, "it exports no function '%s'; 'nm -D' lists the names for --function\n",
+                name);
+        _exit(EXIT_FAILURE);
+    }
+    fuzzed_function *function;
+    memcpy(&function, &symbol, sizeof function);
+
+    initializer *initialize;
+    symbol = dlsym(library, "LLVMFuzzerInitialize");
+    memcpy(&initialize, &symbol, sizeof initialize);
+    static char *arguments[2], **argv = arguments;
+    static int argc = 1;
+    arguments[0] = path;
+    if (initialize)
+        initialize(&argc, &argv);
+    return function;
+}
+
+static const uint64_t *map_input(void)
+{
+    struct stat status;
+    int fd = agent_open(CHANNEL_INPUT, O_RDONLY);
+    if (fd < 0 || fstat(fd, &status) != 0)
+        fail("ptedge's input cannot be opened");
+    const uint64_t *input = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
+    if (input == MAP_FAILED)
+        fail("ptedge's input cannot be mapped; is the memory limit too low?");
+    close(fd);
+    return input;
+}
+
+/* A heap copy of the exact size lets a checking allocator see an overrun. */
+static void call(fuzzed_function *function, const uint64_t *input)
+{
+    size_t size = (size_t)input[0];
+    uint8_t *data = malloc(size ? size : 1);
+    if (!data)
+        fail("no memory for the input");
+    memcpy(data, input + 1, size);
+    function(data, size);
+    free(data);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3 || !agent_configure())
+        fail("This program is a part of ptedge, which starts it.");
+    const uint64_t *input = map_input();
+    fuzzed_function *function = agent.load_late ? NULL : load(argv[1], argv[2]);
+    enum worker_kind kind = server_fork_workers();
+    if (!function)
+        function = load(argv[1], argv[2]);
+
+    server_start_runs(kind);
+    pid_t worker = getpid();
+    call(function, input);
+    while (kind == WORKER_LOOP && getpid() == worker) {
+        agent_hypercall(HYPERCALL_END_RUN, NULL);
+        agent_send_about(worker, EVENT_RUN_DONE, 0);
+        agent_wait();
+        agent_hypercall(HYPERCALL_BEGIN_RUN, NULL);
+        call(function, input);
+    }
+    fflush(NULL);
+    snapshot_end_run(EXIT_SUCCESS);
+    _exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,118 @@
+#include "harness/agent/agent.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FIRST_OWN_FD 800
+
+struct agent agent;
+static int events_fd = -1, go_fd = -1;
+
+/* The runner put the agent first in the list. */
+static void leave_preload_list(void)
+{
+    char own[48], *list = getenv("LD_PRELOAD");
+    size_t length = (size_t)snprintf(own, sizeof own, CHANNEL_PATH, agent.keeper, CHANNEL_AGENT);
+    if (!list || strncmp(list, own, length) != 0)
+        return;
+    if (list[length])
+        memmove(list, list + length + 1, strlen(list + length));
+    else
+        unsetenv("LD_PRELOAD");
+}
+
+bool agent_configure(void)
+{
+    char *text = getenv(AGENT_VARIABLE);
+    if (!text)
+        return false;
+    agent.keeper = (int)strtol(text, &text, 10);
+    agent.emulated = strtol(text, &text, 10);
+    agent.load_late = strtol(text, &text, 10);
+    snprintf(agent.entry, sizeof agent.entry, "%s", text + strspn(text, " "));
+    unsetenv(AGENT_VARIABLE);
+    leave_preload_list();
+    return true;
+}
+
+int agent_duplicate(int fd)
+{
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, FIRST_OWN_FD);
+    return copy >= 0 ? copy : fcntl(fd, F_DUPFD_CLOEXEC, CHANNEL_KEEPER);
+}
+
+int agent_open(enum channel channel, int flags)
+{
+    char path[48];
+    snprintf(path, sizeof path, CHANNEL_PATH, agent.keeper, channel);
+    int fd = open(path, flags | O_CLOEXEC), moved = agent_duplicate(fd);
+    if (moved < 0)
+        return fd;
+    close(fd);
+    return moved;
+}
+
+void agent_connect(void)
+{
+    events_fd = agent_open(CHANNEL_EVENTS, O_WRONLY);
+    go_fd = agent_open(CHANNEL_GO, O_RDONLY);
+    if (events_fd < 0 || go_fd < 0) {
+        perror("ptedge's agent cannot reach ptedge through /proc");
+        _exit(EXIT_FAILURE);
+    }
+}
+
+bool agent_owns(int fd)
+{
+    return fd == events_fd || fd == go_fd;
+}
+
+void agent_send_about(pid_t pid, enum event_type type, int value)
+{
+    struct event event = {EVENT_MAGIC, type, pid, value};
+    if (TEMP_FAILURE_RETRY(write(events_fd, &event, sizeof event)) < 0) {
+        events_fd = agent_open(CHANNEL_EVENTS, O_WRONLY); /* the target closed it */
+        if (write(events_fd, &event, sizeof event) < 0)
+            _exit(EXIT_FAILURE);
+    }
+}
+
+void agent_send(enum event_type type, int value)
+{
+    agent_send_about(getpid(), type, value);
+}
+
+void agent_wait(void)
+{
+    char go;
+    if (TEMP_FAILURE_RETRY(read(go_fd, &go, 1)) != 1) {
+        go_fd = agent_open(CHANNEL_GO, O_RDONLY);
+        if (TEMP_FAILURE_RETRY(read(go_fd, &go, 1)) != 1)
+            _exit(EXIT_FAILURE);
+    }
+}
+
+void agent_hypercall(enum hypercall request, void *data)
+{
+    if (!agent.emulated)
+        return;
+    int saved_errno = errno;
+    syscall(HYPERCALL, request, data);
+    errno = saved_errno;
+}
+
+unsigned agent_count_threads(void)
+{
+    uint32_t threads = 1;
+    struct stat tasks;
+    if (agent.emulated)
+        agent_hypercall(HYPERCALL_THREADS, &threads);
+    else if (stat("/proc/self/task", &tasks) == 0)
+        threads = (uint32_t)tasks.st_nlink - 2;
+    return threads;
+}

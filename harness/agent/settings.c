@@ -1,0 +1,50 @@
+/* What the kernel keeps for a process, beside memory and descriptors. */
+#include "harness/agent/agent.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool settings_save(struct settings *saved)
+{
+    for (int number = 1; number < NSIG; number++)
+        sigaction(number, NULL, &saved->actions[number]);
+    sigaltstack(NULL, &saved->signal_stack);
+    for (unsigned limit = 0; limit < RLIM_NLIMITS; limit++)
+        getrlimit(limit, &saved->limits[limit]);
+    saved->umask = umask(0);
+    umask(saved->umask);
+
+    int directory = open(".", O_PATH | O_CLOEXEC);
+    if (directory < 0)
+        return false;
+    saved->directory = agent_duplicate(directory);
+    close(directory);
+    return saved->directory >= 0;
+}
+
+static bool restore_limits(const struct settings *saved)
+{
+    for (unsigned limit = 0; limit < RLIM_NLIMITS; limit++) {
+        struct rlimit now, then = saved->limits[limit];
+        if (getrlimit(limit, &now) == 0 &&
+            (now.rlim_cur != then.rlim_cur || now.rlim_max != then.rlim_max) &&
+            setrlimit(limit, &then) != 0)
+            return false;
+    }
+    return true;
+}
+
+bool settings_restore(const struct settings *saved)
+{
+    /* A fork inherits no timers either. */
+    static const struct itimerval stopped;
+    setitimer(ITIMER_REAL, &stopped, NULL);
+    setitimer(ITIMER_VIRTUAL, &stopped, NULL);
+    setitimer(ITIMER_PROF, &stopped, NULL);
+    for (int number = 1; number < NSIG; number++)
+        sigaction(number, &saved->actions[number], NULL);
+    sigaltstack(&saved->signal_stack, NULL);
+    umask(saved->umask);
+    return fchdir(saved->directory) == 0 && restore_limits(saved);
+}

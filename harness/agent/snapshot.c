@@ -1,0 +1,175 @@
+/* Puts the worker back after each run. This works on a stack of its own, in memory that is not
+ * restored, with all signals blocked. */
+#include "harness/agent/agent.h"
+#include "harness/common/memory_copy.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define PAGE 4096
+
+struct snapshot {
+    ucontext_t entry, own;
+    pid_t worker;
+    bool taken;
+    int exit_code;
+    long program_break;
+    struct settings settings;
+    struct descriptors descriptors;
+    struct mappings mappings;
+    struct save_request request;
+    struct run_changes changes;
+    struct memory_copy memory;
+    _Alignas(PAGE) char stack[16 * PAGE];
+};
+
+static struct snapshot *snapshot;
+
+/* QEMU 7 places each new mapping after the last, even if that is gone, and keeps records of every
+ * address ever used. Finding the next place taken makes it let the kernel choose from then on. */
+static void make_qemu_reuse_addresses(void)
+{
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+    char *last = mmap(NULL, PAGE, PROT_NONE, flags, -1, 0);
+    if (last != MAP_FAILED && sizeof(void *) == 8)
+        (void)mmap(last + PAGE, PAGE, PROT_NONE, flags | MAP_FIXED_NOREPLACE, -1, 0);
+}
+
+static bool save_memory(void)
+{
+    struct save_request *request = &snapshot->request;
+    if (!mappings_list_writable(&request->writable) ||
+        !ranges_remove(&request->writable, (uintptr_t)snapshot, (uintptr_t)(snapshot + 1)))
+        return false;
+    if (agent.emulated) {
+        make_qemu_reuse_addresses();
+        agent_hypercall(HYPERCALL_SAVE, request);
+        return request->bytes_saved != 0;
+    }
+    if (!memory_save(&snapshot->memory, &request->writable, 0))
+        return false;
+    request->bytes_saved = snapshot->memory.size;
+    return mappings_save(&snapshot->mappings);
+}
+
+static bool save(void)
+{
+    snapshot->program_break = syscall(SYS_brk, 0);
+    if (!agent.emulated)
+        mappings_open(&snapshot->mappings);
+    return settings_save(&snapshot->settings) && descriptors_save(&snapshot->descriptors) &&
+           save_memory();
+}
+
+static bool had_children(void)
+{
+    siginfo_t info;
+    struct rusage reaped;
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 ||
+           (getrusage(RUSAGE_CHILDREN, &reaped) == 0 && reaped.ru_minflt != 0);
+}
+
+/* The plugin sees each system call. Natively we look at what can be seen, and assume the rest. */
+static void find_changes(struct run_changes *changes)
+{
+    if (agent.emulated) {
+        agent_hypercall(HYPERCALL_CHANGES, changes);
+        return;
+    }
+    changes->settings = 1;
+    if (agent_count_threads() > 1)
+        changes->lasting = LASTING_THREAD;
+    else if (had_children())
+        changes->lasting = LASTING_CHILD;
+}
+
+static void drop_pending_signals(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
+        continue;
+}
+
+static enum lasting_change restore(void)
+{
+    if (!descriptors_restore(&snapshot->descriptors))
+        return LASTING_DESCRIPTOR;
+    if (snapshot->changes.settings && !settings_restore(&snapshot->settings))
+        return LASTING_SETTING;
+    drop_pending_signals();
+    if (syscall(SYS_brk, snapshot->program_break) != snapshot->program_break)
+        return LASTING_MAPPING;
+
+    if (agent.emulated) {
+        mappings_unmap(&snapshot->changes.mapped);
+        agent_hypercall(HYPERCALL_RESTORE, NULL);
+    } else if (mappings_restore(&snapshot->mappings)) {
+        memory_restore(&snapshot->memory);
+    } else {
+        return LASTING_MAPPING;
+    }
+    return LASTING_NONE;
+}
+
+static void direct_runs(void)
+{
+    snapshot->taken = save();
+    if (!snapshot->taken)
+        agent_send(EVENT_CANNOT_UNDO, LASTING_NO_SNAPSHOT);
+    agent_send(EVENT_WORKER_READY, (int)(snapshot->request.bytes_saved >> 20));
+    for (;;) {
+        agent_wait();
+        swapcontext(&snapshot->own, &snapshot->entry);
+        enum lasting_change lasting = restore();
+        if (lasting) {
+            agent_send(EVENT_CANNOT_UNDO, (int)lasting);
+            syscall(SYS_exit_group, snapshot->exit_code);
+        }
+        agent_send_about(snapshot->worker, EVENT_RUN_DONE, W_EXITCODE(snapshot->exit_code, 0));
+    }
+}
+
+/* So that the part of the stack which most runs use is in the snapshot. */
+static __attribute__((noinline)) void grow_stack(void)
+{
+    volatile char room[64 * PAGE];
+    room[0] = 0;
+    (void)room[0];
+}
+
+void snapshot_start_runs(void)
+{
+    int saved_errno = errno;
+    grow_stack();
+    snapshot =
+        mmap(NULL, sizeof *snapshot, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (snapshot == MAP_FAILED)
+        syscall(SYS_exit_group, 1);
+    snapshot->worker = getpid();
+    getcontext(&snapshot->own);
+    snapshot->own.uc_stack = (stack_t){.ss_sp = snapshot->stack, .ss_size = sizeof snapshot->stack};
+    sigfillset(&snapshot->own.uc_sigmask);
+    makecontext(&snapshot->own, direct_runs, 0);
+    swapcontext(&snapshot->entry, &snapshot->own);
+    errno = saved_errno;
+}
+
+void snapshot_end_run(int exit_code)
+{
+    if (!snapshot || !snapshot->taken || getpid() != snapshot->worker)
+        return;
+    agent_hypercall(HYPERCALL_END_RUN, NULL);
+    find_changes(&snapshot->changes);
+    if (snapshot->changes.lasting) {
+        snapshot->taken = false;
+        agent_send(EVENT_CANNOT_UNDO, (int)snapshot->changes.lasting);
+        return;
+    }
+    snapshot->exit_code = exit_code & 0xff;
+    setcontext(&snapshot->own);
+}

@@ -1,0 +1,30 @@
+/* The agent calls the plugin by a system call that no kernel has: (HYPERCALL, request, pointer). */
+#ifndef HARNESS_COMMON_HYPERCALL_H
+#define HARNESS_COMMON_HYPERCALL_H
+
+#include "harness/common/ranges.h"
+
+#define HYPERCALL 0x7074
+
+enum hypercall {
+    HYPERCALL_BEGIN_RUN, /* trace this thread, from a PSB */
+    HYPERCALL_END_RUN,   /* stop tracing it */
+    HYPERCALL_THREADS,   /* out: their number, as a uint32_t */
+    HYPERCALL_SAVE,      /* in and out: struct save_request */
+    HYPERCALL_CHANGES,   /* out: struct run_changes */
+    HYPERCALL_RESTORE,
+};
+
+struct save_request {
+    uint64_t bytes_saved; /* out; 0 if it failed */
+    struct ranges writable;
+};
+
+/* What a run did since the save or the last restore. */
+struct run_changes {
+    uint32_t lasting;  /* enum lasting_change */
+    uint32_t settings; /* nonzero if handlers, timers, limits or the directory may have changed */
+    struct ranges mapped;
+};
+
+#endif

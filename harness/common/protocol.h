@@ -1,0 +1,84 @@
+/* How the runner, the keeper, the agent and the plugin talk.
+ *
+ * The keeper holds every channel at a fixed descriptor. The target inherits none: the agent and the
+ * plugin open /proc/KEEPER/fd/N, which still works after a program has closed all its descriptors.
+ * Control goes through pipes, so a target that overwrites memory cannot upset it.
+ */
+#ifndef HARNESS_COMMON_PROTOCOL_H
+#define HARNESS_COMMON_PROTOCOL_H
+
+#include <stdint.h>
+
+enum channel {
+    CHANNEL_KEEPER = 200, /* a socket: one byte of enum keeper_command, answered by an int32_t */
+    CHANNEL_EVENTS,       /* a pipe of struct event, to the runner */
+    CHANNEL_SERVER,       /* a pipe: one byte of enum worker_kind asks for a worker */
+    CHANNEL_GO,           /* a pipe: one byte lets a waiting worker go on */
+    CHANNEL_TRACE,        /* struct trace_memory */
+    CHANNEL_INPUT,        /* a library's input: a uint64_t size, then the bytes */
+    CHANNEL_LAUNCH,       /* struct launch */
+    CHANNEL_ERRORS,       /* takes standard error, to explain a failed start */
+    CHANNEL_AGENT,        /* the agent's file; LD_PRELOAD cannot name a path with a space */
+    CHANNEL_PLUGIN,       /* the plugin's file, likewise */
+    CHANNEL_END,
+};
+#define CHANNEL_COUNT (CHANNEL_END - CHANNEL_KEEPER)
+#define CHANNEL_PATH "/proc/%d/fd/%d"
+
+enum keeper_command {
+    KEEPER_SPAWN,   /* fork the root and hold it; the answer is its pid, or -errno */
+    KEEPER_RELEASE, /* let it execute */
+    KEEPER_SWEEP,   /* kill every orphan */
+};
+
+enum launch_flag {
+    LAUNCH_KEEP_ERRORS = 1,
+    LAUNCH_FIXED_ADDRESSES = 2,
+};
+
+/* Followed by strings: the file to execute, the arguments, the environment. */
+struct launch {
+    uint32_t flags, argument_count, variable_count;
+};
+
+/* "KEEPER EMULATED LOAD_LATE ENTRY", the last being empty, "@HEXADECIMAL" or a symbol. */
+#define AGENT_VARIABLE "PTEDGE_AGENT"
+
+enum worker_kind {
+    WORKER_ONCE,
+    WORKER_SNAPSHOT,
+    WORKER_LOOP,
+};
+
+enum event_type {
+    EVENT_EXEC_FAILED,   /* keeper; the value is errno */
+    EVENT_ROOT_EXITED,   /* keeper; the value is a wait status */
+    EVENT_AT_ENTRY,      /* server; the value is its number of threads */
+    EVENT_FORK_FAILED,   /* server; the value is errno */
+    EVENT_WORKER_EXITED, /* server; the value is a wait status */
+    EVENT_WORKER_READY,  /* worker; the value is the size of its snapshot in MiB */
+    EVENT_RUN_DONE,      /* worker, which waits for the next; the value is a wait status */
+    EVENT_CANNOT_UNDO,   /* worker, which will exit; the value is an enum lasting_change */
+    EVENT_UNLOADING,     /* worker, which waits in dlclose for the trace to be drained */
+    EVENT_TRACE_READY,   /* plugin */
+};
+
+enum lasting_change {
+    LASTING_NONE,
+    LASTING_THREAD,
+    LASTING_CHILD,
+    LASTING_MAPPING,
+    LASTING_DESCRIPTOR,
+    LASTING_SETTING,
+    LASTING_NO_SNAPSHOT,
+    LASTING_COUNT,
+};
+
+#define EVENT_MAGIC 0xe7e9c1d5u
+
+struct event {
+    uint32_t magic, type;
+    int32_t pid, value;
+};
+
+#endif

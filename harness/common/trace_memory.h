@@ -1,0 +1,48 @@
+/* The memory through which the plugin hands packets to the runner, which trusts none of it.
+ *
+ * Each emulated thread takes a slot. All of its trace is in the slot at every moment, so that the
+ * trace of a process that was killed is whole too.
+ */
+#ifndef HARNESS_COMMON_TRACE_MEMORY_H
+#define HARNESS_COMMON_TRACE_MEMORY_H
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define TRACE_SLOTS 1024
+#define TRACE_SLOT_SIZE 65536
+
+enum slot_state {
+    SLOT_FREE,
+    SLOT_TAKEN,    /* not filled in yet */
+    SLOT_WRITING,  /* the runner may read up to `head` */
+    SLOT_FULL,     /* the thread waits until the runner has read all and set SLOT_WRITING */
+    SLOT_CLOSED,   /* the runner frees it once read */
+    SLOT_ASKING,   /* it holds a struct mapping_question in place of packets; the thread waits */
+    SLOT_TRACED,   /* the answers; the thread frees the slot */
+    SLOT_UNTRACED,
+};
+
+struct slot {
+    _Alignas(64) _Atomic uint32_t state; /* a futex */
+    /* The byte at `head` is zero, or a TNT packet that may still grow. */
+    _Atomic uint32_t head;
+    int32_t pid, tid;
+};
+
+struct mapping_question {
+    uint64_t address, size, offset;
+    char path[PATH_MAX];
+};
+
+struct trace_memory {
+    _Atomic uint32_t started;    /* the plugin has loaded, and understands this QEMU */
+    _Atomic uint32_t slots_used; /* none from here on has been taken */
+    _Atomic uint32_t no_slot;    /* a thread found them all taken */
+    _Atomic uint32_t execs;      /* calls of execve that have not returned */
+    struct slot slots[TRACE_SLOTS];
+    _Alignas(4096) uint8_t bytes[TRACE_SLOTS][TRACE_SLOT_SIZE];
+};
+
+#endif

@@ -1,0 +1,188 @@
+/* Reads the slots that the plugin writes. The target can write there too, so each value is read
+ * once and checked, and packets are copied before anyone parses them. */
+#include "harness/common/trace_memory.h"
+#include "harness/emulated/emulated.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct emulated {
+    struct source source;
+    struct source_host *host;
+    struct trace_memory *memory;
+    uint32_t slots_used;
+    uint32_t bytes_read[TRACE_SLOTS];
+    uint8_t copy[TRACE_SLOT_SIZE];
+};
+
+static uint32_t count_slots(struct emulated *self)
+{
+    uint32_t used = self->memory->slots_used;
+    if (used > self->slots_used)
+        self->slots_used = used < TRACE_SLOTS ? used : TRACE_SLOTS;
+    return self->slots_used;
+}
+
+static void answer(struct slot *slot, enum slot_state state)
+{
+    slot->state = state;
+    syscall(SYS_futex, &slot->state, FUTEX_WAKE, 1);
+}
+
+static bool is_tnt(uint8_t byte)
+{
+    return byte > 2 && byte % 2 == 0;
+}
+
+/* With `dead`, also the TNT packet that the thread had not finished. */
+static void read_packets(struct emulated *self, uint32_t index, bool dead)
+{
+    const struct slot *slot = &self->memory->slots[index];
+    const uint8_t *bytes = self->memory->bytes[index];
+    struct target_stream stream = {index, slot->pid, slot->tid};
+    uint32_t from = self->bytes_read[index], head = slot->head;
+    if (head < from || head >= TRACE_SLOT_SIZE) {
+        source_gap(self->host, &stream);
+        return;
+    }
+    size_t size = head - from;
+    memcpy(self->copy, bytes + from, size + dead);
+    size += dead && is_tnt(self->copy[size]);
+    self->bytes_read[index] = head;
+    if (size)
+        source_trace(self->host, &stream, self->copy, size);
+}
+
+static void empty_slot(struct emulated *self, uint32_t index)
+{
+    self->bytes_read[index] = 0;
+    self->memory->bytes[index][0] = 0;
+    self->memory->slots[index].head = 0;
+}
+
+static void read_slots(struct emulated *self)
+{
+    for (uint32_t i = 0, count = count_slots(self); i < count; i++) {
+        struct slot *slot = &self->memory->slots[i];
+        uint32_t state = slot->state;
+        if (state != SLOT_WRITING && state != SLOT_FULL && state != SLOT_CLOSED)
+            continue;
+        read_packets(self, i, false);
+        if (state != SLOT_WRITING)
+            empty_slot(self, i);
+        if (state == SLOT_FULL)
+            answer(slot, SLOT_WRITING);
+        else if (state == SLOT_CLOSED)
+            slot->state = SLOT_FREE;
+    }
+}
+
+static void answer_question(struct emulated *self, uint32_t index)
+{
+    struct slot *slot = &self->memory->slots[index];
+    struct mapping_question question;
+    memcpy(&question, self->memory->bytes[index], sizeof question);
+    question.path[sizeof question.path - 1] = '\0';
+    struct target_mapping mapping = {.pid = slot->pid,
+                                     .address = question.address,
+                                     .size = question.size,
+                                     .offset = question.offset,
+                                     .path = question.path};
+    answer(slot, source_mapping(self->host, &mapping) ? SLOT_TRACED : SLOT_UNTRACED);
+}
+
+static void drain(struct source *source, bool all)
+{
+    (void)all;
+    struct emulated *self = (struct emulated *)source;
+    for (uint32_t i = 0, count = count_slots(self); i < count; i++) {
+        if (self->memory->slots[i].state == SLOT_ASKING) {
+            read_slots(self); /* what ran in the old code */
+            answer_question(self, i);
+        }
+    }
+    read_slots(self);
+}
+
+static bool start(struct source *source, enum source_start how, struct target_error *error)
+{
+    (void)error;
+    struct emulated *self = (struct emulated *)source;
+    if (how == SOURCE_EXEC)
+        self->memory->started = 0;
+    return true;
+}
+
+static void stop(struct source *source)
+{
+    struct emulated *self = (struct emulated *)source;
+    drain(source, true);
+    if (self->memory->execs && atomic_exchange(&self->memory->execs, 0))
+        source_notice(self->host, SOURCE_NOTICE_EXECVE);
+    if (self->memory->no_slot && atomic_exchange(&self->memory->no_slot, 0)) {
+        source_notice(self->host, "the target had over 1024 threads at once; the rest of them "
+                                  "were not traced");
+        source_gap(self->host, &(struct target_stream){0});
+    }
+}
+
+static void buried(struct source *source, pid_t survivor)
+{
+    struct emulated *self = (struct emulated *)source;
+    uint32_t kept = 0;
+    for (uint32_t i = 0, count = count_slots(self); i < count; i++) {
+        struct slot *slot = &self->memory->slots[i];
+        uint32_t state = slot->state;
+        if (state != SLOT_FREE && survivor && slot->pid == survivor) {
+            kept = i + 1;
+            continue;
+        }
+        if (state == SLOT_WRITING || state == SLOT_FULL || state == SLOT_CLOSED)
+            read_packets(self, i, true);
+        if (state != SLOT_FREE || self->bytes_read[i])
+            empty_slot(self, i);
+        slot->state = SLOT_FREE;
+    }
+    self->memory->slots_used = self->slots_used = kept;
+    source_end(self->host);
+}
+
+static void close_source(struct source *source)
+{
+    struct emulated *self = (struct emulated *)source;
+    munmap(self->memory, sizeof *self->memory);
+    free(self);
+}
+
+bool emulated_source_started(const struct source *source)
+{
+    return ((const struct emulated *)source)->memory->started;
+}
+
+struct source *emulated_source_open(const struct source_setup *setup, struct target_error *error)
+{
+    static const struct source_ops ops = {
+        .start = start, .drain = drain, .stop = stop, .buried = buried, .close = close_source};
+    int fd = setup->trace_memory;
+    struct emulated *self = calloc(1, sizeof *self);
+    void *memory = MAP_FAILED;
+    if (self && ftruncate(fd, sizeof *self->memory) == 0 &&
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
+        memory = mmap(NULL, sizeof *self->memory, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory == MAP_FAILED) {
+        target_fail(error, "cannot share memory for the trace: %s; raise any memory limit",
+                    strerror(errno));
+        free(self);
+        return NULL;
+    }
+    self->source = (struct source){.ops = &ops, .fd = -1, .config.no_return_compression = 1};
+    self->host = setup->host;
+    self->memory = memory;
+    return &self->source;
+}

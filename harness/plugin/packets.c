@@ -1,0 +1,240 @@
+/* Writes a thread's packets. This runs for every traced block, so it builds the few that it needs
+ * in place, with no call and few branches. */
+#include "harness/plugin/plugin.h"
+
+#include <string.h>
+
+#define TIP 0x0d
+#define TIP_PGE 0x11
+#define TIP_PGD 0x01
+#define FUP 0x1d
+#define MODE 0x99
+#define MODE_64 0x01
+#define MODE_32 0x02
+
+#define NO_BITS 1u /* the stop bit alone */
+#define TNT_CAPACITY 6
+
+/* More than is written between two looks at the limit. */
+#define SLACK 128
+
+static const struct block outside = {.kind = END_OUTSIDE};
+
+static THREAD_LOCAL struct stream {
+    const struct block *last; /* the block that is running, whose end is not settled */
+    uint8_t *bytes;           /* NULL until the stream begins */
+    struct slot *slot;
+    uint32_t head, limit;
+    uint32_t bits; /* of the TNT packet at `head`, under their stop bit */
+    uint64_t last_ip;
+    const void *registers;
+    bool muted;
+    struct slot no_slot; /* these two take the packets that nobody will read */
+    uint8_t no_bytes[8 * SLACK];
+} self = {.last = &outside};
+
+static inline void publish(uint32_t head)
+{
+    self.head = head;
+    atomic_store_explicit(&self.slot->head, head, memory_order_release);
+}
+
+static inline void put_bit(bool taken)
+{
+    uint32_t bits = self.bits * 2 + taken, full = bits >> TNT_CAPACITY, head = self.head;
+    uint16_t packet_then_zero = (uint16_t)(bits * 2);
+    self.bits = full ? NO_BITS : bits;
+    memcpy(self.bytes + head, &packet_then_zero, sizeof packet_then_zero);
+    publish(head + full);
+}
+
+/* Where the next packet goes, after any TNT packet that was growing. */
+static inline uint32_t end_bits(void)
+{
+    uint32_t head = self.head + (self.bits != NO_BITS);
+    self.bits = NO_BITS;
+    return head;
+}
+
+static inline void put_ip(uint8_t opcode, uint64_t ip)
+{
+    uint64_t changed = ip ^ self.last_ip;
+    uint32_t words = 1u + (changed >> 16 != 0) + (changed >> 32 != 0); /* also the IPBytes field */
+    uint32_t head = end_bits(), end = head + 1 + 2 * words;
+    uint8_t *bytes = self.bytes;
+    self.last_ip = ip;
+    bytes[head] = (uint8_t)(opcode | words << 5);
+    memcpy(bytes + head + 1, &ip, sizeof ip);
+    bytes[end] = 0;
+    publish(end);
+}
+
+static void put_bytes(const uint8_t *bytes, uint32_t size)
+{
+    uint32_t head = end_bits();
+    self.bytes[head + size] = 0;
+    memcpy(self.bytes + head, bytes, size);
+    publish(head + size);
+}
+
+static void put_mode(void)
+{
+    put_bytes((const uint8_t[]){MODE, guest.is_64_bit ? MODE_64 : MODE_32}, 2);
+}
+
+/* `running` is the block about to run, or NULL if tracing is off. */
+static void put_psb(const struct block *running)
+{
+    static const uint8_t psb[] = {2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
+                                  2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82};
+    static const uint8_t psbend[] = {2, 0x23};
+    put_bytes(psb, sizeof psb);
+    self.last_ip = 0;
+    put_mode();
+    if (running)
+        put_ip(FUP, running->start);
+    put_bytes(psbend, sizeof psbend);
+}
+
+static void begin_stream(void)
+{
+    struct slot *slot = self.muted ? NULL : runner_take_slot();
+    self.slot = slot ? slot : &self.no_slot;
+    self.bytes = slot ? runner_slot_bytes(slot) : self.no_bytes;
+    self.limit = (slot ? TRACE_SLOT_SIZE : (uint32_t)sizeof self.no_bytes) - SLACK;
+    self.bits = NO_BITS;
+    self.bytes[0] = 0;
+    publish(0);
+    self.slot->state = SLOT_WRITING;
+    put_psb(NULL);
+    put_mode();
+}
+
+static __attribute__((noinline, cold)) void make_room(void)
+{
+    publish(end_bits());
+    if (self.slot != &self.no_slot)
+        runner_ask(self.slot, SLOT_FULL);
+    self.head = 0;
+    put_psb(self.last);
+}
+
+static __attribute__((noinline)) void enable(uint64_t address, const void *registers)
+{
+    self.registers = registers;
+    if (!self.bytes)
+        begin_stream();
+    put_ip(TIP_PGE, address);
+}
+
+static void disable(void)
+{
+    put_bytes((const uint8_t[]){TIP_PGD}, 1);
+}
+
+static void stop_before(uint64_t address)
+{
+    put_ip(FUP, address);
+    disable();
+}
+
+/* Writes how `last` led to traced code at `address`. */
+static inline void settle(const struct block *last, uint64_t address, const void *registers)
+{
+    if (last->kind == END_CONDITIONAL)
+        put_bit(address != last->end);
+    else if (last->kind == END_INDIRECT)
+        put_ip(TIP, address);
+    else if (last->kind != END_DIRECT)
+        enable(address, registers);
+}
+
+static inline void enter(const struct block *block, const void *registers)
+{
+    const struct block *last = self.last;
+    self.last = block;
+    settle(last, block->start, registers);
+    if (self.head >= self.limit)
+        make_room();
+}
+
+void packets_on_traced_block(unsigned cpu, void *data)
+{
+    (void)cpu;
+    enter(data, GUEST_REGISTERS());
+}
+
+void packets_on_lone_instruction(unsigned cpu, void *data)
+{
+    (void)cpu;
+    const struct block *block = data;
+    if (block->start >= self.last->start && block->start < self.last->end)
+        self.last = block;
+    else
+        enter(block, GUEST_REGISTERS());
+}
+
+void packets_on_untraced_block(unsigned cpu, void *data)
+{
+    (void)cpu, (void)data;
+    if (self.last != &outside)
+        packets_leave();
+}
+
+void packets_enter(const struct block *block, const void *registers)
+{
+    if (block->kind == END_OUTSIDE)
+        packets_leave();
+    else
+        enter(block, registers);
+}
+
+void packets_leave(void)
+{
+    const struct block *last = self.last;
+    self.last = &outside;
+    if (last->kind == END_OUTSIDE)
+        return;
+    if (last->kind == END_INDIRECT || last->kind == END_KERNEL)
+        disable();
+    else
+        put_ip(TIP_PGD, code_is_known_traced(last->target) ? last->end : last->target);
+}
+
+void packets_interrupt(uint64_t address, bool fault)
+{
+    const struct block *last = self.last;
+    if (last->kind == END_OUTSIDE)
+        return;
+    bool inside = address >= last->start && address < last->end;
+    /* Only a fault stops a block part-way; a repeated string instruction ends it with no packet. */
+    if (!(fault && inside)) {
+        if (last->kind == END_KERNEL || !code_is_known_traced(address)) {
+            packets_leave();
+            return;
+        }
+        settle(last, address, self.registers);
+    }
+    stop_before(address);
+    self.last = &outside;
+}
+
+void packets_close(bool muted)
+{
+    packets_leave();
+    if (self.bytes)
+        self.slot->state = SLOT_CLOSED;
+    self.bytes = NULL;
+    self.muted = muted;
+}
+
+void packets_forget(void)
+{
+    self.bytes = NULL;
+    self.last = &outside;
+}
+
+const void *packets_registers(void)
+{
+    return self.last == &outside ? NULL : self.registers;
+}

@@ -1,0 +1,56 @@
+#include "harness/plugin/plugin.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int qemu_plugin_version = 1;
+
+struct guest guest;
+static qemu_plugin_id_t plugin_id;
+
+static void register_callbacks(qemu_plugin_id_t id)
+{
+    qemu_plugin_register_vcpu_tb_trans_cb(id, translate_block);
+    syscalls_register(id);
+}
+
+void plugin_retranslate(void)
+{
+    qemu_plugin_reset(plugin_id, register_callbacks);
+}
+
+static void after_fork(void)
+{
+    packets_forget();
+    code_after_fork();
+    syscalls_after_fork();
+}
+
+static int number_argument(int argc, char **argv, const char *prefix)
+{
+    for (int i = 0; i < argc; i++)
+        if (strncmp(argv[i], prefix, strlen(prefix)) == 0)
+            return (int)strtol(argv[i] + strlen(prefix), NULL, 10);
+    return 0;
+}
+
+/* The arguments are keeper=PID, and agent=1 if the trace begins when the agent says. */
+int qemu_plugin_install(qemu_plugin_id_t id, const struct qemu_info *info, int argc, char **argv)
+{
+    guest.is_64_bit = strcmp(info->target_name, "x86_64") == 0;
+    if (!guest.is_64_bit && strcmp(info->target_name, "i386") != 0) {
+        fprintf(stderr, "this QEMU emulates %s, not x86\n", info->target_name);
+        return -1;
+    }
+    if (!runner_connect(number_argument(argc, argv, "keeper="))) {
+        perror("ptedge's plugin cannot reach ptedge");
+        return -1;
+    }
+    plugin_id = id;
+    packets_close(number_argument(argc, argv, "agent=") != 0);
+    pthread_atfork(NULL, NULL, after_fork);
+    register_callbacks(id);
+    return 0;
+}

@@ -1,0 +1,115 @@
+/* A plugin for qemu-user that writes the packets which a CPU would, with address filters on the
+ * chosen modules and return compression off.
+ *
+ * A callback at the start of each traced block settles how the block before it ended. Outside the
+ * chosen modules only blocks that can lead back into them have a callback.
+ */
+#ifndef HARNESS_PLUGIN_PLUGIN_H
+#define HARNESS_PLUGIN_PLUGIN_H
+
+#include "harness/common/trace_memory.h"
+#include "harness/plugin/qemu.h"
+
+#include <stdbool.h>
+
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+struct guest {
+    bool is_64_bit;
+    uint64_t base; /* a guest address plus this is the host address */
+};
+
+extern struct guest guest;
+
+static inline void *guest_memory(uint64_t address)
+{
+    return (void *)(uintptr_t)(address + guest.base);
+}
+
+/* QEMU 7 gives plugins no registers. Generated code keeps a pointer to them in RBP, which a block
+ * callback finds saved in its own frame. The first block checks that this holds. */
+#define GUEST_REGISTERS() (*(const void **)__builtin_frame_address(0))
+
+enum block_end {
+    END_CONDITIONAL,
+    END_INDIRECT,
+    END_DIRECT,  /* also a block that ends with no branch */
+    END_KERNEL,  /* a system call or a software interrupt */
+    END_OUTSIDE, /* the block is not traced */
+};
+
+struct block {
+    uint64_t start, end;
+    uint64_t target; /* of a conditional or direct branch; else `end` */
+    enum block_end kind;
+};
+
+/* plugin.c */
+
+/* Has QEMU translate everything again. */
+void plugin_retranslate(void);
+
+/* translate.c */
+
+void translate_block(qemu_plugin_id_t id, struct qemu_plugin_tb *tb);
+bool translate_has_seen(uint64_t address);
+
+/* packets.c: each acts on the calling thread. */
+
+qemu_block_callback packets_on_traced_block, packets_on_untraced_block;
+void packets_enter(const struct block *block, const void *registers);
+
+/* As packets_enter, but `block` may be an instruction of the last block, run again alone. */
+qemu_block_callback packets_on_lone_instruction;
+
+/* The thread is in the kernel or in untraced code. */
+void packets_leave(void);
+
+/* A signal stopped the thread before `address`. With `fault`, the instruction there raised it. */
+void packets_interrupt(uint64_t address, bool fault);
+
+/* Ends the stream. The next traced block begins another, which is thrown away if `muted`. */
+void packets_close(bool muted);
+
+/* In a new child: the stream is the parent's. */
+void packets_forget(void);
+
+/* The thread's registers, or NULL if it is not in traced code. */
+const void *packets_registers(void);
+
+/* runner.c: the memory shared with the runner. */
+
+extern struct trace_memory *trace_memory;
+
+bool runner_connect(int keeper);
+
+/* A slot in state SLOT_TAKEN, or NULL. */
+struct slot *runner_take_slot(void);
+uint8_t *runner_slot_bytes(const struct slot *slot);
+
+/* Puts the slot in `state`, and returns the state that the runner changes it to. */
+enum slot_state runner_ask(struct slot *slot, enum slot_state state);
+
+/* code.c: which code is traced. */
+
+/* Asks the runner if the mapping at `address` is new. */
+bool code_is_traced(uint64_t address);
+bool code_is_known_traced(uint64_t address);
+bool code_is_known_untraced(uint64_t address);
+void code_mapped(uint64_t address, uint64_t size, int fd, uint64_t offset);
+void code_unmapped(uint64_t address, uint64_t size);
+void code_after_fork(void);
+
+/* signals.c */
+
+uint64_t signals_instruction_pointer(const void *registers);
+void signals_set_handler(uint64_t number, uint64_t address);
+bool signals_is_handler(uint64_t address);
+qemu_block_callback signals_on_handler_block;
+
+/* syscalls.c */
+
+void syscalls_register(qemu_plugin_id_t id);
+void syscalls_after_fork(void);
+
+#endif

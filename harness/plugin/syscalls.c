@@ -1,0 +1,251 @@
+/* Follows the guest's system calls, and answers the agent's. */
+#include "harness/common/hypercall.h"
+#include "harness/common/memory_copy.h"
+#include "harness/common/protocol.h"
+#include "harness/plugin/plugin.h"
+
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define PAGE UINT64_C(4096)
+
+enum call {
+    CALL_OTHER,
+    CALL_MMAP,
+    CALL_MUNMAP,
+    CALL_MPROTECT,
+    CALL_MREMAP,
+    CALL_ODD_MAPPING,
+    CALL_SIGACTION,
+    CALL_SIGNAL,
+    CALL_CLONE,
+    CALL_FORK,
+    CALL_EXECVE,
+    CALL_EXIT,
+    CALL_SETTING,
+    CALL_PRLIMIT,
+    CALL_LASTING_SETTING,
+};
+
+#define CALL_NUMBERS 512
+
+/* clang-format off */
+static const uint8_t calls_64[CALL_NUMBERS] = {
+    [9] = CALL_MMAP, [11] = CALL_MUNMAP, [10] = CALL_MPROTECT, [25] = CALL_MREMAP,
+    [30] = CALL_ODD_MAPPING, [67] = CALL_ODD_MAPPING, /* shmat, shmdt */
+    [13] = CALL_SIGACTION, [56] = CALL_CLONE, [57] = CALL_FORK, [58] = CALL_FORK,
+    [59] = CALL_EXECVE, [322] = CALL_EXECVE, [60] = CALL_EXIT, [231] = CALL_EXIT,
+    [37] = CALL_SETTING, [38] = CALL_SETTING,   /* alarm, setitimer */
+    [80] = CALL_SETTING, [81] = CALL_SETTING,   /* chdir, fchdir */
+    [95] = CALL_SETTING, [131] = CALL_SETTING,  /* umask, sigaltstack */
+    [160] = CALL_SETTING, [302] = CALL_PRLIMIT, /* setrlimit */
+    [161] = CALL_LASTING_SETTING, [222] = CALL_LASTING_SETTING, /* chroot, timer_create */
+};
+
+static const uint8_t calls_32[CALL_NUMBERS] = {
+    [192] = CALL_MMAP, [91] = CALL_MUNMAP, [125] = CALL_MPROTECT, [163] = CALL_MREMAP,
+    [90] = CALL_ODD_MAPPING, [117] = CALL_ODD_MAPPING,  /* the first mmap, ipc */
+    [397] = CALL_ODD_MAPPING, [398] = CALL_ODD_MAPPING, /* shmat, shmdt */
+    [67] = CALL_SIGACTION, [174] = CALL_SIGACTION, [48] = CALL_SIGNAL,
+    [120] = CALL_CLONE, [2] = CALL_FORK, [190] = CALL_FORK,
+    [11] = CALL_EXECVE, [358] = CALL_EXECVE, [1] = CALL_EXIT, [252] = CALL_EXIT,
+    [27] = CALL_SETTING, [104] = CALL_SETTING, /* alarm, setitimer */
+    [12] = CALL_SETTING, [133] = CALL_SETTING, /* chdir, fchdir */
+    [60] = CALL_SETTING, [186] = CALL_SETTING, /* umask, sigaltstack */
+    [75] = CALL_SETTING, [340] = CALL_PRLIMIT, /* setrlimit */
+    [61] = CALL_LASTING_SETTING, [259] = CALL_LASTING_SETTING, /* chroot, timer_create */
+};
+/* clang-format on */
+
+static THREAD_LOCAL uint64_t arguments[6];
+static _Atomic uint32_t threads = 1;
+
+/* Kept only while there is a snapshot and nothing lasting has happened, so by a single thread. */
+static bool watching;
+static struct run_changes changes;
+static struct memory_copy memory;
+
+static enum call call_of(int64_t number)
+{
+    if (number < 0 || number >= CALL_NUMBERS)
+        return CALL_OTHER;
+    return (guest.is_64_bit ? calls_64 : calls_32)[number];
+}
+
+static uint64_t guest_word(uint64_t value)
+{
+    return guest.is_64_bit ? value : (uint32_t)value;
+}
+
+static uint64_t read_word(uint64_t address)
+{
+    uint64_t word = 0;
+    memcpy(&word, guest_memory(address), guest.is_64_bit ? 8 : 4);
+    return word;
+}
+
+static uint64_t whole_pages(uint64_t size)
+{
+    return (size + PAGE - 1) & ~(PAGE - 1);
+}
+
+static void note_lasting(enum lasting_change change)
+{
+    if (watching)
+        changes.lasting = change;
+    watching = false;
+}
+
+/* Memory that the run did not map itself belongs to the snapshot. */
+static void note_altered(uint64_t address, uint64_t size)
+{
+    if (watching && size && !ranges_cover(&changes.mapped, address, address + size))
+        note_lasting(LASTING_MAPPING);
+}
+
+static void note_unmapped(uint64_t address, uint64_t size)
+{
+    code_unmapped(address, size);
+    note_altered(address, size);
+    if (watching && !ranges_remove(&changes.mapped, address, address + size))
+        note_lasting(LASTING_MAPPING);
+}
+
+static void note_mapped(uint64_t address, uint64_t size, bool fixed)
+{
+    code_unmapped(address, size);
+    if (fixed)
+        note_altered(address, size);
+    if (watching && !ranges_add(&changes.mapped, address, address + size))
+        note_lasting(LASTING_MAPPING);
+}
+
+static void after_mmap(uint64_t address)
+{
+    uint64_t size = whole_pages(arguments[1]), protection = arguments[2], flags = arguments[3];
+    note_mapped(address, size, flags & MAP_FIXED);
+    if ((protection & PROT_EXEC) && !(flags & MAP_ANONYMOUS))
+        code_mapped(address, size, (int)arguments[4], arguments[5] * (guest.is_64_bit ? 1 : PAGE));
+}
+
+static void serve_agent(enum hypercall request, void *data)
+{
+    switch (request) {
+    case HYPERCALL_BEGIN_RUN:
+    case HYPERCALL_END_RUN:
+        packets_close(request == HYPERCALL_END_RUN);
+        break;
+    case HYPERCALL_THREADS:
+        *(uint32_t *)data = threads;
+        break;
+    case HYPERCALL_SAVE: {
+        struct save_request *save = data;
+        watching = memory_save(&memory, &save->writable, guest.base);
+        save->bytes_saved = watching ? memory.size : 0;
+        changes.settings = 0;
+        break;
+    }
+    case HYPERCALL_CHANGES:
+        memcpy(data, &changes,
+               offsetof(struct run_changes, mapped.items) +
+                   changes.mapped.count * sizeof(struct range));
+        break;
+    case HYPERCALL_RESTORE:
+        memory_restore(&memory);
+        changes.settings = 0;
+        break;
+    }
+}
+
+static void before_call(qemu_plugin_id_t id, unsigned cpu, int64_t number, uint64_t a1, uint64_t a2,
+                        uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6, uint64_t a7,
+                        uint64_t a8)
+{
+    (void)id, (void)cpu, (void)a7, (void)a8;
+    packets_leave();
+    const uint64_t given[] = {a1, a2, a3, a4, a5, a6};
+    for (size_t i = 0; i < 6; i++)
+        arguments[i] = guest_word(given[i]);
+
+    enum call call = call_of(number);
+    if (number == HYPERCALL) {
+        serve_agent((enum hypercall)a1, guest_memory(arguments[1]));
+    } else if (call == CALL_CLONE && (a1 & CLONE_THREAD)) {
+        note_lasting(LASTING_THREAD);
+        threads++;
+    } else if (call == CALL_CLONE || call == CALL_FORK) {
+        note_lasting(LASTING_CHILD);
+    } else if (call == CALL_EXECVE) {
+        packets_close(false);
+        trace_memory->execs++;
+    } else if (call == CALL_EXIT) {
+        packets_close(false);
+        threads--;
+    }
+}
+
+static void after_success(enum call call, uint64_t result)
+{
+    switch (call) {
+    case CALL_MMAP:
+        after_mmap(result);
+        break;
+    case CALL_MUNMAP:
+        note_unmapped(arguments[0], whole_pages(arguments[1]));
+        break;
+    case CALL_MPROTECT:
+        note_altered(arguments[0], whole_pages(arguments[1]));
+        break;
+    case CALL_MREMAP:
+        note_unmapped(arguments[0], whole_pages(arguments[1]));
+        note_mapped(result, whole_pages(arguments[2]), arguments[3] & MREMAP_FIXED);
+        break;
+    case CALL_ODD_MAPPING:
+        note_lasting(LASTING_MAPPING);
+        break;
+    case CALL_SIGACTION:
+        if (arguments[1])
+            signals_set_handler(arguments[0], read_word(arguments[1]));
+        changes.settings |= arguments[1] != 0;
+        break;
+    case CALL_SIGNAL:
+        signals_set_handler(arguments[0], arguments[1]);
+        changes.settings = 1;
+        break;
+    case CALL_PRLIMIT:
+        changes.settings |= arguments[2] != 0;
+        break;
+    case CALL_SETTING:
+        changes.settings = 1;
+        break;
+    case CALL_LASTING_SETTING:
+        note_lasting(LASTING_SETTING);
+        break;
+    default:
+        break;
+    }
+}
+
+static void after_call(qemu_plugin_id_t id, unsigned cpu, int64_t number, int64_t result)
+{
+    (void)id, (void)cpu;
+    enum call call = call_of(number);
+    if (guest_word((uint64_t)result) < guest_word((uint64_t)-4095))
+        after_success(call, guest_word((uint64_t)result));
+    else if (call == CALL_EXECVE)
+        trace_memory->execs--;
+    else if (call == CALL_CLONE && (arguments[0] & CLONE_THREAD))
+        threads--;
+}
+
+void syscalls_register(qemu_plugin_id_t id)
+{
+    qemu_plugin_register_vcpu_syscall_cb(id, before_call);
+    qemu_plugin_register_vcpu_syscall_ret_cb(id, after_call);
+}
+
+void syscalls_after_fork(void)
+{
+    threads = 1;
+}

@@ -1,0 +1,328 @@
+/* Starts, follows and ends the root and the worker. */
+#include "harness/emulated/emulated.h"
+#include "harness/runner.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
+#define DRAIN_INTERVAL_MS 50
+#define START_LIMIT_SECONDS 300
+#define DEATH_LIMIT (5 * SECOND)
+
+static void note_exit(struct process *process, int status)
+{
+    process->exited = true;
+    process->status = status;
+}
+
+static void handle_event(void *context, const struct event *event)
+{
+    struct target *target = context;
+    struct process *root = &target->root, *worker = &target->worker;
+    switch (event->type) {
+    case EVENT_EXEC_FAILED:
+    case EVENT_FORK_FAILED:
+        target->start_errno = event->value;
+        break;
+    case EVENT_ROOT_EXITED:
+        if (event->pid == root->pid)
+            note_exit(root, event->value);
+        break;
+    case EVENT_AT_ENTRY:
+        root->ready |= event->pid == root->pid;
+        target->entry_threads = (unsigned)event->value;
+        break;
+    case EVENT_WORKER_READY:
+        if (!worker->pid && event->pid > 1)
+            *worker = (struct process){.pid = event->pid, .ready = true};
+        target->snapshot_mib = (unsigned)event->value;
+        break;
+    case EVENT_WORKER_EXITED:
+        if (event->pid == worker->pid || !worker->pid)
+            note_exit(worker, event->value);
+        break;
+    case EVENT_RUN_DONE:
+        target->run_done = true;
+        target->run_status = event->value;
+        break;
+    case EVENT_CANNOT_UNDO:
+        if (event->value > 0 && event->value < LASTING_COUNT)
+            target->lasting = (enum lasting_change)event->value;
+        break;
+    case EVENT_UNLOADING:
+    case EVENT_TRACE_READY:
+        if (target->tracing)
+            target->source->ops->drain(target->source, event->type == EVENT_UNLOADING);
+        if (event->type == EVENT_UNLOADING)
+            keeper_write_byte(&target->keeper, CHANNEL_GO, 0);
+        break;
+    default:
+        break;
+    }
+}
+
+static void poll_once(struct target *target, int milliseconds)
+{
+    struct pollfd fds[] = {
+        {.fd = keeper_fd(&target->keeper, CHANNEL_EVENTS), .events = POLLIN},
+        {.fd = target->keeper_dead ? -1 : keeper_fd(&target->keeper, CHANNEL_KEEPER)},
+        {.fd = target->tracing ? target->source->fd : -1, .events = POLLIN},
+    };
+    int ready = poll(fds, sizeof fds / sizeof *fds, milliseconds);
+    if (target->tracing && (ready == 0 || fds[2].revents))
+        target->source->ops->drain(target->source, false);
+    if (fds[0].revents)
+        keeper_read_events(&target->keeper, handle_event, target);
+    if (fds[1].revents) {
+        target->keeper_dead = true;
+        note_exit(&target->root, SIGKILL);
+    }
+}
+
+bool processes_wait(struct target *target, bool (*done)(const struct target *target),
+                    uint64_t deadline)
+{
+    while (!done(target)) {
+        uint64_t now = deadline == NO_DEADLINE ? 0 : now_ns();
+        uint64_t left = deadline > now ? (deadline - now - 1) / MILLISECOND + 1 : 0;
+        poll_once(target, left < DRAIN_INTERVAL_MS ? (int)left : DRAIN_INTERVAL_MS);
+        if (left == 0)
+            return done(target);
+    }
+    return true;
+}
+
+static bool root_has_exited(const struct target *target)
+{
+    return target->root.exited;
+}
+
+static bool root_has_started(const struct target *target)
+{
+    return target->root.exited || target->root.ready;
+}
+
+static bool worker_has_exited(const struct target *target)
+{
+    return target->root.exited || target->worker.exited;
+}
+
+static bool worker_has_started(const struct target *target)
+{
+    return worker_has_exited(target) || target->worker.ready || target->start_errno;
+}
+
+void processes_stop_tracing(struct target *target)
+{
+    if (target->tracing)
+        target->source->ops->stop(target->source);
+    target->tracing = false;
+}
+
+static void bury(struct target *target, pid_t survivor)
+{
+    keeper_ask(&target->keeper, KEEPER_SWEEP);
+    processes_stop_tracing(target);
+    if (target->source->ops->buried)
+        target->source->ops->buried(target->source, survivor);
+    keeper_empty(&target->keeper, CHANNEL_GO);
+    target->worker = (struct process){0};
+    target->worker_runs = 0;
+}
+
+void processes_end_root(struct target *target)
+{
+    if (!target->root.pid)
+        return;
+    if (!target->root.exited) {
+        kill(target->root.pid, SIGKILL);
+        processes_wait(target, root_has_exited, now_ns() + DEATH_LIMIT);
+    }
+    bury(target, 0);
+    keeper_empty(&target->keeper, CHANNEL_SERVER);
+    keeper_empty(&target->keeper, CHANNEL_EVENTS);
+    target->keeper.unread_size = 0;
+    target->root = (struct process){0};
+}
+
+void processes_end_worker(struct target *target)
+{
+    if (target->worker.pid && !worker_has_exited(target)) {
+        kill(target->worker.pid, SIGKILL);
+        processes_wait(target, worker_has_exited, now_ns() + DEATH_LIMIT);
+    }
+    if (target->root.exited || (target->worker.pid && !target->worker.exited)) {
+        target->info.counters.restarts++;
+        processes_end_root(target);
+    } else if (target->worker.exited) {
+        bury(target, target->root.pid);
+    }
+}
+
+bool processes_spawn_root(struct target *target, struct target_error *error)
+{
+    int pid = keeper_ask(&target->keeper, KEEPER_SPAWN);
+    if (pid == -EPIPE)
+        return target_fail(error, "the process that keeps the target, ptedge-keeper, was killed");
+    if (pid <= 0)
+        return target_fail(error, "cannot start a process: %s", strerror(-pid));
+    target->root = (struct process){.pid = pid};
+    target->start_errno = 0;
+    if (target->source->ops->spawned)
+        target->source->ops->spawned(target->source, pid);
+    return true;
+}
+
+bool processes_release_root(struct target *target, struct target_error *error)
+{
+    target->tracing = target->source->ops->start(target->source, SOURCE_EXEC, error);
+    if (target->tracing)
+        keeper_ask(&target->keeper, KEEPER_RELEASE);
+    return target->tracing;
+}
+
+static void describe_status(int status, char *text, size_t size)
+{
+    if (WIFSIGNALED(status))
+        snprintf(text, size, "died of signal %d (%s)", WTERMSIG(status),
+                 strsignal(WTERMSIG(status)));
+    else
+        snprintf(text, size, "exited with status %d", WEXITSTATUS(status));
+}
+
+/* The end of what the root wrote to standard error, as one line of plain text after ": ". */
+static void read_last_words(const struct target *target, char *text, size_t size)
+{
+    int fd = keeper_fd(&target->keeper, CHANNEL_ERRORS);
+    off_t room = (off_t)size - 3, written = lseek(fd, 0, SEEK_END);
+    ssize_t length = pread(fd, text + 2, (size_t)room, written > room ? written - room : 0);
+    for (ssize_t i = 0; i < length; i++)
+        if ((unsigned char)text[2 + i] < ' ' || text[2 + i] == 0x7f)
+            text[2 + i] = ' ';
+    while (length > 0 && text[1 + length] == ' ')
+        length--;
+    text[0] = ':';
+    text[1] = ' ';
+    text[length > 0 ? 2 + length : 0] = '\0';
+}
+
+bool processes_explain_failure(struct target *target, struct target_error *error)
+{
+    bool emulated = target->info.source == TARGET_SOURCE_EMULATED;
+    const char *path = target->program.path;
+    if (target->start_errno == ENOENT && !emulated && target->program.dynamic)
+        return target_fail(error, "cannot run '%s': its loader is missing%s", path,
+                           target->program.bits == 32 ? "; install libc6-i386" : "");
+    if (target->start_errno)
+        return target_fail(error, "cannot run '%s': %s", emulated ? target->qemu : path,
+                           strerror(target->start_errno));
+
+    char how[64], words[512];
+    describe_status(target->root.status, how, sizeof how);
+    processes_end_root(target);
+    if (launch_write(target, true, error) && processes_spawn_root(target, error) &&
+        processes_release_root(target, error))
+        processes_wait(target, root_has_started, now_ns() + START_LIMIT_SECONDS * SECOND);
+    processes_end_root(target);
+    launch_write(target, false, error);
+    read_last_words(target, words, sizeof words);
+
+    if (emulated && !emulated_source_started(target->source))
+        return target_fail(error,
+                           "%s could not start '%s' with ptedge's plugin; it %s%s. 'ptedge doctor' "
+                           "checks QEMU, and --qemu picks another",
+                           target->qemu, path, how, words);
+    if (target->options.library)
+        return target_fail(error, "cannot load '%s'%s%s", path, words[0] ? words : ": it ",
+                           words[0] ? "" : how);
+    return target_fail(error, "'%s' %s before it reached %s%s", path, how,
+                       target->options.entry ? target->options.entry : "main", words);
+}
+
+static void set_filters(struct target *target)
+{
+    const struct source_host *host = &target->host;
+    if (!target->source->ops->filter)
+        return;
+    struct target_mapping *chosen = calloc((size_t)host->at_entry.count + 1, sizeof *chosen);
+    if (!chosen)
+        return;
+    size_t count = 0;
+    for (uint32_t i = 0; i < host->at_entry.count; i++)
+        if (host->at_entry.items[i].traced)
+            chosen[count++] = host->at_entry.items[i];
+    target->source->ops->filter(target->source, chosen, count,
+                                modules_complete(host) && !target->load_late);
+    free(chosen);
+}
+
+bool processes_start_server(struct target *target, struct target_error *error)
+{
+    host_forget_entry(&target->host);
+    if (!processes_spawn_root(target, error) || !processes_release_root(target, error))
+        return false;
+    target->host.starting = true;
+    bool started =
+        processes_wait(target, root_has_started, now_ns() + START_LIMIT_SECONDS * SECOND);
+    processes_stop_tracing(target);
+    target->host.starting = false;
+
+    if (!started) {
+        processes_end_root(target);
+        return target_fail(error, "'%s' has not reached its entry after %d seconds",
+                           target->program.path, START_LIMIT_SECONDS);
+    }
+    if (!target->root.ready)
+        return processes_explain_failure(target, error);
+    set_filters(target);
+    return true;
+}
+
+static enum worker_kind kind_for(enum target_mode mode)
+{
+    if (mode == TARGET_MODE_SNAPSHOT)
+        return WORKER_SNAPSHOT;
+    return mode == TARGET_MODE_LOOP ? WORKER_LOOP : WORKER_ONCE;
+}
+
+/* A library that is loaded late runs, and maps its code, before the worker is ready. */
+static bool fork_worker(struct target *target, struct target_error *error)
+{
+    host_restore_entry(&target->host);
+    target->start_errno = 0;
+    target->lasting = LASTING_NONE;
+    if (target->load_late)
+        target->tracing = target->source->ops->start(target->source, SOURCE_RESUME, error);
+    keeper_write_byte(&target->keeper, CHANNEL_SERVER, (uint8_t)kind_for(target->info.mode));
+    processes_wait(target, worker_has_started, now_ns() + START_LIMIT_SECONDS * SECOND);
+    processes_stop_tracing(target);
+    return target->worker.ready && !worker_has_exited(target);
+}
+
+bool processes_start_worker(struct target *target, struct target_error *error)
+{
+    char how[64] = "";
+    for (int attempt = 0; attempt < 3; attempt++) {
+        if (!target->root.pid && !processes_start_server(target, error))
+            return false;
+        if (fork_worker(target, error)) {
+            target->info.counters.workers++;
+            return true;
+        }
+        if (target->start_errno)
+            return target_fail(error, "cannot fork the target: %s", strerror(target->start_errno));
+        describe_status(target->worker.exited ? target->worker.status : target->root.status, how,
+                        sizeof how);
+        target->info.counters.restarts++;
+        processes_end_root(target);
+    }
+    return target_fail(error, "each fork of '%s' %s before it could run; try --mode exec",
+                       target->program.path, how);
+}

@@ -1,0 +1,30 @@
+/* Finds the target's file, and what it is. */
+#ifndef HARNESS_PROGRAM_H
+#define HARNESS_PROGRAM_H
+
+#include "harness/target.h"
+
+#include <limits.h>
+
+struct program {
+    char path[PATH_MAX];     /* with links resolved */
+    char as_found[PATH_MAX]; /* absolute, under the name that the user gave */
+    unsigned bits;
+    bool dynamic;
+    bool takes_agent; /* it starts through glibc's __libc_start_main, in a shared library */
+};
+
+/* Looks `name` up as a shell would. On failure errno says why. */
+bool find_executable(const char *name, char path[PATH_MAX]);
+
+bool program_find(struct program *program, const char *name, struct target_error *error);
+bool program_find_library(struct program *program, const char *name, struct target_error *error);
+
+/* Turns --entry into what the agent takes: "@ADDRESS", or a symbol for it to find in a library. */
+bool program_find_entry(const struct program *program, const char *entry, char *resolved,
+                        size_t size, struct target_error *error);
+
+/* The path of one of the files that are installed with the command. */
+bool find_helper(const char *name, char path[PATH_MAX], struct target_error *error);
+
+#endif

@@ -1,0 +1,130 @@
+/* A target's state, shared by the files that make up the runner. */
+#ifndef HARNESS_RUNNER_H
+#define HARNESS_RUNNER_H
+
+#include "harness/keeper_link.h"
+#include "harness/program.h"
+#include "harness/source.h"
+#include "libdecode/util/array.h"
+
+#define MOST_NOTICES 32
+
+/* Between the source and the sink. */
+struct source_host {
+    const struct target_options *options;
+    const struct program *program;
+    struct target_counters *counters;
+    struct target_sink sink;
+    ptedge_image *image;
+
+    char helpers[PATH_MAX]; /* the folder of our own files, which are never traced */
+    bool *module_found;     /* for each --module */
+
+    /* What the fork server has, and so each new worker. The paths are owned. */
+    ARRAY(struct target_mapping) at_entry;
+    bool starting, entry_overlaid;
+
+    bool lost, sink_failed;
+    char *notices[MOST_NOTICES];
+    size_t notice_count, notices_told;
+};
+
+struct input {
+    char folder[PATH_MAX], path[PATH_MAX]; /* for "@@"; else empty */
+    int fd;                                /* for standard input; else -1 */
+    uint64_t *shared;                      /* for a library; else NULL */
+};
+
+/* A process, as the events tell of it. */
+struct process {
+    pid_t pid; /* 0 if there is none */
+    bool ready, exited;
+    int status;
+};
+
+struct target {
+    struct target_options options;
+    struct target_info info;
+    struct program program;
+    char qemu[PATH_MAX], caller[PATH_MAX], entry[256];
+    bool load_late;
+
+    struct source_host host;
+    struct input input;
+    struct keeper keeper;
+    struct source *source;
+    bool tracing;
+
+    /* In exec mode the root is the worker, and `worker` is unused. */
+    struct process root, worker;
+    int start_errno;
+    unsigned entry_threads, snapshot_mib;
+    bool keeper_dead, run_done;
+    int run_status;
+    enum lasting_change lasting;
+
+    bool prepared; /* the caller has the next run's pid */
+    uint64_t worker_runs;
+    unsigned spoiled_runs; /* in a row, that a snapshot could not undo */
+    unsigned warming_ms;   /* the longest that a warming run took; 0 until one has ended */
+};
+
+/* host.c */
+
+bool host_open(struct source_host *host, struct target_error *error);
+void host_close(struct source_host *host);
+uint64_t now_ns(void);
+
+/* A new fork server's mappings are about to come. */
+void host_forget_entry(struct source_host *host);
+
+/* Undoes what the last worker mapped over the fork server's code. */
+void host_restore_entry(struct source_host *host);
+
+/* modules.c */
+
+/* Also notes which --module it matches. */
+bool modules_choose(struct source_host *host, const char *path);
+
+/* Fails if a --module has matched nothing, and is no file that may be loaded later. */
+bool modules_check(const struct source_host *host, struct target_error *error);
+
+/* True if no file that is loaded from now on can be chosen. */
+bool modules_complete(const struct source_host *host);
+
+/* input.c */
+
+bool input_open(struct target *target, struct target_error *error);
+bool input_share(struct target *target, struct target_error *error);
+bool input_put(struct target *target, const struct target_input *input, struct target_error *error);
+void input_close(struct input *input);
+
+/* launch.c */
+
+/* Tells the keeper what the root is to execute, in the target's present mode. */
+bool launch_write(struct target *target, bool keep_errors, struct target_error *error);
+
+/* processes.c */
+
+#define NO_DEADLINE UINT64_MAX
+
+/* Handles events and trace until `done` or the deadline; returns `done`'s last answer. */
+bool processes_wait(struct target *target, bool (*done)(const struct target *target),
+                    uint64_t deadline);
+
+/* Forks the root, held before its execve. */
+bool processes_spawn_root(struct target *target, struct target_error *error);
+bool processes_release_root(struct target *target, struct target_error *error);
+bool processes_start_server(struct target *target, struct target_error *error);
+bool processes_start_worker(struct target *target, struct target_error *error);
+
+/* Each kills what is still alive, and finishes its trace. */
+void processes_end_worker(struct target *target);
+void processes_end_root(struct target *target);
+
+void processes_stop_tracing(struct target *target);
+
+/* Starts the root again to learn why it failed. Returns false. */
+bool processes_explain_failure(struct target *target, struct target_error *error);
+
+#endif

@@ -1,0 +1,234 @@
+/* One run: readying its process, waiting for its end, and what follows from how it ended. */
+#include "harness/emulated/emulated.h"
+#include "harness/runner.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#define MILLISECOND UINT64_C(1000000)
+#define SPOILED_RUNS_BEFORE_FORK 4
+#define FIRST_WARMING_LIMIT_MS 10000
+
+/* Past these sizes, copying a snapshot back takes longer than a fork does. */
+#define LARGEST_NATIVE_SNAPSHOT_MIB 16
+#define LARGEST_EMULATED_SNAPSHOT_MIB 256
+
+static const char *const lasting_texts[LASTING_COUNT] = {
+    [LASTING_THREAD] = "started a thread",
+    [LASTING_CHILD] = "started a process",
+    [LASTING_MAPPING] = "unmapped or protected memory that it had at its entry",
+    [LASTING_DESCRIPTOR] = "closed descriptors that are not its own",
+    [LASTING_SETTING] = "changed a setting of its process for good",
+    [LASTING_NO_SNAPSHOT] = "holds too much memory or too many descriptors at its entry",
+};
+
+static bool is_long_lived(const struct target *target)
+{
+    return target->info.mode == TARGET_MODE_SNAPSHOT || target->info.mode == TARGET_MODE_LOOP;
+}
+
+static const struct process *runner_of(const struct target *target)
+{
+    return target->info.mode == TARGET_MODE_EXEC ? &target->root : &target->worker;
+}
+
+static bool run_is_over(const struct target *target)
+{
+    return target->run_done || target->worker.exited || target->root.exited;
+}
+
+static bool process_is_gone(const struct target *target)
+{
+    return target->worker.exited || target->root.exited;
+}
+
+static void fall_back_to_fork(struct target *target, const char *reason)
+{
+    char text[192];
+    snprintf(text, sizeof text, "using fork mode, which is slower than snapshots: the target %s",
+             reason);
+    source_notice(&target->host, text);
+    target->info.mode = TARGET_MODE_FORK;
+}
+
+static void weigh_snapshot(struct target *target)
+{
+    unsigned largest = target->info.source == TARGET_SOURCE_EMULATED ? LARGEST_EMULATED_SNAPSHOT_MIB
+                                                                     : LARGEST_NATIVE_SNAPSHOT_MIB;
+    if (target->info.mode != TARGET_MODE_SNAPSHOT)
+        return;
+    if (target->lasting == LASTING_NO_SNAPSHOT ||
+        (target->options.mode == TARGET_MODE_AUTO && target->snapshot_mib > largest)) {
+        fall_back_to_fork(target, lasting_texts[LASTING_NO_SNAPSHOT]);
+        processes_end_worker(target);
+    }
+}
+
+static bool ensure_process(struct target *target, struct target_error *error)
+{
+    if (target->info.mode == TARGET_MODE_EXEC) {
+        if (target->root.pid)
+            return true;
+        target->info.counters.workers++;
+        return processes_spawn_root(target, error);
+    }
+    while (!target->worker.pid) {
+        if (!processes_start_worker(target, error))
+            return false;
+        weigh_snapshot(target);
+    }
+    return true;
+}
+
+static void count_lasting_change(struct target *target)
+{
+    if (target->info.mode != TARGET_MODE_SNAPSHOT)
+        return;
+    if (target->run_done)
+        target->spoiled_runs = 0;
+    if (!target->lasting)
+        return;
+    char text[192];
+    snprintf(text, sizeof text,
+             "the target %s, which a snapshot cannot undo; such a run costs a new worker",
+             lasting_texts[target->lasting]);
+    source_notice(&target->host, text);
+    if (++target->spoiled_runs >= SPOILED_RUNS_BEFORE_FORK &&
+        target->options.mode == TARGET_MODE_AUTO)
+        fall_back_to_fork(target, lasting_texts[target->lasting]);
+}
+
+static bool release(struct target *target, struct target_error *error)
+{
+    struct source_host *host = &target->host;
+    host->lost = target->run_done = false;
+    target->lasting = LASTING_NONE;
+    if (host->sink.begin)
+        host->sink.begin(host->sink.context);
+    if (target->info.mode == TARGET_MODE_EXEC)
+        return processes_release_root(target, error);
+    target->tracing = target->source->ops->start(target->source, SOURCE_RESUME, error);
+    if (target->tracing)
+        keeper_write_byte(&target->keeper, CHANNEL_GO, 0);
+    return target->tracing;
+}
+
+static bool failed_to_start(const struct target *target)
+{
+    return target->start_errno ||
+           (target->info.source == TARGET_SOURCE_EMULATED && target->root.exited &&
+            target->root.status != SIGKILL && !emulated_source_started(target->source));
+}
+
+static void finish(struct target *target, struct target_result *result)
+{
+    const struct process *process = runner_of(target);
+    bool long_lived = is_long_lived(target);
+    bool exited = process->exited;
+    result->status = target->run_done ? target->run_status : exited ? process->status : SIGKILL;
+    count_lasting_change(target);
+
+    if (target->info.mode == TARGET_MODE_EXEC) {
+        processes_end_root(target);
+    } else if (target->run_done && !process_is_gone(target)) {
+        processes_stop_tracing(target);
+    } else {
+        /* The run was cut short by the death of the fork server, and says nothing of the input. */
+        result->lost = !target->run_done && !exited && !result->timed_out;
+        target->info.counters.restarts += long_lived && !target->root.exited;
+        processes_end_worker(target);
+    }
+    result->lost |= target->host.lost;
+}
+
+static bool run(struct target *target, const struct target_input *input, unsigned timeout_ms,
+                struct target_result *result, struct target_error *error)
+{
+    if (!input_put(target, input, error) || !ensure_process(target, error))
+        return false;
+    *result = (struct target_result){.pid = runner_of(target)->pid,
+                                     .fresh = target->worker_runs++ == 0};
+    if (!release(target, error))
+        return false;
+    result->timed_out = !processes_wait(target, run_is_over,
+                                        timeout_ms ? now_ns() + timeout_ms * MILLISECOND
+                                                   : NO_DEADLINE);
+    if (target->info.mode == TARGET_MODE_EXEC && failed_to_start(target))
+        return processes_explain_failure(target, error);
+    finish(target, result);
+
+    if (target->keeper_dead)
+        return target_fail(error, "the process that keeps the target, ptedge-keeper, was killed");
+    if (target->host.sink_failed) {
+        target->host.sink_failed = false;
+        return target_fail(error, "cannot keep the trace: out of memory or of disk space");
+    }
+    return true;
+}
+
+/* A worker may have been killed since the last run. */
+static void replace_dead_worker(struct target *target)
+{
+    if (target->info.mode == TARGET_MODE_EXEC || !processes_wait(target, process_is_gone, 0))
+        return;
+    target->info.counters.restarts += !target->root.exited;
+    processes_end_worker(target);
+}
+
+/* An input that hangs is not waited for much longer than a cold run has needed. */
+static unsigned warming_limit(const struct target *target)
+{
+    unsigned cold = target->warming_ms ? 4 * target->warming_ms + 100 : FIRST_WARMING_LIMIT_MS;
+    return target->options.timeout_ms > cold ? target->options.timeout_ms : cold;
+}
+
+static bool warm(struct target *target, const struct target_input *input,
+                 struct target_error *error)
+{
+    struct target_result result = {0};
+    uint64_t start = now_ns();
+    if (!run(target, input, warming_limit(target), &result, error))
+        return false;
+    unsigned took = (unsigned)((now_ns() - start) / MILLISECOND) + 1;
+    if (!result.timed_out && took > target->warming_ms)
+        target->warming_ms = took;
+    return ensure_process(target, error);
+}
+
+pid_t target_prepare(struct target *target, const struct target_input *input,
+                     struct target_error *error)
+{
+    replace_dead_worker(target);
+    if (!ensure_process(target, error) ||
+        (is_long_lived(target) && target->worker_runs == 0 && !warm(target, input, error)))
+        return -1;
+    target->prepared = true;
+    return runner_of(target)->pid;
+}
+
+bool target_run(struct target *target, const struct target_input *input,
+                struct target_result *result, struct target_error *error)
+{
+    if (!target->prepared)
+        replace_dead_worker(target);
+    target->prepared = false;
+    if (!run(target, input, target->options.timeout_ms, result, error))
+        return false;
+    struct target_counters *counters = &target->info.counters;
+    counters->runs++;
+    counters->timeouts += result->timed_out;
+    counters->lost_runs += result->lost;
+    return true;
+}
+
+void target_retire_worker(struct target *target)
+{
+    target->prepared = false;
+    if (target->info.mode == TARGET_MODE_EXEC) {
+        processes_end_root(target);
+    } else if (target->worker.pid) {
+        target->info.counters.restarts += is_long_lived(target);
+        processes_end_worker(target);
+    }
+}
