@@ -10,8 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#pragma weak ptedge_cpu_errata
-
 enum {
     KEY_ELF = 0x300,
     KEY_RAW,
