@@ -1,0 +1,198 @@
+/* Runs the steps of recovery, surest first, and turns their marks into blocks and functions. */
+#include "report/recover/recovery.h"
+
+#define BUDGET_PER_BYTE 64
+
+static void add_hints(struct recovery *recovery, const struct hints *hints)
+{
+    for (uint32_t i = 0; i < hints->instructions.count; i++) {
+        const struct hint *hint = &hints->instructions.items[i];
+        if (hint->starts_block)
+            recovery_add_block(recovery, hint->address, hint->was_called ? MARK_FUNCTION : 0);
+    }
+    for (uint32_t i = 0; i < hints->jumps.count; i++) {
+        PUSH(recovery->jumps, hints->jumps.items[i]);
+        recovery_add_block(recovery, hints->jumps.items[i].to, 0);
+    }
+    recovery_explore(recovery);
+    for (uint32_t i = 0; i < hints->instructions.count; i++) {
+        const uint8_t *mark = marks_at(recovery, hints->instructions.items[i].address);
+        if (mark && !(*mark & MARK_INSTRUCTION)) {
+            recovery_add_block(recovery, hints->instructions.items[i].address, 0);
+            recovery_explore(recovery);
+        }
+    }
+}
+
+static struct basic_block read_block(const struct recovery *recovery, const struct region *code,
+                                     uint64_t offset)
+{
+    const uint8_t *marks = marks_at(recovery, code->address);
+    struct basic_block block = {.address = code->address + offset};
+    struct x86_instruction instruction;
+    const uint8_t *bytes;
+    while ((bytes = binary_decode(recovery->binary, code->address + offset, &instruction))) {
+        block.size += instruction.size;
+        block.instructions++;
+        block.last_size = instruction.size;
+        block.kind = instruction.kind;
+        offset += instruction.size;
+        if (instruction.kind >= PTEDGE_CLASS_CONDITIONAL ||
+            instruction_ends_flow(bytes, &instruction) || offset == code->size ||
+            (marks[offset] & (MARK_INSTRUCTION | MARK_BLOCK)) != MARK_INSTRUCTION)
+            break;
+    }
+    return block;
+}
+
+static void list_blocks(const struct recovery *recovery, struct program *program)
+{
+    const unsigned wanted = MARK_INSTRUCTION | MARK_BLOCK;
+    for (uint32_t i = 0; i < recovery->binary->code.count; i++) {
+        const struct region *code = &recovery->binary->code.items[i];
+        for (uint64_t offset = 0; offset < code->size; offset++)
+            if ((recovery->marks[i][offset] & wanted) == wanted)
+                PUSH(program->blocks, read_block(recovery, code, offset));
+    }
+}
+
+static struct function describe_function(const struct binary *binary, uint64_t address)
+{
+    struct function function = {.address = address};
+    uint32_t symbol = INDEX_AT(binary->symbols, address);
+    if (symbol != NO_INDEX)
+        function.symbol = binary->symbols.items[symbol].name;
+    const struct slot *slot = function.symbol ? NULL : binary_stub_slot(binary, address);
+    if (slot && slot->name) {
+        function.symbol = slot->name;
+        function.is_stub = true;
+    }
+    return function;
+}
+
+/* A block past the end of the function before it starts another, called or not. */
+static bool starts_function(const struct recovery *recovery, uint64_t previous, uint64_t address)
+{
+    const struct binary *binary = recovery->binary;
+    return *marks_at(recovery, address) & MARK_FUNCTION ||
+           binary_code_at(binary, previous) != binary_code_at(binary, address) ||
+           binary_symbol_around(binary, previous) != binary_symbol_around(binary, address);
+}
+
+static void list_functions(const struct recovery *recovery, struct program *program)
+{
+    program->functions.count = 0;
+    for (uint32_t i = 0; i < program->blocks.count; i++) {
+        struct basic_block *block = &program->blocks.items[i];
+        if (!i || starts_function(recovery, block[-1].address, block->address)) {
+            PUSH(program->functions, describe_function(recovery->binary, block->address));
+            program->functions.items[program->functions.count - 1].first_block = i;
+        }
+        block->function = program->functions.count - 1;
+        program->functions.items[block->function].block_count++;
+    }
+}
+
+static void add_successor(struct program *program, struct basic_block *block, uint64_t address,
+                          enum successor_kind kind)
+{
+    uint32_t target = INDEX_AT(program->blocks, address);
+    if (target == NO_INDEX)
+        return;
+    PUSH(program->successors, (struct successor){target, kind});
+    block->successor_count++;
+}
+
+static void link_block(struct recovery *recovery, struct program *program,
+                       struct basic_block *block)
+{
+    struct x86_instruction last;
+    uint64_t address = block_last_address(block);
+    const uint8_t *bytes = binary_decode(recovery->binary, address, &last);
+    bool calls = last.kind == PTEDGE_CLASS_CALL;
+    const uint8_t *next = marks_at(recovery, address + last.size);
+    block->first_successor = program->successors.count;
+    if (recovery_falls_through(recovery, address, bytes, &last) &&
+        !(calls && next && *next & MARK_FUNCTION))
+        add_successor(program, block, address + last.size, SUCCESSOR_NEXT);
+    if (last.direct) {
+        add_successor(program, block, last.target, calls ? SUCCESSOR_CALL : SUCCESSOR_TAKEN);
+        return;
+    }
+    const struct jump *jumps = recovery->jumps.items;
+    uint32_t end = INDEX_AT(recovery->jumps, address) + 1, i = end;
+    while (i && jumps[i - 1].from == address)
+        i--;
+    for (; i < end; i++)
+        if (i + 1 == end || jumps[i].to != jumps[i + 1].to)
+            add_successor(program, block, jumps[i].to, calls ? SUCCESSOR_CALL : SUCCESSOR_INDIRECT);
+}
+
+/* What is only ever jumped to from another function is a function: a tail call's target. */
+static void mark_tail_calls(struct recovery *recovery, const struct program *program)
+{
+    for (uint32_t i = 0; i < program->blocks.count; i++) {
+        const struct basic_block *block = &program->blocks.items[i];
+        for (uint32_t s = 0; block->kind == PTEDGE_CLASS_JUMP && s < block->successor_count; s++) {
+            const struct basic_block *target =
+                &program->blocks.items[program->successors.items[block->first_successor + s].block];
+            if (target->function != block->function &&
+                !(*marks_at(recovery, target->address) & MARK_LOCAL))
+                recovery_add_block(recovery, target->address, MARK_FUNCTION);
+        }
+    }
+}
+
+static int compare_jumps(const void *left, const void *right)
+{
+    const struct jump *a = left, *b = right;
+    return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->to, b->to);
+}
+
+static struct program build_program(struct recovery *recovery)
+{
+    struct program program = {0};
+    SORT(recovery->jumps, compare_jumps);
+    list_blocks(recovery, &program);
+    for (uint32_t i = 0; i < program.blocks.count; i++)
+        link_block(recovery, &program, &program.blocks.items[i]);
+    list_functions(recovery, &program);
+    mark_tail_calls(recovery, &program);
+    list_functions(recovery, &program);
+    return program;
+}
+
+struct program program_recover(const struct binary *binary, const struct hints *hints)
+{
+    struct recovery recovery = {.binary = binary,
+                                .marks = zeroed(binary->code.count, sizeof(uint8_t *)),
+                                .disassembler = disassembler_open(binary->mode)};
+    for (uint32_t i = 0; i < binary->code.count; i++) {
+        recovery.marks[i] = zeroed(binary->code.items[i].size, 1);
+        recovery.budget += BUDGET_PER_BYTE * binary->code.items[i].size;
+    }
+
+    for (uint32_t i = 0; i < binary->symbols.count; i++)
+        recovery_add_block(&recovery, binary->symbols.items[i].address, MARK_FUNCTION);
+    recovery_explore(&recovery);
+    if (hints)
+        add_hints(&recovery, hints);
+    recovery_search_gaps(&recovery);
+    struct program program = build_program(&recovery);
+
+    for (uint32_t i = 0; i < binary->code.count; i++)
+        free(recovery.marks[i]);
+    free(recovery.marks);
+    ARRAY_FREE(recovery.pending_blocks);
+    ARRAY_FREE(recovery.pending_jumps);
+    ARRAY_FREE(recovery.jumps);
+    disassembler_close(&recovery.disassembler);
+    return program;
+}
+
+void program_free(struct program *program)
+{
+    ARRAY_FREE(program->functions);
+    ARRAY_FREE(program->blocks);
+    ARRAY_FREE(program->successors);
+}

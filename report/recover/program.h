@@ -1,0 +1,71 @@
+/* A module's functions, blocks and control flow, whether they ran or not. docs/reports.md says how
+ * they are found, and what can be missed. */
+#ifndef REPORT_RECOVER_PROGRAM_H
+#define REPORT_RECOVER_PROGRAM_H
+
+#include "report/recover/binary.h"
+
+/* An instruction that is known to have run. */
+struct hint {
+    uint64_t address;
+    bool starts_block, was_called;
+};
+
+/* One target of an indirect jump or call. */
+struct jump {
+    uint64_t from, to;
+};
+
+/* What traces add to the headers. Both arrays are sorted. */
+struct hints {
+    ARRAY(struct hint) instructions;
+    ARRAY(struct jump) jumps;
+};
+
+enum successor_kind {
+    SUCCESSOR_NEXT,     /* falling through, or returning from a call */
+    SUCCESSOR_TAKEN,    /* a direct jump, conditional or not */
+    SUCCESSOR_INDIRECT, /* an indirect jump */
+    SUCCESSOR_CALL,
+};
+
+struct successor {
+    uint32_t block;
+    enum successor_kind kind;
+};
+
+/* A block ends at a branch of any kind, calls too, or before an address that a branch leads to. */
+struct basic_block {
+    uint64_t address;
+    uint32_t size, instructions;
+    uint32_t function;
+    uint32_t first_successor, successor_count;
+    uint8_t last_size;
+    uint8_t kind; /* enum ptedge_class, of the last instruction */
+};
+
+/* A function has the blocks from its address up to the next function's. */
+struct function {
+    uint64_t address;
+    const char *symbol; /* NULL if it has none; it lives as long as the binary */
+    bool is_stub;       /* it only jumps to `symbol` */
+    uint32_t first_block, block_count;
+};
+
+/* Functions and blocks are sorted by address. */
+struct program {
+    ARRAY(struct function) functions;
+    ARRAY(struct basic_block) blocks;
+    ARRAY(struct successor) successors;
+};
+
+/* `hints` may be NULL. Time and memory are about linear in the size of the code. */
+struct program program_recover(const struct binary *binary, const struct hints *hints);
+void program_free(struct program *program);
+
+static inline uint64_t block_last_address(const struct basic_block *block)
+{
+    return block->address + block->size - block->last_size;
+}
+
+#endif

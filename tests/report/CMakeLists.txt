@@ -1,0 +1,2 @@
+add_executable(list_program list_program.c)
+target_link_libraries(list_program PRIVATE ptedge_report)
