@@ -5,10 +5,6 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-/* AFL++ rounds a size up to this, and its handshake cannot state more than the maximum. */
-#define MAP_SIZE_STEP 64
-#define MAP_MAX_SIZE ((size_t)8 << 20)
-
 struct edge_map {
     size_t size;
     /* A decoder asks again about an edge that it evicted, or whose module was loaded again. */

@@ -9,6 +9,9 @@
 #include <stdint.h>
 
 #define MAP_DEFAULT_SIZE ((size_t)64 << 10)
+/* AFL++ rounds a size up to this, and its handshake cannot state more than the maximum. */
+#define MAP_SIZE_STEP 64
+#define MAP_MAX_SIZE ((size_t)8 << 20)
 
 /* AFL++ reads markers of its own in bytes 0 to 3, and aborts on a map that is all zero. So the
  * proxy sets the next byte in every run, and edges get those after it. */

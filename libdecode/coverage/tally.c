@@ -218,6 +218,15 @@ bool tally_settle(struct tally *tally)
     return fine;
 }
 
+bool tally_add_edge(struct tally *tally, const struct ptedge_edge *edge)
+{
+    uint32_t slot = tally->slot ? tally->slot(tally->slot_context, edge) : PTEDGE_NO_SLOT;
+
+    return edge_table_add(
+        &tally->settled,
+        &(struct counted_edge){*edge, slot < PTEDGE_MAX_SLOTS ? slot : PTEDGE_NO_SLOT});
+}
+
 void tally_reset(struct tally *tally)
 {
     zero_hits(tally);

@@ -29,6 +29,9 @@ bool tally_fill(struct tally *tally, uint8_t *map);
 /* Moves all hits into `settled`. */
 bool tally_settle(struct tally *tally);
 
+/* Adds an edge that another decoder counted. */
+bool tally_add_edge(struct tally *tally, const struct ptedge_edge *edge);
+
 /* Zeroes all counts. */
 void tally_reset(struct tally *tally);
 

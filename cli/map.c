@@ -1,0 +1,96 @@
+#include "feedback/map.h"
+
+#include "cli/commands.h"
+#include "cli/numbers.h"
+#include "cli/trace_input.h"
+
+#include <err.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+enum {
+    OPTION_MAP_SIZE = 0x100
+};
+
+struct map_options {
+    struct image_options image;
+    uint64_t size;
+};
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    struct map_options *options = state->input;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &options->image;
+        return 0;
+    case OPTION_MAP_SIZE:
+        if (!parse_size(text, &options->size))
+            options->size = 0;
+        if (edge_map_size_problem(options->size))
+            argp_error(state, "--map-size %s: %s", text, edge_map_size_problem(options->size));
+        return 0;
+    case ARGP_KEY_NO_ARGS:
+        argp_error(state, "no TRACE is given; '-' is standard input");
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static void print_map(const char *path, ptedge_coverage *coverage, uint8_t *map, size_t size)
+{
+    size_t set = 0;
+
+    memset(map, 0, size);
+    if (ptedge_coverage_fill(coverage, map) != PTEDGE_OK)
+        errx(EXIT_FAILURE, "%s: out of memory; try a smaller --cache-size", path);
+    /* Pieces of a fixed size let the compiler use vectors. */
+    for (const uint8_t *piece = map; piece < map + size; piece += MAP_SIZE_STEP) {
+        uint8_t set_here = 0;
+        for (size_t i = 0; i < MAP_SIZE_STEP; i++)
+            set_here = (uint8_t)(set_here + (piece[i] != 0));
+        set += set_here;
+    }
+    printf("%s %zu %016" PRIx64 "\n", path, set, XXH3_64bits(map, size));
+}
+
+int command_map(int argc, char **argv)
+{
+    static const struct argp_option option_list[] = {
+        {"map-size", OPTION_MAP_SIZE, "N", 0, "The map's size in bytes (default 64K)", 0}, {0}};
+    const struct argp_child children[] = {{&image_options_argp, 0, NULL, 0}, {0}};
+    const struct argp argp = {
+        .options = option_list,
+        .parser = parse_option,
+        .args_doc = "TRACE...",
+        .doc = "Fill a fresh map for each trace with one warm decoder, as a campaign does, and "
+               "print a line for each: PATH BYTES_SET MAP_HASH.",
+        .children = children};
+    struct map_options options = {.size = MAP_DEFAULT_SIZE};
+    int first_trace, status = EXIT_SUCCESS;
+
+    argp_parse(&argp, argc, argv, 0, &first_trace, &options);
+    struct trace_input input = {.options = &options.image,
+                                .slot = edge_map_slot,
+                                .slot_context = edge_map_new(options.size)};
+    uint8_t *map = malloc(options.size);
+    if (!map || !input.slot_context)
+        errx(EXIT_FAILURE, "out of memory");
+    for (int i = first_trace; i < argc; i++) {
+        ptedge_coverage *coverage = trace_input_decode(&input, argv[i]);
+        if (coverage)
+            print_map(argv[i], coverage, map, options.size);
+        else
+            status = EXIT_FAILURE;
+    }
+    free(map);
+    edge_map_free(input.slot_context);
+    trace_input_free(&input);
+    image_options_free(&options.image);
+    return status;
+}
