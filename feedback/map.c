@@ -70,3 +70,8 @@ uint64_t edge_map_collisions(const struct edge_map *map)
 {
     return map->collisions;
 }
+
+bool edge_map_has(const struct edge_map *map, uint64_t hash)
+{
+    return hash_set_has(&map->edges, hash);
+}

@@ -34,6 +34,9 @@ uint32_t edge_map_slot(void *map, const struct ptedge_edge *edge);
 /* The hash behind edge_map_slot: a name for an edge that holds in any process. */
 uint64_t edge_hash(const struct ptedge_location *from, const struct ptedge_location *to);
 
+/* Whether the edge with this hash has been given a byte, which is to say that it has run. */
+bool edge_map_has(const struct edge_map *map, uint64_t hash);
+
 /* How many distinct edges have been given a byte, and how many of those got one already taken. */
 uint64_t edge_map_edges(const struct edge_map *map);
 uint64_t edge_map_collisions(const struct edge_map *map);
