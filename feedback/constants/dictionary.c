@@ -1,0 +1,55 @@
+#include "feedback/constants/dictionary.h"
+
+#include "feedback/constants/comparisons.h"
+
+#include <xxhash.h>
+
+static bool is_small_negative(const struct token *token)
+{
+    for (unsigned i = 1; i < token->size; i++)
+        if (token->bytes[i] != 0xff)
+            return false;
+    return true;
+}
+
+static bool add_token(void *context, const struct comparison *comparison)
+{
+    struct dictionary *dictionary = context;
+    struct token token =
+        comparison->taken.token.size ? comparison->taken.token : comparison->not_taken.token;
+
+    token.size = (uint8_t)token_significant_size(&token);
+    if (!comparison->ordered && token.size > 1 && !is_small_negative(&token) &&
+        hash_set_add(&dictionary->known, XXH3_64bits(token.bytes, token.size)))
+        dictionary->tokens[dictionary->count++] = token;
+    return dictionary->count < DICTIONARY_MAX_TOKENS;
+}
+
+static bool is_full(const struct dictionary *dictionary)
+{
+    return dictionary->count == DICTIONARY_MAX_TOKENS ||
+           dictionary->scanned_bytes == DICTIONARY_MAX_CODE;
+}
+
+void dictionary_add_file(struct dictionary *dictionary, const char *path)
+{
+    struct binary *binary = is_full(dictionary) ? NULL : binary_open(path);
+
+    for (unsigned i = 0; binary && i < binary->segment_count && !is_full(dictionary); i++) {
+        const struct binary_range *code = &binary->segments[i];
+        uint64_t allowed = DICTIONARY_MAX_CODE - dictionary->scanned_bytes;
+        uint64_t size = code->size < allowed ? code->size : allowed;
+
+        if (!code->executable)
+            continue;
+        comparisons_scan(binary, code->address, code->address + size, add_token, dictionary);
+        dictionary->scanned_bytes += size;
+    }
+    binary_close(binary);
+}
+
+void dictionary_clear(struct dictionary *dictionary)
+{
+    hash_set_clear(&dictionary->known);
+    dictionary->count = dictionary->scanned_bytes = 0;
+}

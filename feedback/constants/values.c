@@ -1,0 +1,368 @@
+#include "feedback/constants/values.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum {
+    RAX,
+    RCX,
+    RDX,
+    RBX,
+    RSP,
+    RBP,
+    RSI,
+    RDI,
+    R8,
+    R11 = 11,
+    XMM0 = 16,
+    NO_REGISTER = -1
+};
+
+static int register_index(unsigned name)
+{
+    static const uint16_t parts[][5] = {
+        {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
+        {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
+        {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+        {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
+        {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL},
+        {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
+        {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+        {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
+    };
+    static const uint16_t first_numbered[] = {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B};
+
+    if (name == X86_REG_INVALID)
+        return NO_REGISTER;
+    if (name - X86_REG_XMM0 < 16)
+        return XMM0 + (int)(name - X86_REG_XMM0);
+    for (size_t i = 0; i < 4; i++)
+        if (name - first_numbered[i] < 8)
+            return R8 + (int)(name - first_numbered[i]);
+    for (int index = 0; index < R8; index++)
+        for (size_t i = 0; i < 5; i++)
+            if (parts[index][i] == name)
+                return index;
+    return NO_REGISTER;
+}
+
+static struct value register_value(const struct values *values, unsigned name)
+{
+    int index = register_index(name);
+
+    return index == NO_REGISTER ? (struct value){0} : values->registers[index];
+}
+
+static struct token make_token(enum token_kind kind, const void *bytes, uint64_t size)
+{
+    struct token token = {.kind = (uint8_t)kind,
+                          .size = (uint8_t)(size < TOKEN_MAX_SIZE ? size : TOKEN_MAX_SIZE)};
+
+    memcpy(token.bytes, bytes, token.size);
+    return token;
+}
+
+/* The file's bytes that a value points to. */
+static struct binary_range pointee(const struct values *values, const struct value *pointer)
+{
+    if (pointer->kind == VALUE_ADDRESS ||
+        (pointer->kind == VALUE_CONSTANT && !values->binary->position_independent))
+        return binary_at(values->binary, pointer->number);
+    return (struct binary_range){0};
+}
+
+static struct value effective_address(const struct values *values, const cs_insn *instruction,
+                                      const x86_op_mem *memory)
+{
+    struct value address = {.kind = VALUE_CONSTANT};
+
+    if (memory->index != X86_REG_INVALID || memory->segment == X86_REG_FS ||
+        memory->segment == X86_REG_GS)
+        return (struct value){0};
+    if (memory->base == X86_REG_RIP)
+        address = (struct value){.kind = VALUE_ADDRESS,
+                                 .number = instruction->address + instruction->size};
+    else if (memory->base != X86_REG_INVALID)
+        address = register_value(values, memory->base);
+    if (address.kind == VALUE_VERDICT)
+        return (struct value){0};
+    address.number += (uint64_t)memory->disp;
+    return address;
+}
+
+static struct value load(const struct values *values, const cs_insn *instruction,
+                         const cs_x86_op *operand)
+{
+    struct value address = effective_address(values, instruction, &operand->mem);
+    struct binary_range data = pointee(values, &address);
+    struct value loaded = {.kind = VALUE_CONSTANT};
+
+    if (!data.size || data.size < operand->size || data.writable)
+        return (struct value){
+            .width = operand->size, .base = operand->mem.base, .displacement = operand->mem.disp};
+    if (operand->size > sizeof loaded.number)
+        return (struct value){.kind = VALUE_VECTOR,
+                              .token = make_token(TOKEN_BYTES, data.bytes, operand->size)};
+    memcpy(&loaded.number, data.bytes, operand->size);
+    return loaded;
+}
+
+static struct value operand_value(const struct values *values, const cs_insn *instruction,
+                                  int position)
+{
+    const cs_x86 *x86 = &instruction->detail->x86;
+
+    if (position < 0 || position >= x86->op_count)
+        return (struct value){0};
+    const cs_x86_op *operand = &x86->operands[position];
+    if (operand->type == X86_OP_IMM)
+        return (struct value){.kind = VALUE_CONSTANT, .number = (uint64_t)operand->imm};
+    if (operand->type == X86_OP_REG)
+        return register_value(values, operand->reg);
+    return load(values, instruction, operand);
+}
+
+static bool is_known(const struct value *value)
+{
+    return value->kind == VALUE_CONSTANT || value->kind == VALUE_VECTOR;
+}
+
+static struct value compare(struct value left, struct value right, unsigned width)
+{
+    bool token_first = is_known(&left);
+    struct value verdict = token_first ? right : left;
+    const struct value *known = token_first ? &left : &right;
+
+    if (!is_known(known))
+        return (struct value){0};
+    if (verdict.kind == VALUE_VERDICT) {
+        /* (x ^ a) == b holds where x == (a ^ b). */
+        for (unsigned i = 0; verdict.token.kind == TOKEN_NUMBER && i < verdict.token.size; i++)
+            verdict.token.bytes[i] ^= (uint8_t)(known->number >> 8 * i);
+        return verdict;
+    }
+    if (verdict.kind != VALUE_UNKNOWN)
+        return (struct value){0};
+
+    uint64_t number = known->number - verdict.number;
+    if (verdict.width && verdict.width < width)
+        width = verdict.width;
+    if (known->kind == VALUE_VECTOR)
+        verdict.token = known->token;
+    else if (width <= sizeof number)
+        verdict.token = make_token(TOKEN_NUMBER, &number, width);
+    verdict.kind = VALUE_VERDICT;
+    verdict.token_first = token_first;
+    return verdict;
+}
+
+/* A memcmp is inlined as several comparisons of adjacent or overlapping pieces, ORed together. */
+static struct value join(struct value low, struct value high)
+{
+    if (low.kind != VALUE_VERDICT || high.kind != VALUE_VERDICT)
+        return low.kind == VALUE_VERDICT    ? low
+               : high.kind == VALUE_VERDICT ? high
+                                            : (struct value){0};
+    if (low.displacement > high.displacement) {
+        struct value lower = high;
+        high = low;
+        low = lower;
+    }
+    uint64_t start = (uint64_t)high.displacement - (uint64_t)low.displacement;
+    if (!low.width || !high.width || low.base != high.base || start > low.token.size ||
+        start + high.token.size > TOKEN_MAX_SIZE)
+        return low;
+    memcpy(low.token.bytes + start, high.token.bytes, high.token.size);
+    if (start + high.token.size > low.token.size)
+        low.token.size = (uint8_t)(start + high.token.size);
+    low.token.kind = TOKEN_BYTES;
+    return low;
+}
+
+static struct value add(struct value value, uint64_t number)
+{
+    if (value.kind == VALUE_VERDICT)
+        return (struct value){0};
+    value.number += number;
+    return value;
+}
+
+static uint64_t string_length(struct binary_range data)
+{
+    uint64_t length = 0;
+
+    while (length < data.size && length < TOKEN_MAX_SIZE &&
+           (isprint(data.bytes[length]) || isspace(data.bytes[length])))
+        length++;
+    return length == TOKEN_MAX_SIZE || (length < data.size && !data.bytes[length]) ? length : 0;
+}
+
+/* Any routine that takes constant data, and whose result decides a branch, is taken for a
+ * comparison: a stripped, static program has no names to tell memcmp by. */
+static struct value compare_memory(const struct values *values, const struct value *first,
+                                   const struct value *second, const struct value *size)
+{
+    struct binary_range data = pointee(values, second);
+    struct value verdict = {.kind = VALUE_VERDICT};
+
+    if (!data.size)
+        data = pointee(values, first);
+    if (!data.size)
+        return (struct value){0};
+    if (size->kind == VALUE_CONSTANT && size->number && size->number <= data.size)
+        verdict.token = make_token(TOKEN_BYTES, data.bytes, size->number);
+    else
+        verdict.token = make_token(TOKEN_STRING, data.bytes, string_length(data));
+    return verdict.token.size ? verdict : (struct value){0};
+}
+
+static void call(struct values *values)
+{
+    const struct value *registers = values->registers, *pushed = values->pushed;
+    struct value result =
+        values->binary->is_64_bit
+            ? compare_memory(values, &registers[RDI], &registers[RSI], &registers[RDX])
+            : compare_memory(values, &pushed[0], &pushed[1], &pushed[2]);
+
+    for (int i = 0; i < VALUES_REGISTERS; i++)
+        if (i != RBX && i != RBP && (i <= R11 || i >= XMM0))
+            values->registers[i] = (struct value){0};
+    memset(values->pushed, 0, sizeof values->pushed);
+    values->flags = (struct value){0};
+    values->registers[RAX] = result;
+}
+
+/* What an instruction leaves in its first operand and in the flags, if it writes them. */
+struct effect {
+    struct value result, flags;
+};
+
+static struct effect arithmetic_effect(const cs_insn *instruction, struct value left,
+                                       struct value right)
+{
+    const cs_x86_op *operands = instruction->detail->x86.operands;
+    const struct value zero = {.kind = VALUE_CONSTANT};
+    unsigned width = operands[0].size;
+    bool one_register = operands[0].type == X86_OP_REG && operands[1].type == X86_OP_REG &&
+                        operands[0].reg == operands[1].reg;
+    struct effect effect = {0};
+
+    switch (instruction->id) {
+    case X86_INS_CMP:
+        effect.flags = compare(left, right, width);
+        break;
+    case X86_INS_TEST:
+    case X86_INS_PTEST:
+    case X86_INS_VPTEST:
+        if (one_register)
+            effect.flags = compare(left, zero, width);
+        break;
+    case X86_INS_SUB:
+        effect.flags = compare(left, right, width);
+        if (right.kind == VALUE_CONSTANT)
+            effect.result = add(left, -right.number);
+        break;
+    case X86_INS_ADD:
+        if (right.kind == VALUE_CONSTANT)
+            effect.result = add(left, right.number);
+        break;
+    case X86_INS_XOR:
+    case X86_INS_PXOR:
+    case X86_INS_VPXOR:
+    case X86_INS_PCMPEQB:
+    case X86_INS_VPCMPEQB:
+        effect.result = effect.flags = compare(left, right, width);
+        break;
+    case X86_INS_OR:
+    case X86_INS_AND:
+    case X86_INS_POR:
+    case X86_INS_VPOR:
+    case X86_INS_PAND:
+    case X86_INS_VPAND:
+        effect.result = effect.flags = join(left, right);
+        break;
+    default:
+        break;
+    }
+    return effect;
+}
+
+static struct effect effect_of(const struct values *values, const cs_insn *instruction)
+{
+    const cs_x86 *x86 = &instruction->detail->x86;
+    const struct value *registers = values->registers;
+    /* The last two, since the VEX forms name their destination apart. */
+    struct value left = operand_value(values, instruction, x86->op_count - 2);
+    struct value right = operand_value(values, instruction, x86->op_count - 1);
+
+    switch (instruction->id) {
+    case X86_INS_MOV:
+    case X86_INS_MOVABS:
+    case X86_INS_MOVZX:
+    case X86_INS_MOVSX:
+    case X86_INS_MOVSXD:
+    case X86_INS_MOVBE:
+    case X86_INS_MOVAPS:
+    case X86_INS_MOVUPS:
+    case X86_INS_MOVDQA:
+    case X86_INS_MOVDQU:
+    case X86_INS_VMOVDQA:
+    case X86_INS_VMOVDQU:
+    case X86_INS_PMOVMSKB:
+    case X86_INS_VPMOVMSKB:
+        return (struct effect){.result = right};
+    case X86_INS_LEA:
+        return (struct effect){.result =
+                                   effective_address(values, instruction, &x86->operands[1].mem)};
+    case X86_INS_SETE:
+    case X86_INS_SETNE:
+    case X86_INS_SETA:
+        return (struct effect){.result = values->flags};
+    case X86_INS_SBB: /* follows SETA, to give a string comparison its sign */
+        return (struct effect){.result = left.kind == VALUE_VERDICT ? left : (struct value){0}};
+    case X86_INS_CMPSB:
+        return (struct effect){
+            .flags = compare_memory(values, &registers[RDI], &registers[RSI], &registers[RCX])};
+    default:
+        return arithmetic_effect(instruction, left, right);
+    }
+}
+
+void values_step(struct values *values, const cs_insn *instruction)
+{
+    const cs_x86 *x86 = &instruction->detail->x86;
+    cs_regs read, written;
+    uint8_t read_count, written_count;
+
+    if (instruction->id == X86_INS_CALL) {
+        call(values);
+        return;
+    }
+    if (instruction->id == X86_INS_JMP || instruction->id == X86_INS_RET ||
+        cs_regs_access(values->capstone, instruction, read, &read_count, written, &written_count)) {
+        values_forget(values);
+        return;
+    }
+    if (instruction->id == X86_INS_PUSH) {
+        memmove(values->pushed + 1, values->pushed, sizeof values->pushed - sizeof *values->pushed);
+        values->pushed[0] = operand_value(values, instruction, 0);
+        return;
+    }
+
+    struct effect effect = effect_of(values, instruction);
+    bool has_result = x86->op_count && x86->operands[0].type == X86_OP_REG;
+    for (unsigned i = 0; i < written_count; i++) {
+        int index = register_index(written[i]);
+        if (written[i] == X86_REG_EFLAGS)
+            values->flags = effect.flags;
+        else if (index != NO_REGISTER)
+            values->registers[index] = has_result && written[i] == x86->operands[0].reg
+                                           ? effect.result
+                                           : (struct value){0};
+    }
+}
+
+void values_forget(struct values *values)
+{
+    *values = (struct values){.binary = values->binary, .capstone = values->capstone};
+}
