@@ -1,2 +1,11 @@
-add_library(ptedge_feedback STATIC hash_set.c map.c)
-target_link_libraries(ptedge_feedback PUBLIC ptedge_decode)
+file(GLOB sources CONFIGURE_DEPENDS *.c afl/*.c constants/*.c)
+
+add_library(ptedge_feedback STATIC ${sources})
+target_link_libraries(ptedge_feedback PUBLIC ptedge_harness ptedge_decode PkgConfig::CAPSTONE)
+
+# It is loaded into afl-fuzz, so it takes no sanitizer, and no library that does.
+add_library(ptedge_mutator MODULE mutator/mutator.c mutator/search.c hash_set.c)
+target_link_libraries(ptedge_mutator PRIVATE ptedge_strict PkgConfig::XXHASH)
+set_target_properties(ptedge_mutator PROPERTIES PREFIX "" OUTPUT_NAME mutator
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${PTEDGE_HELPER_DIR})
+install(TARGETS ptedge_mutator DESTINATION ${PTEDGE_HELPER_DIR})

@@ -1,0 +1,173 @@
+#include "feedback/frontier.h"
+
+#include "feedback/constants/comparisons.h"
+#include "feedback/hash_set.h"
+
+#include <stdlib.h>
+
+/* How many inputs a branch is tried with. Random mutation has a fair chance at one byte. */
+#define TRIES_FOR_A_BYTE 2
+#define TRIES_FOR_MORE 8
+
+struct module_code {
+    struct module_code *next;
+    const struct ptedge_module *module;
+    struct binary *binary; /* NULL if the file cannot be read */
+};
+
+struct candidate {
+    struct hint hint;
+    uint64_t usual_edge, wanted_edge; /* hashes */
+    uint32_t usual_slot;
+    unsigned tries;
+};
+
+struct frontier {
+    struct edge_map *edges;
+    struct hints *hints;
+    struct module_code *modules;
+    struct hash_set settled; /* edges that will give no more hints */
+    struct hash_set offers;  /* of an edge with an input's hash, and with the number of the try */
+    struct candidate best[MAX_HINTS];
+    unsigned count;
+};
+
+struct frontier *frontier_new(struct edge_map *edges, struct hints *hints)
+{
+    struct frontier *frontier = calloc(1, sizeof *frontier);
+
+    if (frontier) {
+        frontier->edges = edges;
+        frontier->hints = hints;
+    }
+    return frontier;
+}
+
+void frontier_free(struct frontier *frontier)
+{
+    if (!frontier)
+        return;
+    for (struct module_code *code = frontier->modules, *next; code; code = next) {
+        next = code->next;
+        binary_close(code->binary);
+        free(code);
+    }
+    hash_set_clear(&frontier->settled);
+    hash_set_clear(&frontier->offers);
+    free(frontier);
+}
+
+static const struct binary *binary_of(struct frontier *frontier, const struct ptedge_module *module)
+{
+    struct module_code *code = frontier->modules;
+
+    while (code && code->module != module)
+        code = code->next;
+    if (!code && (code = malloc(sizeof *code))) {
+        *code = (struct module_code){frontier->modules, module, binary_open(module->path)};
+        frontier->modules = code;
+    }
+    return code ? code->binary : NULL;
+}
+
+/* Such a branch tests a pointer, a flag or a result far more often than the input. */
+static bool is_zero(const struct token *token)
+{
+    return token->kind == TOKEN_NUMBER && token_significant_size(token) == 1 && !token->bytes[0];
+}
+
+/* False if the edge's branch has no untaken side with a token and tries left. */
+static bool make_candidate(struct frontier *frontier, const struct ptedge_edge *edge,
+                           struct candidate *candidate)
+{
+    const struct binary *binary = binary_of(frontier, edge->from.module);
+    struct comparison comparison;
+
+    if (!binary || !comparison_at(binary, edge->from.offset, &comparison))
+        return false;
+    const struct branch_side *other =
+        edge->to.offset == comparison.taken.destination ? &comparison.not_taken : &comparison.taken;
+    struct ptedge_location wanted = {.module = edge->from.module, .offset = other->destination};
+
+    candidate->hint = (struct hint){.branch = comparison.branch, .token = other->token};
+    candidate->wanted_edge = edge_hash(&edge->from, &wanted);
+    candidate->usual_slot = edge_map_slot(frontier->edges, edge);
+    while (hash_set_has(&frontier->offers, candidate->usual_edge + candidate->tries))
+        candidate->tries++;
+    return other->token.size && !is_zero(&other->token) &&
+           !edge_map_has(frontier->edges, candidate->wanted_edge) &&
+           candidate->tries <
+               (token_significant_size(&other->token) > 1 ? TRIES_FOR_MORE : TRIES_FOR_A_BYTE);
+}
+
+/* Untried branches first, then the tokens that are hardest to guess. The last rule keeps a
+ * campaign repeatable, as the decoder lists edges in no set order. */
+static bool goes_before(const struct candidate *one, const struct candidate *other)
+{
+    unsigned size = token_significant_size(&one->hint.token);
+    unsigned other_size = token_significant_size(&other->hint.token);
+
+    if (one->tries != other->tries)
+        return one->tries < other->tries;
+    if (size != other_size)
+        return size > other_size;
+    return one->usual_edge < other->usual_edge;
+}
+
+static void keep_if_among_best(struct frontier *frontier, const struct candidate *candidate)
+{
+    unsigned place = frontier->count;
+
+    if (frontier->count < MAX_HINTS)
+        frontier->count++;
+    for (; place && goes_before(candidate, &frontier->best[place - 1]); place--)
+        if (place < MAX_HINTS)
+            frontier->best[place] = frontier->best[place - 1];
+    if (place < MAX_HINTS)
+        frontier->best[place] = *candidate;
+}
+
+static void consider_edge(void *context, const struct ptedge_edge *edge)
+{
+    struct frontier *frontier = context;
+
+    if (edge->kind != PTEDGE_EDGE_CONDITIONAL || !edge->from.module)
+        return;
+    struct candidate candidate = {.usual_edge = edge_hash(&edge->from, &edge->to)};
+    if (hash_set_has(&frontier->settled, candidate.usual_edge) ||
+        hash_set_has(&frontier->offers, candidate.usual_edge ^ frontier->hints->input_hash))
+        return;
+    if (make_candidate(frontier, edge, &candidate))
+        keep_if_among_best(frontier, &candidate);
+    else
+        hash_set_add(&frontier->settled, candidate.usual_edge);
+}
+
+static void find_hints(struct frontier *frontier, ptedge_coverage *decoder)
+{
+    frontier->count = 0;
+    ptedge_coverage_edges(decoder, consider_edge, frontier);
+    for (unsigned i = 0; i < frontier->count; i++) {
+        const struct candidate *candidate = &frontier->best[i];
+        hash_set_add(&frontier->offers, candidate->usual_edge + candidate->tries);
+        hash_set_add(&frontier->offers, candidate->usual_edge ^ frontier->hints->input_hash);
+        frontier->hints->items[i] = candidate->hint;
+    }
+    frontier->hints->count = frontier->count;
+}
+
+void frontier_answer(struct frontier *frontier, ptedge_coverage *decoder, const uint8_t *map)
+{
+    struct hints *hints = frontier->hints;
+
+    hints->runs++;
+    if (hints->request == HINTS_IDLE)
+        return;
+    if (hints->request == HINTS_FIND)
+        find_hints(frontier, decoder);
+    for (unsigned i = 0; i < frontier->count; i++) {
+        hints->items[i].hits = map[frontier->best[i].usual_slot];
+        hints->items[i].solved = edge_map_has(frontier->edges, frontier->best[i].wanted_edge);
+    }
+    hints->request = HINTS_IDLE;
+}

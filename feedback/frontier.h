@@ -1,0 +1,19 @@
+/* The proxy's half of the mutator: finds the branches of a run that have never gone their other
+ * way, and what would send them there. */
+#ifndef FEEDBACK_FRONTIER_H
+#define FEEDBACK_FRONTIER_H
+
+#include "feedback/map.h"
+#include "feedback/mutator/hints.h"
+
+struct frontier;
+
+/* `edges` knows every edge of the campaign. Both must outlive the frontier. Returns NULL if out of
+ * memory. */
+struct frontier *frontier_new(struct edge_map *edges, struct hints *hints);
+void frontier_free(struct frontier *frontier);
+
+/* Answers the mutator's request, if it made one, from the run that `decoder` and `map` hold. */
+void frontier_answer(struct frontier *frontier, ptedge_coverage *decoder, const uint8_t *map);
+
+#endif
