@@ -1,0 +1,86 @@
+#include "cli/run_summary.h"
+
+#include "feedback/input.h"
+
+#include <err.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <xxhash.h>
+
+struct totals {
+    uint64_t edges, branches;
+};
+
+static void count_edge(void *context, const struct ptedge_edge *edge)
+{
+    struct totals *totals = context;
+
+    if (edge->kind != PTEDGE_EDGE_START && edge->kind != PTEDGE_EDGE_STOP) {
+        totals->edges++;
+        totals->branches += edge->count;
+    }
+}
+
+static void print_outcome(const struct runner_outcome *outcome)
+{
+    if (outcome->timed_out)
+        printf("outcome  timed out\n");
+    else if (WIFSIGNALED(outcome->status))
+        printf("outcome  crashed with signal %d (%s)\n", WTERMSIG(outcome->status),
+               strsignal(WTERMSIG(outcome->status)));
+    else
+        printf("outcome  exited with status %d\n", WEXITSTATUS(outcome->status));
+}
+
+static void print_coverage(struct runner *runner, const uint8_t *map, size_t map_size)
+{
+    const struct target_info *target = target_info(runner_target(runner));
+    struct totals totals = {0};
+    size_t bytes_set = 0;
+
+    ptedge_coverage_edges(runner_decoder(runner), count_edge, &totals);
+    for (size_t i = MAP_FIRST_EDGE_BYTE; i < map_size; i++)
+        bytes_set += map[i] != 0;
+    printf("trace    %" PRIu64 " bytes, %s source, %s mode\n",
+           ptedge_coverage_summary(runner_decoder(runner))->bytes,
+           target_source_name(target->source), target_mode_name(target->mode));
+    printf("edges    %" PRIu64 ", taken %" PRIu64 " times\n", totals.edges, totals.branches);
+    printf("map      %zu bytes set, hash %016" PRIx64 "\n", bytes_set, XXH3_64bits(map, map_size));
+}
+
+static bool run_and_print(struct runner *runner, const struct target_input *input, size_t map_size)
+{
+    uint8_t *map = calloc(map_size, 1);
+    struct runner_outcome outcome;
+    struct target_error error = {"out of memory"};
+    bool ran = map && runner_run(runner, input, NULL, map, &outcome, &error);
+
+    if (ran) {
+        map[MAP_FIXED_BYTE] = 0; /* as in `ptedge map` */
+        print_outcome(&outcome);
+        print_coverage(runner, map, map_size);
+    } else {
+        warnx("%s", error.text);
+    }
+    free(map);
+    return ran;
+}
+
+int run_with_summary(struct runner_options options)
+{
+    input_buffer buffer = {0};
+    struct target_input input;
+    struct target_error error;
+
+    options.target.show_output = true;
+    struct runner *runner = runner_open(&options, &error);
+    if (!runner)
+        warnx("%s", error.text);
+    bool done = runner && (!options.target.library || input_read(&buffer, &input)) &&
+                run_and_print(runner, options.target.library ? &input : NULL, options.map_size);
+    runner_close(runner);
+    ARRAY_FREE(buffer);
+    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}

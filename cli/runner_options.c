@@ -1,0 +1,64 @@
+#include "cli/runner_options.h"
+
+#include "cli/numbers.h"
+#include "cli/target_options.h"
+
+enum {
+    KEY_MAP_SIZE = 0x7500,
+    KEY_CACHE_SIZE
+};
+
+static const struct argp_option option_table[] = {
+    {"map-size", KEY_MAP_SIZE, "N", 0, "Bytes in the coverage map (64K)", 0},
+    {"cache-size", KEY_CACHE_SIZE, "N", 0, "Memory for the decoder's caches (256M); 0 for no memo",
+     0},
+    {0},
+};
+
+static size_t take_size(const char *option, const char *text, struct argp_state *state)
+{
+    uint64_t size = 0;
+
+    if (!parse_size(text, &size))
+        argp_error(state, "%s takes a size such as 256K or 1M, not '%s'", option, text);
+    return size;
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    struct runner_options *options = state->input;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &options->target;
+        options->map_size = MAP_DEFAULT_SIZE;
+        options->cache_size = PTEDGE_DEFAULT_CACHE_SIZE;
+        return 0;
+    case KEY_MAP_SIZE:
+        options->map_size = take_size("--map-size", text, state);
+        if (edge_map_size_problem(options->map_size))
+            argp_error(state, "--map-size %s: %s", text, edge_map_size_problem(options->map_size));
+        return 0;
+    case KEY_CACHE_SIZE:
+        options->cache_size = take_size("--cache-size", text, state);
+        return 0;
+    case ARGP_KEY_ARG:
+        target_options_take_command(&options->target, state);
+        return 0;
+    case ARGP_KEY_END:
+        target_options_require_target(&options->target, state);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp_child target_children[] = {{.argp = &target_options_argp}, {0}};
+
+static const struct argp runner_argp = {
+    .options = option_table, .parser = parse_option, .children = target_children};
+
+const struct argp_child runner_options_children[] = {
+    {.argp = &runner_argp, .header = "Target and coverage:", .group = 2},
+    {0},
+};

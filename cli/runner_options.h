@@ -1,0 +1,15 @@
+/* The options and the target of every command that fills a fuzzer's map from a live target. */
+#ifndef CLI_RUNNER_OPTIONS_H
+#define CLI_RUNNER_OPTIONS_H
+
+#include "feedback/runner.h"
+
+#include <argp.h>
+
+/* The children of a parser whose first child input is a zeroed struct runner_options. Parse with
+ * ARGP_IN_ORDER, and free with target_options_free. */
+extern const struct argp_child runner_options_children[];
+
+#define RUNNER_OPTIONS_USAGE "[--] TARGET [ARGUMENT...]\n--library LIB [--function NAME]"
+
+#endif

@@ -1,0 +1,20 @@
+/* The AFL++ tool that started this process. */
+#ifndef FEEDBACK_AFL_TOOL_H
+#define FEEDBACK_AFL_TOOL_H
+
+#include <stdbool.h>
+
+/* Whether an AFL++ tool started this process, as its fork server or for one run. */
+bool tool_is_parent(void);
+
+/* The tool sends our standard error to /dev/null. This points the stream `stderr` at the tool's own
+ * and, under afl-fuzz, at the file ptedge.log in its output folder. Descriptor 2 stays as it is. */
+void tool_share_stderr(void);
+
+/* The folder of this afl-fuzz instance, or NULL under another tool. */
+const char *tool_output_folder(void);
+
+/* Whether the tool is an afl-showmap that prints classes of counts, as it does for afl-cmin. */
+bool tool_shows_classes(void);
+
+#endif
