@@ -1,0 +1,23 @@
+/* The command line of `ptedge fuzz`: ours, the target's and afl-fuzz's options, in any order. */
+#ifndef CLI_FUZZ_OPTIONS_H
+#define CLI_FUZZ_OPTIONS_H
+
+#include "feedback/afl/campaign.h"
+#include "feedback/runner.h"
+#include "libdecode/util/array.h"
+
+struct fuzz_options {
+    struct campaign campaign; /* all but the mutator and the proxy's command */
+    struct runner_options runner;
+    bool no_mutator;
+
+    /* What `campaign` points to. */
+    ARRAY(char *) afl_options;
+    uint64_t rng_seed;
+};
+
+/* Fills zeroed options, or exits with a usage error. */
+void fuzz_options_parse(int argc, char **argv, struct fuzz_options *options);
+void fuzz_options_free(struct fuzz_options *options);
+
+#endif

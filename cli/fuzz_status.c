@@ -1,0 +1,85 @@
+#include "cli/fuzz_status.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+struct row {
+    struct instance_status status;
+    double runs_a_second;
+};
+
+static struct row row_of(const struct instance_status *status)
+{
+    return (struct row){*status, status->milliseconds
+                                     ? 1e3 * (double)status->runs / (double)status->milliseconds
+                                     : 0};
+}
+
+static uint64_t larger(uint64_t one, uint64_t other)
+{
+    return one > other ? one : other;
+}
+
+/* Instances copy each other's finds, so corpus and edges are the largest, not the sum. */
+static struct row combine(const struct instance_status *status, unsigned count)
+{
+    struct row all = {0};
+
+    for (unsigned i = 0; i < count; i++) {
+        all.status.runs += status[i].runs;
+        all.status.crashes += status[i].crashes;
+        all.status.hangs += status[i].hangs;
+        all.status.corpus = larger(all.status.corpus, status[i].corpus);
+        all.status.edges = larger(all.status.edges, status[i].edges);
+        all.runs_a_second += row_of(&status[i]).runs_a_second;
+    }
+    return all;
+}
+
+static void print_row(const char *name, struct row row)
+{
+    printf("%-16s %12" PRIu64 " %8.0f %8" PRIu64 " %8" PRIu64 " %8" PRIu64 " %8" PRIu64 "\n", name,
+           row.status.runs, row.runs_a_second, row.status.corpus, row.status.edges,
+           row.status.crashes, row.status.hangs);
+}
+
+static void print_table(const struct campaign *campaign, const struct instance_status *status)
+{
+    char name[NAME_MAX];
+
+    printf("%-16s %12s %8s %8s %8s %8s %8s\n", "instance", "runs", "runs/s", "corpus", "edges",
+           "crashes", "hangs");
+    for (unsigned i = 0; i < campaign->jobs; i++) {
+        campaign_instance_name(campaign, i, name, sizeof name);
+        print_row(name, row_of(&status[i]));
+    }
+    print_row("all", combine(status, campaign->jobs));
+}
+
+static void print_line(const struct campaign *campaign, const struct instance_status *status)
+{
+    struct row all = combine(status, campaign->jobs);
+    unsigned running = 0;
+
+    for (unsigned i = 0; i < campaign->jobs; i++)
+        running += status[i].running;
+    /* The cursor goes back to the start, for a message to overwrite the line. */
+    fprintf(stderr,
+            "%u jobs, %" PRIu64 " runs (%.0f/s), corpus %" PRIu64 ", %" PRIu64 " edges, %" PRIu64
+            " crashes, %" PRIu64 " hangs\033[K\r",
+            running, all.status.runs, all.runs_a_second, all.status.corpus, all.status.edges,
+            all.status.crashes, all.status.hangs);
+}
+
+void fuzz_status_show(const struct campaign *campaign, const struct instance_status *status,
+                      bool ended)
+{
+    if (isatty(STDERR_FILENO) && ended)
+        fputs("\r\033[K", stderr);
+    else if (isatty(STDERR_FILENO))
+        print_line(campaign, status);
+    if (ended)
+        print_table(campaign, status);
+}

@@ -1,0 +1,10 @@
+/* The combined status of a campaign of several jobs. */
+#ifndef CLI_FUZZ_STATUS_H
+#define CLI_FUZZ_STATUS_H
+
+#include "feedback/afl/campaign.h"
+
+/* Keeps one line up to date on a terminal, and prints a table of the instances at the end. */
+campaign_watcher fuzz_status_show;
+
+#endif
