@@ -1,0 +1,51 @@
+/* ptedge-libfuzzer: libFuzzer's own main, which hands us the command line first. */
+#include "cli/commands.h"
+#include "cli/runner_options.h"
+#include "feedback/libfuzzer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+
+/* libFuzzer leaves what follows this alone, and passes it on to the jobs that it starts. */
+static char end_of_its_options[] = "-ignore_remaining_args=1";
+
+static const struct argp parser = {
+    .args_doc = RUNNER_OPTIONS_USAGE,
+    .doc = "Fuzz a library or a program with libFuzzer. Its own options and corpus folders come "
+           "before the first '--'; -help=1 lists them.\v"
+           "Example:\n  ptedge-libfuzzer corpus -max_len=256 -- --library ./libfoo.so --function "
+           "parse",
+    .children = runner_options_children,
+};
+
+static int find_word(int count, char **words, const char *one, const char *other)
+{
+    for (int i = 1; i < count; i++)
+        if (strcmp(words[i], one) == 0 || strcmp(words[i], other) == 0)
+            return i;
+    return 0;
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    static char title[] = "ptedge-libfuzzer [LIBFUZZER-OPTION...] [CORPUS...] --";
+    static struct runner_options options;
+    char **words = *argv;
+    int split = find_word(*argc, words, "--", end_of_its_options);
+
+    if (!split && find_word(*argc, words, "-help=1", "-help=1"))
+        return 0;
+    if (!split) {
+        bool asked = find_word(*argc, words, "--help", "-h");
+        argp_help(&parser, asked ? stdout : stderr, ARGP_HELP_STD_HELP, title);
+        exit(asked ? EXIT_SUCCESS : EXIT_USAGE);
+    }
+    argp_err_exit_status = EXIT_USAGE;
+    words[split] = words[0];
+    argp_parse(&parser, *argc - split, words + split, ARGP_IN_ORDER, NULL, &options);
+    words[split] = end_of_its_options;
+    libfuzzer_open_target(options);
+    return 0;
+}
