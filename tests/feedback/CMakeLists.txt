@@ -1,0 +1,16 @@
+ptedge_unit_test(edge_map ptedge_feedback)
+ptedge_unit_test(comparisons ptedge_feedback)
+ptedge_unit_test(runner ptedge_feedback)
+ptedge_unit_test(mutator_search)
+target_sources(mutator_search_test PRIVATE ${PROJECT_SOURCE_DIR}/feedback/mutator/search.c)
+
+add_executable(outcomes outcomes.c)
+add_library(outcomes_library SHARED outcomes.c)
+foreach(target outcomes outcomes_library)
+  target_link_libraries(${target} PRIVATE ptedge_strict)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+
+foreach(test afl_tools afl_fuzz fuzz_command libfuzzer)
+  ptedge_script_test(${test} $<TARGET_FILE:outcomes> $<TARGET_FILE:outcomes_library>)
+endforeach()

@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# What afl-fuzz finds with our coverage, dictionary and mutator.
+# shellcheck source=common.sh
+source "$(dirname "$0")/common.sh"
+
+# fuzz OUT RUNS ARGUMENT...
+fuzz() {
+    quietly "$PTEDGE" fuzz -o "$1" -E "$2" -s 1 -t 2000 "${@:3}"
+}
+
+until_crash() {
+    AFL_BENCH_UNTIL_CRASH=1 fuzz "$@"
+    (($(found "$1" crashes) > 0)) || fail "no crash in $1"
+}
+
+until_crash program 20000 -i "$seeds/archive" -- "$examples/unarchive" @@
+expect_equal stability 100.00% "$(statistic program stability)"
+grep -qF ../~ program/default/crashes/id:000000* || fail "the crash is not the planted one"
+
+until_crash library 20000 -i "$seeds/archive" --library "$examples/libarchive.so" --function archive_parse
+until_crash wrapper 20000 -i "$seeds/archive" --library "$examples/libwrapper.so"
+
+until_crash magic 5000 -i "$seeds/magic" --no-dictionary -- "$examples/magic"
+expect_equal "the mutator's labelled crashes" 1 "$(found magic crashes op:ptedge,branch:)"
+
+fuzz dictionary 1 -i "$seeds/magic" --no-mutator -- "$examples/magic"
+grep -aq 'Loaded 3 autodictionary entries' log.txt || fail "no dictionary: $(cat log.txt)"
+
+# A crash that needs an earlier input is counted, not reported. A hang is survived.
+inputs stateful R. F.
+fuzz state 1 -i stateful --library "$outcomes_library" --function act
+grep -q 'did not repeat' state/default/ptedge.log || fail "the crash was not checked"

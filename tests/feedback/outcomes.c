@@ -1,0 +1,35 @@
+/* A target whose input says how it ends. As a library, it has a bug that needs an earlier input. */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+__attribute__((visibility("default"))) int act(const uint8_t *data, size_t size);
+
+static volatile unsigned progress;
+
+int act(const uint8_t *data, size_t size)
+{
+    static int armed;
+
+    if (size < 2)
+        return 0;
+    if (data[0] == 'S')
+        *(volatile int *)(uintptr_t)progress = 0;
+    if (data[0] == 'A' || (data[0] == 'F' && armed))
+        abort();
+    armed |= data[0] == 'R';
+    while (data[0] == 'H')
+        pause();
+    for (unsigned i = 0; data[0] == 'L' && i < data[1]; i++)
+        progress++;
+    return data[0] == 'X' ? 7 : 0;
+}
+
+int main(int argc, char **argv)
+{
+    uint8_t data[64];
+    FILE *file = argc > 1 ? fopen(argv[1], "rb") : stdin;
+
+    return file ? act(data, fread(data, 1, sizeof data, file)) : 2;
+}
