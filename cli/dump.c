@@ -1,0 +1,150 @@
+#include "cli/commands.h"
+#include "cli/dump_list.h"
+#include "cli/numbers.h"
+#include "libdecode/packet/sync.h"
+
+#include <err.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    KEY_VERSION = 0x100,
+    KEY_SEGMENT,
+    KEY_FLAG = 0x10000, /* or'ed with an enum dump_flag */
+};
+
+static const struct argp_option option_list[] = {
+    {0, 0, 0, 0, "Which packets to show:", 1},
+    {"no-sync", KEY_FLAG | DUMP_NO_SYNC, 0, 0, "Start at the first byte, not the first PSB", 0},
+    {"quiet", KEY_FLAG | DUMP_QUIET, 0, 0, "None: only faults", 0},
+    {"no-pad", KEY_FLAG | DUMP_NO_PAD, 0, 0, "Leave out PAD", 0},
+    {"no-timing", KEY_FLAG | DUMP_NO_TIMING, 0, 0, "Leave out TSC, TMA, MTC, CYC and CBR", 0},
+    {"no-cyc", KEY_FLAG | DUMP_NO_CYC, 0, 0, "Leave out CYC, also from the time", 0},
+    {"segment", KEY_SEGMENT, "OFFSET", 0, "None: the range from PSB to PSB around OFFSET", 0},
+    {0, 0, 0, 0, "Columns:", 2},
+    {"no-offset", KEY_FLAG | DUMP_NO_OFFSET, 0, 0, "Leave out the offset", 0},
+    {"raw", KEY_FLAG | DUMP_RAW, 0, 0, "Add the packet's bytes", 0},
+    {"lastip", KEY_FLAG | DUMP_LAST_IP, 0, 0, "Add the whole address", 0},
+    {"exec-mode", KEY_FLAG | DUMP_EXEC_MODE, 0, 0, "Add the mode that MODE.Exec selects", 0},
+    {"time", KEY_FLAG | DUMP_TIME, 0, 0, "Add the estimated TSC", 0},
+    {"tcal", KEY_FLAG | DUMP_CALIBRATION, 0, 0, "Add the TSC ticks that a cycle takes", 0},
+    {0, 0, 0, 0, "Time:", 3},
+    {"time-delta", KEY_FLAG | DUMP_TIME_DELTA, 0, 0, "Show changes in place of values", 0},
+    {"no-tcal", KEY_FLAG | DUMP_NO_CALIBRATION, 0, 0, "Do not calibrate cycles", 0},
+    {"no-wall-clock", KEY_FLAG | DUMP_NO_WALL_CLOCK, 0, 0, "Count from 0 until the first TSC", 0},
+    {"keep-tcal-on-ovf", KEY_FLAG | DUMP_KEEP_CALIBRATION, 0, 0,
+     "Keep the calibration across an overflow", 0},
+    {"version", KEY_VERSION, 0, 0, "Print the version", -1},
+    {0, 'h', 0, OPTION_HIDDEN, 0, 0},
+    {0},
+};
+
+struct arguments {
+    struct decode_options decode;
+    const char *trace;
+    unsigned flags;
+    bool has_segment;
+    uint64_t segment;
+};
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->decode;
+        return 0;
+    case 'h':
+        argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
+        return 0;
+    case KEY_VERSION:
+        printf("ptedge %s\n", ptedge_version());
+        exit(EXIT_SUCCESS);
+    case KEY_SEGMENT:
+        arguments->has_segment = true;
+        if (!parse_number(text, &arguments->segment) && !parse_address(text, &arguments->segment))
+            argp_error(state, "--segment %s: expected an offset, as in 0x1f40", text);
+        /* As pasted from the first column. */
+        if (strlen(text) == 16)
+            parse_address(text, &arguments->segment);
+        return 0;
+    case ARGP_KEY_ARG:
+        if (arguments->trace)
+            argp_error(state, "give one trace, not both %s and %s", arguments->trace, text);
+        arguments->trace = text;
+        return 0;
+    case ARGP_KEY_END:
+        if (!arguments->trace)
+            argp_error(state, "give a trace, or - for standard input");
+        if (arguments->flags & DUMP_TIME && arguments->flags & DUMP_CALIBRATION)
+            argp_error(state, "--time and --tcal share a column; give one of them");
+        return 0;
+    default:
+        if (key / KEY_FLAG != 1)
+            return ARGP_ERR_UNKNOWN;
+        arguments->flags |= (unsigned)key % KEY_FLAG;
+        return 0;
+    }
+}
+
+static bool print_segment(const struct trace_part *part, uint64_t offset)
+{
+    size_t begin = 0, end = part->size;
+
+    if (offset >= part->size)
+        return false;
+    sync_backward(part->bytes, part->size, offset + 1, &begin);
+    sync_forward(part->bytes, part->size, offset + 1, &end);
+    printf("0x%zx-0x%zx (offset: 0x%" PRIx64 ", size: 0x%zx)\n", begin, end, offset - begin,
+           end - begin);
+    return true;
+}
+
+static bool dump(const struct arguments *arguments, struct trace_parts *parts,
+                 struct sideband *sideband)
+{
+    struct trace_part part;
+    bool found = false;
+
+    while (trace_parts_next(parts, &part))
+        found |= arguments->has_segment ? print_segment(&part, arguments->segment)
+                                        : dump_list(parts, &part, sideband, arguments->flags);
+    sideband_print_until(sideband, UINT64_MAX);
+    if (!found && arguments->has_segment)
+        warnx("%s: the trace ends before offset %#" PRIx64, arguments->trace, arguments->segment);
+    else if (!found)
+        warnx("%s: no packets found%s", arguments->trace,
+              arguments->flags & DUMP_NO_SYNC ? "" : "; --no-sync reads a trace that has no PSB");
+    return found;
+}
+
+int command_dump(int argc, char **argv)
+{
+    static const struct argp_child children[] = {{.argp = &decode_options_argp}, {0}};
+    static const struct argp argp = {
+        .options = option_list,
+        .parser = parse_option,
+        .args_doc = "TRACE[:FROM[-TO]]",
+        .doc = "Print the packets of a raw trace or a perf.data, as ptdump does.",
+        .children = children,
+    };
+    struct arguments arguments = {0};
+
+    argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+    arguments.decode.quiet = arguments.flags & DUMP_QUIET;
+    if (arguments.decode.quiet)
+        arguments.decode.format = (struct sideband_format){0};
+    if (arguments.flags & (DUMP_TIME | DUMP_CALIBRATION) || arguments.decode.sideband.count)
+        arguments.flags |= DUMP_TRACK_TIME;
+    if (arguments.decode.cpu_is_unknown)
+        dump_fault(0, "failed to determine errata", PTEDGE_ERROR_CPU);
+
+    struct trace_parts *parts = trace_parts_open(&arguments.decode, arguments.trace);
+    struct sideband *sideband = parts ? sideband_open(&arguments.decode) : NULL;
+    bool done = sideband && dump(&arguments, parts, sideband);
+    sideband_close(sideband);
+    done &= trace_parts_close(parts);
+    decode_options_free(&arguments.decode);
+    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,189 @@
+#include "cli/dump_list.h"
+
+#include "cli/dump_packet.h"
+#include "libdecode/packet/clock.h"
+#include "libdecode/packet/parse.h"
+
+#include <err.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+/* What a decoding error makes unknown. */
+struct tracking {
+    struct trace_clock clock;
+    uint64_t last_ip, shown_tsc;
+    double shown_rate;
+    bool has_ip;
+};
+
+struct listing {
+    unsigned flags;
+    struct ptedge_config config;
+    struct sideband *sideband;
+    uint64_t offset;
+    struct ptedge_packet packet;
+    struct packet_text text;
+    struct tracking tracking;
+};
+
+void dump_fault(uint64_t offset, const char *what, enum ptedge_status status)
+{
+    if (status != PTEDGE_OK)
+        printf("[%" PRIx64 ": %s: %s]\n", offset, what, ptedge_status_text(status));
+}
+
+static bool concerns_time(enum ptedge_packet_type type)
+{
+    return type >= PTEDGE_PACKET_CBR && type <= PTEDGE_PACKET_CYC;
+}
+
+static void note_unavailable(struct listing *listing, const char *label, const char *what,
+                             enum ptedge_status status)
+{
+    dump_fault(listing->offset, what, status);
+    packet_note(&listing->text, label, "<unavailable>");
+}
+
+static void note_last_ip(struct listing *listing)
+{
+    struct tracking *tracking = &listing->tracking;
+
+    if (listing->packet.ip.form != PTEDGE_IP_SUPPRESSED) {
+        tracking->last_ip = packet_expand_ip(&listing->packet, tracking->last_ip);
+        tracking->has_ip = true;
+        packet_note(&listing->text, "ip", "%016" PRIx64, tracking->last_ip);
+    } else if (tracking->has_ip) {
+        packet_note(&listing->text, "ip", "<suppressed>");
+    } else {
+        note_unavailable(listing, "ip", "error tracking last-ip", PTEDGE_ERROR_NO_IP);
+    }
+}
+
+static void note_time(struct listing *listing)
+{
+    uint64_t now = listing->tracking.clock.tsc, before = listing->tracking.shown_tsc;
+
+    if (!listing->tracking.clock.has_tsc && !(listing->flags & DUMP_NO_WALL_CLOCK)) {
+        note_unavailable(listing, "tsc", "error printing time", PTEDGE_ERROR_NO_TIME);
+        return;
+    }
+    if (!(listing->flags & DUMP_TIME_DELTA))
+        packet_note(&listing->text, "tsc", "%016" PRIx64, now);
+    else if (now >= before)
+        packet_note(&listing->text, "tsc", "+%" PRIx64, now - before);
+    else
+        packet_note(&listing->text, "tsc", "-%" PRIx64, before - now);
+    listing->tracking.shown_tsc = now;
+}
+
+static void note_calibration(struct listing *listing)
+{
+    const struct clock_calibration *calibration = &listing->tracking.clock.calibration;
+    double rate = (double)calibration->rate / (1 << CLOCK_RATE_SHIFT);
+
+    if (!calibration->has_rate) {
+        note_unavailable(listing, "fcr", "error printing time", PTEDGE_ERROR_NO_TIME);
+        return;
+    }
+    if (listing->flags & DUMP_TIME_DELTA)
+        packet_note(&listing->text, "fcr", "%+.3f", rate - listing->tracking.shown_rate);
+    else
+        packet_note(&listing->text, "fcr", "%.3f", rate);
+    listing->tracking.shown_rate = rate;
+}
+
+static void track_time(struct listing *listing)
+{
+    struct trace_clock *clock = &listing->tracking.clock;
+    const struct ptedge_packet *packet = &listing->packet;
+    enum ptedge_packet_type type = packet->type;
+
+    if (!(listing->flags & DUMP_NO_CALIBRATION)) {
+        if (type == PTEDGE_PACKET_CYC && !clock->calibration.has_rate)
+            dump_fault(listing->offset, "calibration error", PTEDGE_ERROR_NO_TIME);
+        dump_fault(listing->offset, "error calibrating time",
+                   clock_calibrate(clock, &listing->config, packet));
+    }
+    dump_fault(listing->offset, "error updating time",
+               clock_advance(clock, &listing->config, packet));
+    if (!concerns_time(type))
+        return;
+    if (listing->flags & DUMP_CALIBRATION && type != PTEDGE_PACKET_TMA && type != PTEDGE_PACKET_CYC)
+        note_calibration(listing);
+    if (listing->flags & DUMP_TIME && type != PTEDGE_PACKET_CBR)
+        note_time(listing);
+    sideband_print_until(listing->sideband, clock->tsc);
+}
+
+static void print_line(const struct listing *listing, const uint8_t *bytes)
+{
+    const struct packet_text *text = &listing->text;
+
+    if (!(listing->flags & DUMP_NO_OFFSET))
+        printf("%016" PRIx64 "  ", listing->offset);
+    if (listing->flags & DUMP_RAW) {
+        for (size_t i = 0; i < listing->packet.size; i++)
+            printf("%02x", bytes[i]);
+        printf("%*s", 2 * (PTEDGE_PACKET_MAX_SIZE + 1 - listing->packet.size), "");
+    }
+    if (text->note_label)
+        printf("%-*s %-25s %-5s%s\n", *text->payload ? 10 : 0, text->name, text->payload,
+               text->note_label, text->note);
+    else if (*text->payload)
+        printf("%-10s %s\n", text->name, text->payload);
+    else
+        puts(text->name);
+}
+
+static void list_packet(struct listing *listing, const uint8_t *bytes)
+{
+    static const char *const modes[2][2] = {{"16-bit", "32-bit"}, {"64-bit", "unknown"}};
+    const struct ptedge_packet *packet = &listing->packet;
+    enum ptedge_packet_type type = packet->type;
+    unsigned flags = listing->flags;
+
+    if ((type == PTEDGE_PACKET_PAD && flags & DUMP_NO_PAD) ||
+        (type == PTEDGE_PACKET_CYC && flags & DUMP_NO_CYC))
+        return;
+    packet_describe(packet, &listing->text);
+    if (type == PTEDGE_PACKET_PSB)
+        listing->tracking.last_ip = 0;
+    if (flags & DUMP_LAST_IP && type >= PTEDGE_PACKET_TIP && type <= PTEDGE_PACKET_FUP)
+        note_last_ip(listing);
+    if (flags & DUMP_EXEC_MODE && type == PTEDGE_PACKET_MODE_EXEC)
+        packet_note(&listing->text, "em", "%s", modes[packet->exec.cs_l][packet->exec.cs_d]);
+    if (flags & DUMP_TRACK_TIME)
+        track_time(listing);
+    if (!(flags & DUMP_QUIET) && !(flags & DUMP_NO_TIMING && concerns_time(type)))
+        print_line(listing, bytes);
+}
+
+bool dump_list(struct trace_parts *parts, const struct trace_part *part, struct sideband *sideband,
+               unsigned flags)
+{
+    struct listing listing = {.flags = flags, .config = part->config, .sideband = sideband};
+    ptedge_packets *packets = ptedge_packets_new(part->bytes, part->size, &part->config);
+    bool found = false;
+
+    if (!packets)
+        errx(EXIT_FAILURE, "out of memory");
+    listing.config.keep_calibration = (flags & DUMP_KEEP_CALIBRATION) != 0;
+    enum ptedge_status status = flags & DUMP_NO_SYNC || part->starts_at_packet
+                                    ? ptedge_packets_seek(packets, 0)
+                                    : ptedge_packets_sync(packets, PTEDGE_SYNC_FORWARD, 0);
+    while (status == PTEDGE_OK && !ferror_unlocked(stdout)) {
+        listing.offset = ptedge_packets_offset(packets);
+        trace_parts_image(parts, listing.offset);
+        status = ptedge_packets_next(packets, &listing.packet);
+        if (status == PTEDGE_OK) {
+            list_packet(&listing, part->bytes + listing.offset);
+            found = true;
+        } else if (status != PTEDGE_END) {
+            dump_fault(listing.offset, "error decoding packet", status);
+            listing.tracking = (struct tracking){0};
+            status = ptedge_packets_sync(packets, PTEDGE_SYNC_FORWARD, 0);
+        }
+    }
+    ptedge_packets_free(packets);
+    return found;
+}
