@@ -15,7 +15,7 @@
 
 #define RELEASE_STEP ((size_t)16 << 20)
 
-int input_open(const char *path)
+int input_file_open(const char *path)
 {
     int descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 
@@ -134,7 +134,7 @@ bool input_range_open(struct input_range *range, const char *argument)
     if (!range->path)
         errx(EXIT_FAILURE, "out of memory");
     bool has_range = cut_range(range->path, &from, &to);
-    range->descriptor = input_open(range->path);
+    range->descriptor = input_file_open(range->path);
     if (range->descriptor >= 0 && fstat(range->descriptor, &status) == 0 &&
         !S_ISREG(status.st_mode)) {
         int pipe_end = range->descriptor;

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* Opens a file, or standard input for "-". Returns -1 on failure. */
-int input_open(const char *path);
+int input_file_open(const char *path);
 
 /* A new file in $TMPDIR that has no name. Returns -1 on failure. */
 int input_temporary(void);
