@@ -2,18 +2,32 @@
 #include "cli/fuzz_options.h"
 #include "cli/fuzz_status.h"
 #include "cli/target_options.h"
+#include "feedback/afl/instance.h"
 #include "harness/program.h"
 
+#include <ctype.h>
 #include <err.h>
 #include <limits.h>
 #include <string.h>
 
+#define BANNER_SIZE 32
+
+/* afl-fuzz would name the proxy on its screen. afl-whatsup reads the name as shell code. */
+static void make_banner(const char *path, char banner[BANNER_SIZE])
+{
+    snprintf(banner, BANNER_SIZE, "%s", basename(path));
+    for (char *next = banner; *next; next++)
+        if (!isalnum((unsigned char)*next) && !strchr(".+-", *next))
+            *next = '_';
+}
+
 /* Starts the target once, so that a mistake is reported before afl-fuzz makes any folder. */
-static bool check_target(const struct target_options *options)
+static bool check_target(struct target_options options, char banner[BANNER_SIZE])
 {
     struct target_error error;
-    struct target *target = target_open(options, NULL, &error);
 
+    options.pass_input = true;
+    struct target *target = target_open(&options, NULL, &error);
     if (!target) {
         warnx("%s", error.text);
         return false;
@@ -21,6 +35,7 @@ static bool check_target(const struct target_options *options)
     const struct target_info *info = target_info(target);
     warnx("fuzzing %s: %s source, %s mode", info->path, target_source_name(info->source),
           target_mode_name(info->mode));
+    make_banner(info->path, banner);
     target_close(target);
     return true;
 }
@@ -40,16 +55,6 @@ static bool find_mutator(struct campaign *campaign, char path[PATH_MAX])
     return true;
 }
 
-static bool run_campaign(const struct campaign *campaign)
-{
-    if (campaign_resumes(campaign, 0))
-        warnx("resuming the campaign in %s", campaign->output);
-    if (campaign->jobs > 1)
-        return campaign_run(campaign, fuzz_status_show);
-    campaign_exec(campaign);
-    return false;
-}
-
 /* Gives afl-fuzz `ptedge run`, with this command's target and options. */
 static bool run_with_proxy(struct campaign campaign, const struct runner_options *runner)
 {
@@ -67,7 +72,9 @@ static bool run_with_proxy(struct campaign campaign, const struct runner_options
     if (target && campaign.proxy_command && realpath("/proc/self/exe", self)) {
         memcpy(mempcpy(campaign.proxy_command, start, sizeof start), target,
                count * sizeof *target);
-        done = run_campaign(&campaign);
+        if (instance_resumes(&campaign, 0))
+            warnx("resuming the campaign in %s", campaign.output);
+        done = campaign_run(&campaign, fuzz_status_show);
     } else {
         warn("cannot make the command for afl-fuzz");
     }
@@ -78,12 +85,12 @@ static bool run_with_proxy(struct campaign campaign, const struct runner_options
 
 int command_fuzz(int argc, char **argv)
 {
-    struct fuzz_options options = {0};
-    char mutator[PATH_MAX];
+    char mutator[PATH_MAX], banner[BANNER_SIZE];
+    struct fuzz_options options = {.campaign.banner = banner};
 
     fuzz_options_parse(argc, argv, &options);
     bool done = (options.no_mutator || find_mutator(&options.campaign, mutator)) &&
-                check_target(&options.runner.target) &&
+                check_target(options.runner.target, banner) &&
                 run_with_proxy(options.campaign, &options.runner);
     fuzz_options_free(&options);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -3,6 +3,7 @@
 #include "cli/numbers.h"
 #include "cli/runner_options.h"
 #include "cli/target_options.h"
+#include "feedback/afl/instance.h"
 
 #include <errno.h>
 #include <string.h>
@@ -79,13 +80,10 @@ static void check_seeds(struct campaign *campaign, struct argp_state *state)
 {
     if (campaign->seeds && strcmp(campaign->seeds, "-") == 0)
         campaign->seeds = NULL;
-    for (unsigned i = 0; !campaign->seeds && i < campaign->jobs; i++) {
-        char name[2 * MAX_NAME_LENGTH];
-        campaign_instance_name(campaign, i, name, sizeof name);
-        if (!campaign_resumes(campaign, i))
-            argp_error(state, "-i SEEDS is needed, as %s/%s holds no queue to resume",
-                       campaign->output, name);
-    }
+    for (unsigned i = 0; !campaign->seeds && i < campaign->jobs; i++)
+        if (!instance_resumes(campaign, i))
+            argp_error(state, "-i SEEDS is needed, as %s holds no queue to resume",
+                       instance_path(campaign, i, "").text);
 }
 
 static void finish(struct fuzz_options *options, struct argp_state *state)
@@ -96,7 +94,7 @@ static void finish(struct fuzz_options *options, struct argp_state *state)
     if (!campaign->output)
         argp_error(state, "-o OUT is needed");
     if (!campaign->name) {
-        campaign->name = "default";
+        campaign->name = CAMPAIGN_DEFAULT_NAME;
         campaign->has_main = campaign->jobs > 1;
     }
     check_seeds(campaign, state);
@@ -150,6 +148,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         if (!parse_number(text, &options->rng_seed))
             argp_error(state, "-s takes a number, not '%s'", text);
         campaign->rng_seed = &options->rng_seed;
+        return 0;
+    case 'T':
+        campaign->banner = text;
         return 0;
     case 'h':
         argp_state_help(state, stdout, ARGP_HELP_STD_HELP);

@@ -16,7 +16,7 @@ struct fuzz_options {
     uint64_t rng_seed;
 };
 
-/* Fills zeroed options, or exits with a usage error. */
+/* Fills options that are zero but for a default banner, or exits with a usage error. */
 void fuzz_options_parse(int argc, char **argv, struct fuzz_options *options);
 void fuzz_options_free(struct fuzz_options *options);
 

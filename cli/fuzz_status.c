@@ -1,7 +1,8 @@
 #include "cli/fuzz_status.h"
 
+#include "feedback/afl/instance.h"
+
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -47,14 +48,10 @@ static void print_row(const char *name, struct row row)
 
 static void print_table(const struct campaign *campaign, const struct instance_status *status)
 {
-    char name[NAME_MAX];
-
     printf("%-16s %12s %8s %8s %8s %8s %8s\n", "instance", "runs", "runs/s", "corpus", "edges",
            "crashes", "hangs");
-    for (unsigned i = 0; i < campaign->jobs; i++) {
-        campaign_instance_name(campaign, i, name, sizeof name);
-        print_row(name, row_of(&status[i]));
-    }
+    for (unsigned i = 0; i < campaign->jobs; i++)
+        print_row(instance_name(campaign, i).text, row_of(&status[i]));
     print_row("all", combine(status, campaign->jobs));
 }
 

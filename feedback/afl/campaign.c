@@ -1,13 +1,13 @@
 #include "feedback/afl/campaign.h"
 
-#include "feedback/afl/statistics.h"
+#include "feedback/afl/instance.h"
+#include "feedback/afl/tool.h"
+#include "feedback/clock.h"
+#include "feedback/hash_set.h"
 
-#include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,271 +16,187 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #define LOG_TAIL_BYTES 1500
 
-void campaign_instance_name(const struct campaign *campaign, unsigned index, char *name,
-                            size_t size)
-{
-    if (index)
-        snprintf(name, size, "%s%u", campaign->name, index + 1);
-    else
-        snprintf(name, size, "%s", campaign->name);
-}
-
-struct path {
-    char text[PATH_MAX];
+struct supervisor {
+    const struct campaign *campaign;
+    sigset_t earlier_mask;
+    pid_t pids[CAMPAIGN_MAX_JOBS];
+    struct instance_status status[CAMPAIGN_MAX_JOBS];
+    off_t notices_read[CAMPAIGN_MAX_JOBS]; /* of each instance's ptedge.log */
+    struct hash_set notices_shown;
+    unsigned running;
+    uint64_t stop_ns; /* when the instances were told to stop, or 0 */
+    bool failed;
 };
 
-static struct path instance_path(const struct campaign *campaign, unsigned index,
-                                 const char *suffix)
+/* In the child. Its own group lets Ctrl-C reach it once, through us. */
+static bool leave_terminal(const struct campaign *campaign, unsigned index)
 {
-    char name[NAME_MAX];
-    struct path path;
-
-    campaign_instance_name(campaign, index, name, sizeof name);
-    snprintf(path.text, sizeof path.text, "%s/%s%s", campaign->output, name, suffix);
-    return path;
-}
-
-static uint64_t count_inputs(struct path folder)
-{
-    DIR *entries = opendir(folder.text);
-    uint64_t count = 0;
-
-    if (!entries)
-        return 0;
-    for (const struct dirent *entry; (entry = readdir(entries));)
-        count += strncmp(entry->d_name, "id", 2) == 0;
-    closedir(entries);
-    return count;
-}
-
-bool campaign_resumes(const struct campaign *campaign, unsigned index)
-{
-    /* afl-fuzz keeps the queue in the second place while it resumes. */
-    return count_inputs(instance_path(campaign, index, "/queue")) ||
-           count_inputs(instance_path(campaign, index, "/_resume"));
-}
-
-static void add_mutator(const char *mutator)
-{
-    const char *others = getenv("AFL_CUSTOM_MUTATOR_LIBRARY");
-    char *list;
-
-    if (asprintf(&list, "%s%s%s", mutator, others ? ";" : "", others ? others : "") >= 0) {
-        setenv("AFL_CUSTOM_MUTATOR_LIBRARY", list, 1);
-        free(list);
-    }
-}
-
-static void set_environment(const struct campaign *campaign)
-{
-    /* Each of these would otherwise stop afl-fuzz until a system setting is changed. */
-    setenv("AFL_SKIP_CPUFREQ", "1", 0);
-    setenv("AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES", "1", 0);
-    setenv("AFL_TRY_AFFINITY", "1", 0);
-
-    setenv("AFL_SYNC_TIME", "5", 0);
-    if (campaign->no_dictionary)
-        setenv("AFL_NO_AUTODICT", "1", 1);
-    if (campaign->mutator)
-        add_mutator(campaign->mutator);
-}
-
-static size_t count_words(char **words)
-{
-    size_t count = 0;
-
-    while (words[count])
-        count++;
-    return count;
-}
-
-static void exec_instance(const struct campaign *campaign, unsigned index)
-{
-    size_t option_count = count_words(campaign->afl_options);
-    size_t command_count = count_words(campaign->proxy_command);
-    char name[NAME_MAX], rng_seed[24];
-    const char *start[] = {
-        "afl-fuzz",
-        "-i",
-        campaign_resumes(campaign, index) ? "-" : campaign->seeds,
-        "-o",
-        campaign->output,
-        campaign->has_main && !index ? "-M" : "-S",
-        name,
-    };
-    const char **argv =
-        calloc(sizeof start / sizeof *start + option_count + command_count + 4, sizeof *argv);
-
-    if (!argv) {
-        warn("cannot start afl-fuzz");
-        return;
-    }
-    campaign_instance_name(campaign, index, name, sizeof name);
-    const char **next = mempcpy(argv, start, sizeof start);
-    if (campaign->rng_seed) {
-        snprintf(rng_seed, sizeof rng_seed, "%" PRIu64, *campaign->rng_seed + index);
-        *next++ = "-s";
-        *next++ = rng_seed;
-    }
-    next = mempcpy(next, campaign->afl_options, option_count * sizeof *argv);
-    *next++ = "--";
-    memcpy(next, campaign->proxy_command, command_count * sizeof *argv);
-
-    /* From 4.30 on afl-fuzz trusts this file if our own executable is unchanged, although the
-     * target or its options may not be. */
-    unlink(instance_path(campaign, index, "/fastresume.bin").text);
-    set_environment(campaign);
-    execvp(argv[0], (char **)argv);
-    warn("cannot start afl-fuzz, which is in Debian's package afl++");
-    free(argv);
-}
-
-void campaign_exec(const struct campaign *campaign)
-{
-    exec_instance(campaign, 0);
-}
-
-static pid_t start_instance(const struct campaign *campaign, unsigned index, const sigset_t *mask)
-{
-    struct path path = instance_path(campaign, index, ".log");
+    struct instance_text path = instance_path(campaign, index, ".log");
     int log = open(path.text, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    pid_t parent = getpid();
 
-    if (log < 0) {
-        warn("cannot write %s", path.text);
-        return -1;
-    }
+    if (log >= 0 && setpgid(0, 0) == 0 && dup2(log, STDOUT_FILENO) >= 0 &&
+        dup2(log, STDERR_FILENO) >= 0)
+        return true;
+    warn("cannot write %s", path.text);
+    return false;
+}
+
+static bool start_instance(struct supervisor *supervisor, unsigned index)
+{
+    const struct campaign *campaign = supervisor->campaign;
+    pid_t parent = getpid();
+    struct stat notices;
+
+    if (stat(instance_path(campaign, index, "/" TOOL_LOG_FILE).text, &notices) == 0)
+        supervisor->notices_read[index] = notices.st_size;
     pid_t pid = fork();
     if (pid == 0) {
-        sigprocmask(SIG_SETMASK, mask, NULL);
+        sigprocmask(SIG_SETMASK, &supervisor->earlier_mask, NULL);
         prctl(PR_SET_PDEATHSIG, SIGTERM);
-        /* A group of its own, so that Ctrl-C reaches it once, through us. */
-        if (getppid() == parent && setpgid(0, 0) == 0 && dup2(log, STDOUT_FILENO) >= 0 &&
-            dup2(log, STDERR_FILENO) >= 0)
-            exec_instance(campaign, index);
+        if (getppid() == parent && (campaign->jobs == 1 || leave_terminal(campaign, index)))
+            instance_exec(campaign, index);
         _exit(EXIT_FAILURE);
     }
-    if (pid < 0)
+    if (pid < 0) {
         warn("cannot start afl-fuzz");
-    close(log);
-    return pid;
+        return false;
+    }
+    supervisor->pids[index] = pid;
+    supervisor->status[index].running = true;
+    supervisor->running++;
+    return true;
 }
 
-static void report_failure(const struct campaign *campaign, unsigned index)
+static void show_log_tail(const struct campaign *campaign, unsigned index)
 {
-    struct path path = instance_path(campaign, index, ".log");
+    struct instance_text path = instance_path(campaign, index, ".log");
     FILE *log = fopen(path.text, "re");
     char tail[LOG_TAIL_BYTES + 1];
 
-    warnx("an afl-fuzz failed; %s ends:", path.text);
     if (!log)
         return;
     bool cut = fseek(log, -LOG_TAIL_BYTES, SEEK_END) == 0;
     tail[fread(tail, 1, LOG_TAIL_BYTES, log)] = '\0';
     const char *line_end = cut ? strchr(tail, '\n') : NULL;
+    warnx("an afl-fuzz failed; %s ends:", path.text);
     fputs(line_end ? line_end + 1 : tail, stderr);
     fclose(log);
 }
 
-struct supervisor {
-    const struct campaign *campaign;
-    pid_t pids[CAMPAIGN_MAX_JOBS];
-    struct instance_status status[CAMPAIGN_MAX_JOBS];
-    unsigned running;
-    bool stopping, failed;
-};
-
 static void stop_all(struct supervisor *supervisor)
 {
+    /* One signal can come twice in a moment, as from timeout(1); that is not yet a second order. */
+    bool insists = supervisor->stop_ns && monotonic_ns() - supervisor->stop_ns > NS_PER_SECOND;
+
     for (unsigned i = 0; i < supervisor->campaign->jobs; i++)
         if (supervisor->status[i].running)
-            kill(supervisor->pids[i], supervisor->stopping ? SIGKILL : SIGTERM);
-    supervisor->stopping = true;
+            kill(supervisor->pids[i], insists ? SIGKILL : SIGTERM);
+    if (!supervisor->stop_ns)
+        supervisor->stop_ns = monotonic_ns();
 }
 
 static void reap(struct supervisor *supervisor)
 {
-    for (unsigned i = 0; i < supervisor->campaign->jobs; i++) {
+    const struct campaign *campaign = supervisor->campaign;
+
+    for (unsigned i = 0; i < campaign->jobs; i++) {
         int status;
         if (!supervisor->status[i].running || waitpid(supervisor->pids[i], &status, WNOHANG) <= 0)
             continue;
         supervisor->status[i].running = false;
         supervisor->running--;
-        if (status != 0 && !supervisor->stopping) {
-            supervisor->failed = true;
-            report_failure(supervisor->campaign, i);
-            stop_all(supervisor);
-        }
+        if (status == 0 || supervisor->stop_ns)
+            continue;
+        if (WIFSIGNALED(status))
+            warnx("afl-fuzz was ended by a signal: %s", strsignal(WTERMSIG(status)));
+        else if (campaign->jobs > 1)
+            show_log_tail(campaign, i);
+        supervisor->failed = true;
+        stop_all(supervisor);
     }
 }
 
-/* afl-fuzz writes its own statistics only once a minute. */
-static void read_status(const struct campaign *campaign, unsigned index,
-                        struct instance_status *status)
+/* Shows what an instance's proxy has said since the last call, unless another said the same. */
+static void show_notices(struct supervisor *supervisor, unsigned index)
 {
-    struct path folder = instance_path(campaign, index, "");
+    FILE *log = fopen(instance_path(supervisor->campaign, index, "/" TOOL_LOG_FILE).text, "re");
+    char *line = NULL;
+    size_t capacity = 0;
 
-    status->runs = statistics_read(folder.text, "inputs");
-    status->milliseconds = statistics_read(folder.text, "run_time_ms");
-    status->edges = statistics_read(folder.text, "edges");
-    status->corpus = count_inputs(instance_path(campaign, index, "/queue"));
-    status->crashes = count_inputs(instance_path(campaign, index, "/crashes"));
-    status->hangs = count_inputs(instance_path(campaign, index, "/hangs"));
-}
-
-static void show_status(struct supervisor *supervisor, campaign_watcher *watch)
-{
-    for (unsigned i = 0; i < supervisor->campaign->jobs; i++)
-        read_status(supervisor->campaign, i, &supervisor->status[i]);
-    watch(supervisor->campaign, supervisor->status, !supervisor->running);
-}
-
-static void start_all(struct supervisor *supervisor, const sigset_t *mask)
-{
-    for (unsigned i = 0; i < supervisor->campaign->jobs; i++) {
-        supervisor->pids[i] = start_instance(supervisor->campaign, i, mask);
-        if (supervisor->pids[i] < 0) {
-            supervisor->failed = true;
-            stop_all(supervisor);
-            return;
-        }
-        supervisor->status[i].running = true;
-        supervisor->running++;
+    if (!log)
+        return;
+    fseeko(log, supervisor->notices_read[index], SEEK_SET);
+    for (ssize_t size; (size = getline(&line, &capacity, log)) > 0 && line[size - 1] == '\n';) {
+        supervisor->notices_read[index] += size;
+        if (hash_set_add(&supervisor->notices_shown, XXH3_64bits(line, (size_t)size)))
+            fprintf(stderr, "%s%s", isatty(STDERR_FILENO) ? "\033[K" : "", line);
     }
+    free(line);
+    fclose(log);
+}
+
+static void show_progress(struct supervisor *supervisor, campaign_watcher *watch)
+{
+    const struct campaign *campaign = supervisor->campaign;
+
+    if (campaign->jobs == 1) {
+        /* The user was told at once, but afl-fuzz's screen has since been drawn over that. */
+        if (!supervisor->running && isatty(STDOUT_FILENO) && !getenv("AFL_NO_UI"))
+            show_notices(supervisor, 0);
+        return;
+    }
+    for (unsigned i = 0; i < campaign->jobs; i++) {
+        show_notices(supervisor, i);
+        instance_read_status(campaign, i, &supervisor->status[i]);
+    }
+    watch(campaign, supervisor->status, !supervisor->running);
+}
+
+static sigset_t block_signals(sigset_t *earlier_mask)
+{
+    struct sigaction hangup;
+    sigset_t signals;
+
+    signal(SIGCHLD, SIG_DFL);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    /* Under nohup, a hang-up stays ignored. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, earlier_mask);
+    return signals;
 }
 
 bool campaign_run(const struct campaign *campaign, campaign_watcher *watch)
 {
-    static const int handled[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
     const struct timespec interval = {.tv_sec = 1};
     struct supervisor supervisor = {.campaign = campaign};
-    sigset_t signals, earlier_mask;
-    struct sigaction action;
 
     if (mkdir(campaign->output, 0700) != 0 && errno != EEXIST) {
         warn("cannot make %s", campaign->output);
         return false;
     }
-    signal(SIGCHLD, SIG_DFL);
-    sigemptyset(&signals);
-    /* Under nohup, a hang-up stays ignored. */
-    for (size_t i = 0; i < sizeof handled / sizeof *handled; i++)
-        if (handled[i] != SIGHUP ||
-            (sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler != SIG_IGN))
-            sigaddset(&signals, handled[i]);
-    sigprocmask(SIG_BLOCK, &signals, &earlier_mask);
+    sigset_t signals = block_signals(&supervisor.earlier_mask);
+    for (unsigned i = 0; i < campaign->jobs && !supervisor.failed; i++)
+        supervisor.failed = !start_instance(&supervisor, i);
+    if (supervisor.failed)
+        stop_all(&supervisor);
 
-    for (start_all(&supervisor, &earlier_mask); supervisor.running; reap(&supervisor)) {
+    for (; supervisor.running; reap(&supervisor)) {
         int received = sigtimedwait(&signals, NULL, &interval);
         if (received < 0)
-            show_status(&supervisor, watch);
+            show_progress(&supervisor, watch);
         else if (received != SIGCHLD)
             stop_all(&supervisor);
     }
     if (!supervisor.failed)
-        show_status(&supervisor, watch);
+        show_progress(&supervisor, watch);
+    hash_set_clear(&supervisor.notices_shown);
     return !supervisor.failed;
 }

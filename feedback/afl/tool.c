@@ -39,7 +39,7 @@ static void append_to_log(const char *text, size_t size)
 
     if (!tool_output_folder())
         return;
-    snprintf(path, sizeof path, "%s/ptedge.log", tool_output_folder());
+    snprintf(path, sizeof path, "%s/" TOOL_LOG_FILE, tool_output_folder());
     FILE *log = fopen(path, "ae");
     if (log) {
         fwrite(text, 1, size, log);

@@ -4,11 +4,13 @@
 
 #include <stdbool.h>
 
+#define TOOL_LOG_FILE "ptedge.log"
+
 /* Whether an AFL++ tool started this process, as its fork server or for one run. */
 bool tool_is_parent(void);
 
 /* The tool sends our standard error to /dev/null. This points the stream `stderr` at the tool's own
- * and, under afl-fuzz, at the file ptedge.log in its output folder. Descriptor 2 stays as it is. */
+ * and, under afl-fuzz, at the log file in its output folder. Descriptor 2 stays as it is. */
 void tool_share_stderr(void);
 
 /* The folder of this afl-fuzz instance, or NULL under another tool. */

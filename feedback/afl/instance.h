@@ -1,0 +1,30 @@
+/* One afl-fuzz of a campaign: its name, its files and its command line. */
+#ifndef FEEDBACK_AFL_INSTANCE_H
+#define FEEDBACK_AFL_INSTANCE_H
+
+#include "feedback/afl/campaign.h"
+
+#include <limits.h>
+
+struct instance_text {
+    char text[PATH_MAX];
+};
+
+/* Also the name of its folder in the output folder. */
+struct instance_text instance_name(const struct campaign *campaign, unsigned index);
+
+/* The path of its folder, with `suffix` added. */
+struct instance_text instance_path(const struct campaign *campaign, unsigned index,
+                                   const char *suffix);
+
+/* Whether it has an earlier queue to go on with. */
+bool instance_resumes(const struct campaign *campaign, unsigned index);
+
+/* Updates all but `running`. */
+void instance_read_status(const struct campaign *campaign, unsigned index,
+                          struct instance_status *status);
+
+/* Becomes its afl-fuzz. Returns only if that fails, and has then said why. */
+void instance_exec(const struct campaign *campaign, unsigned index);
+
+#endif
