@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <xxhash.h>
 
@@ -15,6 +16,9 @@
  * process under the emulator is many times slower than a warm one. */
 #define OWN_LIMIT_MS 1000
 #define OWN_LIMIT_FACTOR 4
+
+/* Bounds what one stall of the machine can add to every later hang. */
+#define MAX_COLD_MS 500
 
 struct runner {
     struct target_coverage coverage; /* first, as it is the sink's context */
@@ -25,6 +29,7 @@ struct runner {
     ARRAY(char *) modules;
     struct hash_set confirmed_crashes, lasting_errors;
     struct runner_counters counters;
+    uint64_t cold_ms; /* the most that a new worker's first run took beyond its second */
 };
 
 static void begin_run(void *context)
@@ -154,8 +159,15 @@ static void set_own_limit(struct runner *runner, const struct job *job)
     target_set_timeout(runner->target, limit < INT32_MAX ? (unsigned)limit : INT32_MAX);
 }
 
+static void note_cold_time(struct runner *runner, const struct job *job, uint64_t warming_ms)
+{
+    if (!job->result.timed_out && warming_ms > job->first_run_ms + runner->cold_ms)
+        runner->cold_ms = MIN(warming_ms - job->first_run_ms, MAX_COLD_MS);
+}
+
 static bool run_first(struct runner *runner, struct job *job, const struct runner_clock *clock)
 {
+    uint64_t warming_start = monotonic_ns();
     pid_t pid = 0;
 
     set_own_limit(runner, job);
@@ -166,11 +178,12 @@ static bool run_first(struct runner *runner, struct job *job, const struct runne
 
     uint64_t start = monotonic_ns();
     if (clock)
-        clock->start(clock->context, pid);
+        clock->start(clock->context, pid, runner->cold_ms);
     bool ran = target_run(runner->target, job->input, &job->result, job->error);
     if (clock && clock->stop(clock->context, job->result.status))
         job->result.timed_out = true;
     job->first_run_ms = (monotonic_ns() - start) / NS_PER_MS;
+    note_cold_time(runner, job, (start - warming_start) / NS_PER_MS);
     return ran;
 }
 

@@ -20,7 +20,8 @@ struct runner_options {
 /* A fuzzer's own time limit, in place of the options'. It covers an input's first attempt alone. */
 struct runner_clock {
     void *context;
-    void (*start)(void *context, pid_t pid);
+    /* `cold_ms` is how much longer a run may take for meeting code that its worker has not. */
+    void (*start)(void *context, pid_t pid, uint64_t cold_ms);
     bool (*stop)(void *context, int status); /* returns whether the fuzzer killed the run */
 };
 
