@@ -4,6 +4,9 @@
 
 #include <xxhash.h>
 
+/* afl-fuzz warns of longer ones, and the mutator still has them. */
+#define LONGEST_TOKEN 32
+
 static bool is_small_negative(const struct token *token)
 {
     for (unsigned i = 1; i < token->size; i++)
@@ -19,7 +22,8 @@ static bool add_token(void *context, const struct comparison *comparison)
         comparison->taken.token.size ? comparison->taken.token : comparison->not_taken.token;
 
     token.size = (uint8_t)token_significant_size(&token);
-    if (!comparison->ordered && token.size > 1 && !is_small_negative(&token) &&
+    if (!comparison->ordered && token.size > 1 && token.size <= LONGEST_TOKEN &&
+        !is_small_negative(&token) &&
         hash_set_add(&dictionary->known, XXH3_64bits(token.bytes, token.size)))
         dictionary->tokens[dictionary->count++] = token;
     return dictionary->count < DICTIONARY_MAX_TOKENS;
