@@ -16,7 +16,6 @@ void libfuzzer_open_target(struct runner_options options)
 {
     struct target_error error;
 
-    options.map_size = sizeof counters;
     options.warm_up = true;
     options.target.pass_input = true;
     runner = runner_open(&options, &error);

@@ -5,8 +5,8 @@
 
 #include "feedback/runner.h"
 
-/* Call once, before the first input. The map's size is fixed when the program is linked, so that of
- * `options` is not used. Exits with a message on failure. */
+/* Call once, before the first input. The map is linked into the program, so its size must be the
+ * default. Exits with a message on failure. */
 void libfuzzer_open_target(struct runner_options options);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -3,6 +3,7 @@
 #include "cli/runner_options.h"
 #include "feedback/libfuzzer.h"
 
+#include <err.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,6 +46,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     argp_err_exit_status = EXIT_USAGE;
     words[split] = words[0];
     argp_parse(&parser, *argc - split, words + split, ARGP_IN_ORDER, NULL, &options);
+    if (options.map_size != MAP_DEFAULT_SIZE)
+        errx(EXIT_USAGE, "--map-size is for AFL++; libFuzzer's map is always 64K");
     words[split] = end_of_its_options;
     libfuzzer_open_target(options);
     return 0;
