@@ -24,6 +24,7 @@ struct supervisor {
     const struct campaign *campaign;
     sigset_t earlier_mask;
     pid_t pids[CAMPAIGN_MAX_JOBS];
+    char *scratch[CAMPAIGN_MAX_JOBS];
     struct instance_status status[CAMPAIGN_MAX_JOBS];
     off_t notices_read[CAMPAIGN_MAX_JOBS]; /* of each instance's ptedge.log */
     struct hash_set notices_shown;
@@ -53,12 +54,13 @@ static bool start_instance(struct supervisor *supervisor, unsigned index)
 
     if (stat(instance_path(campaign, index, "/" TOOL_LOG_FILE).text, &notices) == 0)
         supervisor->notices_read[index] = notices.st_size;
+    supervisor->scratch[index] = instance_make_scratch(index);
     pid_t pid = fork();
     if (pid == 0) {
         sigprocmask(SIG_SETMASK, &supervisor->earlier_mask, NULL);
         prctl(PR_SET_PDEATHSIG, SIGTERM);
         if (getppid() == parent && (campaign->jobs == 1 || leave_terminal(campaign, index)))
-            instance_exec(campaign, index);
+            instance_exec(campaign, index, supervisor->scratch[index]);
         _exit(EXIT_FAILURE);
     }
     if (pid < 0) {
@@ -197,6 +199,8 @@ bool campaign_run(const struct campaign *campaign, campaign_watcher *watch)
     }
     if (!supervisor.failed)
         show_progress(&supervisor, watch);
+    for (unsigned i = 0; i < campaign->jobs; i++)
+        instance_remove_scratch(supervisor.scratch[i]);
     hash_set_clear(&supervisor.notices_shown);
     return !supervisor.failed;
 }

@@ -4,10 +4,12 @@
 
 #include <dirent.h>
 #include <err.h>
+#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Of afl-fuzz's command line, besides the user's options and the proxy's command. */
@@ -68,6 +70,38 @@ void instance_read_status(const struct campaign *campaign, unsigned index,
     status->hangs = count_inputs(campaign, index, "/hangs");
 }
 
+char *instance_make_scratch(unsigned index)
+{
+    const char *parent = getenv("AFL_TMPDIR");
+    char *path;
+
+    /* Of one length and all digits, so that a target that parses the path has one map for it. */
+    if (asprintf(&path, "%s/ptedge-%07d-%04u", parent ? parent : "/dev/shm", getpid(), index) < 0)
+        return NULL;
+    if (mkdir(path, 0700) == 0)
+        return path;
+    if (parent)
+        warn("AFL_TMPDIR is not used: cannot make %s", path);
+    free(path);
+    return NULL;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status;
+    (void)type;
+    (void)place;
+    remove(path);
+    return 0;
+}
+
+void instance_remove_scratch(char *scratch)
+{
+    if (scratch)
+        nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    free(scratch);
+}
+
 static void add_mutator(const char *mutator)
 {
     const char *others = getenv("AFL_CUSTOM_MUTATOR_LIBRARY");
@@ -79,7 +113,7 @@ static void add_mutator(const char *mutator)
     }
 }
 
-static void set_environment(const struct campaign *campaign)
+static void set_environment(const struct campaign *campaign, const char *scratch)
 {
     /* Each of these would otherwise stop afl-fuzz until a system setting is changed. */
     setenv("AFL_SKIP_CPUFREQ", "1", 0);
@@ -88,6 +122,10 @@ static void set_environment(const struct campaign *campaign)
         setenv("AFL_TRY_AFFINITY", "1", 0);
 
     setenv("AFL_SYNC_TIME", "5", 0);
+    if (scratch)
+        setenv("AFL_TMPDIR", scratch, 1);
+    else
+        unsetenv("AFL_TMPDIR");
     if (campaign->no_dictionary)
         setenv("AFL_NO_AUTODICT", "1", 1);
     if (campaign->mutator)
@@ -110,7 +148,7 @@ static const char **add_option(const char **next, const char *option, const char
     return next;
 }
 
-void instance_exec(const struct campaign *campaign, unsigned index)
+void instance_exec(const struct campaign *campaign, unsigned index, const char *scratch)
 {
     size_t option_count = count_words(campaign->afl_options);
     size_t command_count = count_words(campaign->proxy_command);
@@ -143,7 +181,7 @@ void instance_exec(const struct campaign *campaign, unsigned index)
     /* From 4.30 on afl-fuzz trusts this file if our own executable is unchanged, although the
      * target or its options may not be. */
     unlink(instance_path(campaign, index, "/fastresume.bin").text);
-    set_environment(campaign);
+    set_environment(campaign, scratch);
     execvp(argv[0], (char **)argv);
     warn("cannot start afl-fuzz, which is in Debian's package afl++");
     free(argv);

@@ -5,6 +5,8 @@ source "$(dirname "$0")/common.sh"
 
 fuzz=("$PTEDGE" fuzz -t 2000 --no-mutator)
 inputs 'the seeds' ok
+mkdir memory
+export AFL_TMPDIR=$PWD/memory
 
 expect_exit 2 '-o OUT is needed' "${fuzz[@]}" -i 'the seeds' -- "$outcomes"
 expect_exit 2 '-i SEEDS is needed' "${fuzz[@]}" -o out -- "$outcomes"
@@ -27,6 +29,17 @@ runs=$(statistic 'the output' execs_done) corpus=$(found 'the output' queue)
 quietly "${fuzz[@]}" -j 2 -o 'the output' -E $((runs + 100)) "${target[@]}"
 (($(statistic 'the output' execs_done) > runs && $(found 'the output' queue) >= corpus)) ||
     fail "the campaign did not resume"
+
+# What the proxies say reaches the user, once.
+inputs stateful R. F.
+quietly "${fuzz[@]}" -j 2 -i stateful -o notices -E 1 --library "$outcomes_library" --function act
+expect_equal notices 1 "$(grep -c 'did not repeat' log.txt)"
+
+# afl-whatsup runs the statistics as shell code.
+name="a\$(b) \"c"
+cp "$outcomes" "$name"
+quietly "${fuzz[@]}" -i 'the seeds' -o named -E 1 -- "./$name"
+expect_equal banner a__b___c "$(statistic named afl_banner)"
 
 family() {
     echo "$1"
@@ -54,5 +67,6 @@ stop() {
 stop INT 2
 expect_equal "status after Ctrl-C" 0 $status
 grep -q '^all ' log.txt || fail "no final status: $(cat log.txt)"
+expect_equal "input folders left" "" "$(ls memory)"
 stop KILL 2
 stop KILL 1
