@@ -37,18 +37,22 @@ static bool names_file(const char *name, const char *file)
     return rest[0] == '\0' || rest[0] == '.' || (rest[0] == '-' && rest[1] >= '0' && rest[1] <= '9');
 }
 
-static bool matches(const struct source_host *host, const char *name, const char *path)
+bool target_name_matches(const char *name, const char *path)
 {
     if (strchr(name, '/'))
         return same_file(name, path) || fnmatch(name, path, 0) == 0;
     if (names_file(name, base_name(path)) || same_file(name, path))
         return true;
-    if (strcmp(path, host->program->path) == 0 &&
-        names_file(name, base_name(host->program->as_found)))
-        return true;
     char link[2 * PATH_MAX]; /* such as a soname */
     snprintf(link, sizeof link, "%.*s%s", (int)(base_name(path) - path), path, name);
     return same_file(link, path);
+}
+
+static bool matches(const struct source_host *host, const char *name, const char *path)
+{
+    return target_name_matches(name, path) ||
+           (strcmp(path, host->program->path) == 0 &&
+            names_file(name, base_name(host->program->as_found)));
 }
 
 static bool is_runtime(const char *path)

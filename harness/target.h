@@ -156,6 +156,9 @@ const char *target_next_notice(struct target *target);
 const struct target_info *target_info(const struct target *target);
 ptedge_image *target_image(struct target *target);
 
+/* Whether a name, as --module and --exclude take it, means the file at `path`. */
+bool target_name_matches(const char *name, const char *path);
+
 /* As the options spell them. */
 const char *target_source_name(enum target_source source);
 const char *target_mode_name(enum target_mode mode);
