@@ -205,6 +205,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         if (!parse_size(text, &size))
             errx(EXIT_USAGE, "--cache-size %s: expected a size, as in 64M", text);
         options->cache_size = size;
+        options->has_cache_size = true;
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;

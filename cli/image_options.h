@@ -15,7 +15,7 @@ struct elf_option {
 struct image_options {
     ptedge_image *image;         /* the code of --elf, --raw and --pages, with --filter applied */
     struct ptedge_config config; /* from --cpu and --filter */
-    bool has_code, has_cpu;
+    bool has_code, has_cpu, has_cache_size;
     const char *sysroot; /* NULL if not given */
     size_t cache_size;
     struct elf_option *elves;

@@ -90,3 +90,16 @@ char *text_format(const char *format, ...)
     va_end(arguments);
     return allocated(length < 0 ? NULL : text);
 }
+
+void text_warn(const char *format, ...)
+{
+    va_list arguments;
+    char *text;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    char *printable = text_printable(allocated(length < 0 ? NULL : text));
+    warnx("%s", printable);
+    free(printable);
+    free(text);
+}

@@ -10,4 +10,7 @@ char *text_demangled(const char *symbol);
 
 __attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
 
+/* As warnx, with the message made printable. */
+__attribute__((format(printf, 1, 2))) void text_warn(const char *format, ...);
+
 #endif

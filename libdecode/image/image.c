@@ -298,6 +298,22 @@ bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address
     return true;
 }
 
+bool image_next_address(const ptedge_image *image, uint64_t *address)
+{
+    uint64_t lowest = UINT64_MAX;
+    bool found = false;
+    for (size_t l = 0; l < image->layer_count; l++) {
+        size_t i = image_sections_search(&image->layers[l], *address);
+        if (i < image->layers[l].count) {
+            lowest = lesser(lowest, image->layers[l].items[i].first);
+            found = true;
+        }
+    }
+    if (found && lowest > *address)
+        *address = lowest;
+    return found;
+}
+
 size_t ptedge_image_read(ptedge_image *image, const struct ptedge_space *space, uint64_t address,
                          void *buffer, size_t size)
 {

@@ -17,6 +17,10 @@ struct image_code {
 bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address,
                 struct image_code *code);
 
+/* Raises `address` to the first at which a section of any space has code. False if there is none.
+ */
+bool image_next_address(const ptedge_image *image, uint64_t *address);
+
 /* Changes whenever an address that had code gets other code, loses it, or changes `traced`. Code
  * added where there was none, or added again just as it was, does not change it. */
 uint64_t image_version(const ptedge_image *image);

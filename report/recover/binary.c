@@ -16,7 +16,6 @@ void binary_add_raw(struct binary *binary, uint64_t address, uint8_t *bytes, siz
     struct region region = {.address = address, .size = size, .bytes = bytes};
     PUSH(binary->segments, region);
     PUSH(binary->code, region);
-    binary_sort(binary);
 }
 
 void binary_free(struct binary *binary)

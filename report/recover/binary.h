@@ -43,7 +43,7 @@ struct binary {
 
 /* Both return NULL unless it is an x86 ELF file with a segment to load. `bytes` must outlive the
  * binary. */
-struct binary *binary_open(const char *path);
+struct binary *binary_from_file(const char *path);
 struct binary *binary_from_memory(char *bytes, size_t size);
 
 /* Code with no headers. Adding takes over `bytes`, which come from malloc. */

@@ -4,9 +4,11 @@
 
 struct disassembler disassembler_open(enum ptedge_mode mode)
 {
+    static const cs_mode modes[] = {[PTEDGE_MODE_16] = CS_MODE_16,
+                                    [PTEDGE_MODE_32] = CS_MODE_32,
+                                    [PTEDGE_MODE_64] = CS_MODE_64};
     struct disassembler disassembler;
-    cs_err error = cs_open(CS_ARCH_X86, mode == PTEDGE_MODE_32 ? CS_MODE_32 : CS_MODE_64,
-                           &disassembler.handle);
+    cs_err error = cs_open(CS_ARCH_X86, modes[mode], &disassembler.handle);
     if (error == CS_ERR_OK)
         error = cs_option(disassembler.handle, CS_OPT_DETAIL, CS_OPT_ON);
     if (error != CS_ERR_OK)

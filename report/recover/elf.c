@@ -240,7 +240,7 @@ static struct binary *read_elf(Elf *elf, int descriptor, uint64_t file_size)
     return NULL;
 }
 
-struct binary *binary_open(const char *path)
+struct binary *binary_from_file(const char *path)
 {
     struct stat status;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);

@@ -8,17 +8,24 @@ static void add_hints(struct recovery *recovery, const struct hints *hints)
     for (uint32_t i = 0; i < hints->instructions.count; i++) {
         const struct hint *hint = &hints->instructions.items[i];
         if (hint->starts_block)
-            recovery_add_block(recovery, hint->address, hint->was_called ? MARK_FUNCTION : 0);
+            recovery_add_block(recovery, hint->address, 0);
     }
     for (uint32_t i = 0; i < hints->jumps.count; i++) {
-        PUSH(recovery->jumps, hints->jumps.items[i]);
-        recovery_add_block(recovery, hints->jumps.items[i].to, 0);
+        struct jump jump = hints->jumps.items[i];
+        struct x86_instruction branch;
+        bool calls =
+            binary_decode(recovery->binary, jump.from, &branch) && branch.kind == PTEDGE_CLASS_CALL;
+        PUSH(recovery->jumps, jump);
+        recovery_add_block(recovery, jump.to, calls ? MARK_FUNCTION : 0);
     }
     recovery_explore(recovery);
     for (uint32_t i = 0; i < hints->instructions.count; i++) {
-        const uint8_t *mark = marks_at(recovery, hints->instructions.items[i].address);
-        if (mark && !(*mark & MARK_INSTRUCTION)) {
-            recovery_add_block(recovery, hints->instructions.items[i].address, 0);
+        const struct hint *hint = &hints->instructions.items[i];
+        const uint8_t *mark = marks_at(recovery, hint->address);
+        if (mark && hint->entered_from_outside && !(*mark & MARK_LOCAL)) {
+            recovery_add_block(recovery, hint->address, MARK_FUNCTION); /* a callback */
+        } else if (mark && !(*mark & MARK_INSTRUCTION)) {
+            recovery_add_block(recovery, hint->address, 0);
             recovery_explore(recovery);
         }
     }
@@ -141,12 +148,6 @@ static void mark_tail_calls(struct recovery *recovery, const struct program *pro
                 recovery_add_block(recovery, target->address, MARK_FUNCTION);
         }
     }
-}
-
-static int compare_jumps(const void *left, const void *right)
-{
-    const struct jump *a = left, *b = right;
-    return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->to, b->to);
 }
 
 static struct program build_program(struct recovery *recovery)

@@ -8,13 +8,20 @@
 /* An instruction that is known to have run. */
 struct hint {
     uint64_t address;
-    bool starts_block, was_called;
+    bool starts_block;
+    bool entered_from_outside; /* of the module, or of the traced code */
 };
 
 /* One target of an indirect jump or call. */
 struct jump {
     uint64_t from, to;
 };
+
+static inline int compare_jumps(const void *left, const void *right)
+{
+    const struct jump *a = left, *b = right;
+    return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->to, b->to);
+}
 
 /* What traces add to the headers. Both arrays are sorted. */
 struct hints {
@@ -62,6 +69,14 @@ struct program {
 /* `hints` may be NULL. Time and memory are about linear in the size of the code. */
 struct program program_recover(const struct binary *binary, const struct hints *hints);
 void program_free(struct program *program);
+
+/* The bytes from a function's address to the end of its last block. */
+static inline uint64_t function_size(const struct program *program, const struct function *function)
+{
+    const struct basic_block *last =
+        &program->blocks.items[function->first_block + function->block_count - 1];
+    return last->address + last->size - function->address;
+}
 
 static inline uint64_t block_last_address(const struct basic_block *block)
 {

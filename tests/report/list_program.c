@@ -7,7 +7,7 @@
 
 int main(int argc, char **argv)
 {
-    struct binary *binary = argc == 2 ? binary_open(argv[1]) : NULL;
+    struct binary *binary = argc == 2 ? binary_from_file(argv[1]) : NULL;
     if (!binary)
         errx(EXIT_FAILURE, "expected one x86 ELF file");
     struct program program = program_recover(binary, NULL);

@@ -1,0 +1,145 @@
+#include "cli/commands.h"
+#include "cli/cover_corpus.h"
+#include "cli/trace_input.h"
+#include "report/baseline.h"
+#include "report/corpus.h"
+#include "report/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool any_name_matches(const struct target_names *names, const char *path)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (target_name_matches(names->items[i], path))
+            return true;
+    return false;
+}
+
+static bool is_chosen(const void *context, const char *path)
+{
+    const struct target_options *target = context;
+    return (!target->modules.count || any_name_matches(&target->modules, path)) &&
+           !any_name_matches(&target->excludes, path);
+}
+
+static void read_traces(const struct cover_options *options, struct report *report)
+{
+    struct trace_input input = {.options = &options->image};
+    struct progress progress = progress_start("traces", options->arguments.count);
+    report->wants = is_chosen;
+    report->wants_context = &options->target;
+    for (uint32_t i = 0; i < options->arguments.count; i++) {
+        const char *path = options->arguments.items[i];
+        PUSH(report->inputs, (struct input){.path = allocated(strdup(path))});
+        ptedge_coverage *decoder = trace_input_decode(&input, path);
+        if (decoder)
+            report_add_run(report, i, decoder, options->image.image);
+        else
+            report->inputs.items[i].outcome = OUTCOME_SKIPPED;
+        progress_update(&progress, i + 1);
+    }
+    progress_erase(&progress);
+    trace_input_free(&input);
+}
+
+static bool collect(const struct cover_options *options, struct report *report)
+{
+    if (!options->corpora.count) {
+        read_traces(options, report);
+        return true;
+    }
+    for (uint32_t i = 0; i < options->corpora.count; i++)
+        if (!corpus_list(options->corpora.items[i], report))
+            return false;
+    return cover_run_corpus(options, report);
+}
+
+static char *title_of(const struct cover_options *options)
+{
+    const struct target_options *target = &options->target;
+    if (target->library)
+        return text_format("%s %s", target->library, target->function ? target->function : "");
+    if (!target->argv && options->arguments.count > 1)
+        return text_format("%s and %" PRIu32 " more", options->arguments.items[0],
+                           options->arguments.count - 1);
+    char *title = allocated(strdup(options->arguments.items[0]));
+    for (uint32_t i = 1; i < options->arguments.count; i++) {
+        char *longer = text_format("%s %s", title, options->arguments.items[i]);
+        free(title);
+        title = longer;
+    }
+    return title;
+}
+
+static bool publish(struct cover_options *options, const struct report *report)
+{
+    bool fine = true;
+    FILE *summary = stdout;
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+        if (output_is_standard(&options->outputs[i]))
+            summary = stderr;
+    write_summary(report, summary);
+    fflush(summary);
+    if (options->outputs[OUTPUT_LCOV].path && !report_has_lines(report)) {
+        text_warn("%s is not written: lcov needs DWARF line numbers, and no module has any. Give "
+                  "separate debug files with --debug-dir, or use --html DIR, which needs none",
+                  options->outputs[OUTPUT_LCOV].path);
+        options->outputs[OUTPUT_LCOV].path = NULL;
+        fine = false;
+    }
+    if (!outputs_write(options->outputs, OUTPUT_COUNT, report))
+        return false;
+    if (options->outputs[OUTPUT_HTML].path) {
+        char *folder = text_printable(options->outputs[OUTPUT_HTML].path);
+        fprintf(summary, "\nOpen %s/%s\n", folder, options->outputs[OUTPUT_HTML].leaf);
+        fflush(summary);
+        free(folder);
+    }
+    return fine;
+}
+
+static bool meets_threshold(const struct cover_options *options, struct share blocks)
+{
+    if (100.0 * (double)blocks.covered / (double)blocks.total >= options->fail_under)
+        return true;
+    warnx("%.1f%% of the blocks ran, which is below --fail-under %g", share_percent(blocks),
+          options->fail_under);
+    return false;
+}
+
+static bool cover(struct cover_options *options, struct baseline *baseline, struct report *report)
+{
+    if (!outputs_check(options->outputs, OUTPUT_COUNT) || !collect(options, report))
+        return false;
+    report_analyse(report);
+    if (!report->totals.blocks.covered) {
+        warnx("no code of the chosen modules ran, so there is no report");
+        return false;
+    }
+    if (report->source && report->incomplete_inputs)
+        warnx("%" PRIu32
+              " runs lost some of their trace, so counts may be low; the JSON names them",
+              report->incomplete_inputs);
+    if (baseline)
+        baseline_compare(baseline, report);
+    bool published = publish(options, report);
+    return meets_threshold(options, report->totals.blocks) && published &&
+           (report->source || !report->outcomes[OUTCOME_SKIPPED]);
+}
+
+int command_cover(int argc, char **argv)
+{
+    struct cover_options options;
+    cover_options_parse(&options, argc, argv);
+    char *title = title_of(&options);
+    struct report report = {.title = title, .debug_dir = options.debug_dir};
+    struct baseline *baseline = options.baseline ? baseline_read(options.baseline) : NULL;
+    bool fine = (baseline || !options.baseline) && cover(&options, baseline, &report);
+
+    baseline_free(baseline);
+    report_free(&report);
+    free(title);
+    cover_options_free(&options);
+    return fine ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,10 @@
+/* Runs a report's inputs through a target, several at a time. */
+#ifndef CLI_COVER_CORPUS_H
+#define CLI_COVER_CORPUS_H
+
+#include "cli/cover_options.h"
+
+/* False after saying why the target could not be run. */
+bool cover_run_corpus(const struct cover_options *options, struct report *report);
+
+#endif

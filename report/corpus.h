@@ -1,0 +1,11 @@
+/* The inputs in a file, a folder of them, or an AFL++ output folder. */
+#ifndef REPORT_CORPUS_H
+#define REPORT_CORPUS_H
+
+#include "report/report.h"
+
+/* Appends them to the report's: a campaign's in the order found, and others by name. False, after
+ * saying why, if there are none. */
+bool corpus_list(const char *path, struct report *report);
+
+#endif

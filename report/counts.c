@@ -1,0 +1,166 @@
+#include "report/counts.h"
+
+static struct instruction_count *by_id(const struct counts *counts, uint32_t id)
+{
+    return &counts->instructions.items[id - 1];
+}
+
+static uint32_t find_instruction(const struct counts *counts, uint64_t address)
+{
+    struct index_search search = index_search(&counts->instruction_index, index_hash(address, 0));
+    uint32_t id = index_next(&search);
+    while (id && by_id(counts, id)->address != address)
+        id = index_next(&search);
+    return id;
+}
+
+static uint32_t instruction_id(struct counts *counts, const struct binary *binary, uint64_t address)
+{
+    uint32_t id = find_instruction(counts, address);
+    if (id)
+        return id;
+    struct x86_instruction decoded;
+    bool valid = binary_decode(binary, address, &decoded) != NULL;
+    PUSH(counts->instructions,
+         (struct instruction_count){.address = address,
+                                    .first_input = NO_INDEX,
+                                    .size = valid ? decoded.size : 0,
+                                    .ends_walk =
+                                        !valid || decoded.kind >= PTEDGE_CLASS_CONDITIONAL});
+    if (!index_add(&counts->instruction_index, index_hash(address, 0), counts->instructions.count))
+        out_of_memory();
+    return counts->instructions.count;
+}
+
+static struct instruction_count *touch(struct counts *counts, uint32_t id)
+{
+    if (!by_id(counts, id)->touched)
+        PUSH(counts->touched, id);
+    by_id(counts, id)->touched = true;
+    return by_id(counts, id);
+}
+
+void counts_arrive(struct counts *counts, const struct binary *binary, uint64_t address,
+                   enum arrival arrival, uint64_t times)
+{
+    struct instruction_count *instruction = touch(counts, instruction_id(counts, binary, address));
+    int64_t change = arrival == ARRIVAL_STOP ? -(int64_t)times : (int64_t)times;
+    instruction->arrivals += change;
+    if (arrival == ARRIVAL_START || arrival == ARRIVAL_STOP)
+        instruction->starts += change;
+    else
+        instruction->starts_block = true;
+    instruction->entered_from_outside |= arrival == ARRIVAL_FOREIGN;
+}
+
+static struct branch_count *find_branch(const struct counts *counts, uint64_t from, uint64_t to)
+{
+    struct index_search search = index_search(&counts->branch_index, index_hash(from, to));
+    for (uint32_t id; (id = index_next(&search));) {
+        struct branch_count *branch = &counts->branches.items[id - 1];
+        if (branch->from == from && branch->to == to)
+            return branch;
+    }
+    return NULL;
+}
+
+void counts_branch(struct counts *counts, uint64_t from, uint64_t to, uint64_t times)
+{
+    struct branch_count *branch = find_branch(counts, from, to);
+    if (branch) {
+        branch->hits += times;
+        return;
+    }
+    PUSH(counts->branches, (struct branch_count){from, to, times});
+    if (!index_add(&counts->branch_index, index_hash(from, to), counts->branches.count))
+        out_of_memory();
+}
+
+/* Adds an instruction's arrivals to it, and to those after it through the next branch. */
+static void spread_arrivals(struct counts *counts, const struct binary *binary, uint32_t id)
+{
+    int64_t arrivals = by_id(counts, id)->arrivals;
+    for (; arrivals; id = by_id(counts, id)->next) {
+        struct instruction_count *instruction = touch(counts, id);
+        instruction->run_hits += arrivals;
+        if (instruction->ends_walk)
+            return;
+        if (!instruction->next) {
+            uint32_t next =
+                instruction_id(counts, binary, instruction->address + instruction->size);
+            by_id(counts, id)->next = next;
+        }
+    }
+}
+
+void counts_end_run(struct counts *counts, const struct binary *binary, uint32_t input, bool whole)
+{
+    for (uint32_t i = 0; i < counts->touched.count; i++)
+        spread_arrivals(counts, binary, counts->touched.items[i]);
+    for (uint32_t i = 0; i < counts->touched.count; i++) {
+        struct instruction_count *instruction = by_id(counts, counts->touched.items[i]);
+        /* An interrupt stops and starts at one address, and so splits no block. */
+        if (whole && instruction->starts > 0)
+            instruction->starts_block = instruction->entered_from_outside = true;
+        if (instruction->run_hits > 0 && instruction->size) {
+            instruction->hits += (uint64_t)instruction->run_hits;
+            if (input < instruction->first_input)
+                instruction->first_input = input;
+        }
+        counts->left_code |= instruction->run_hits > 0 && !instruction->size;
+        instruction->arrivals = instruction->starts = instruction->run_hits = 0;
+        instruction->touched = false;
+    }
+    counts->touched.count = 0;
+}
+
+const struct instruction_count *counts_find(const struct counts *counts, uint64_t address)
+{
+    uint32_t id = find_instruction(counts, address);
+    return id && by_id(counts, id)->hits ? by_id(counts, id) : NULL;
+}
+
+uint64_t counts_hits(const struct counts *counts, uint64_t address)
+{
+    const struct instruction_count *instruction = counts_find(counts, address);
+    return instruction ? instruction->hits : 0;
+}
+
+uint64_t counts_branch_hits(const struct counts *counts, uint64_t from, uint64_t to)
+{
+    const struct branch_count *branch = find_branch(counts, from, to);
+    return branch ? branch->hits : 0;
+}
+
+struct program counts_recover(const struct counts *counts, const struct binary *binary)
+{
+    struct hints hints = {0};
+    for (uint32_t i = 0; i < counts->instructions.count; i++) {
+        const struct instruction_count *it = &counts->instructions.items[i];
+        if (it->size && (it->hits || it->starts_block))
+            PUSH(hints.instructions,
+                 (struct hint){it->address, it->starts_block, it->entered_from_outside});
+    }
+    for (uint32_t i = 0; i < counts->branches.count; i++) {
+        const struct branch_count *it = &counts->branches.items[i];
+        struct x86_instruction branch;
+        if (binary_decode(binary, it->from, &branch) &&
+            (branch.kind == PTEDGE_CLASS_JUMP || branch.kind == PTEDGE_CLASS_CALL))
+            PUSH(hints.jumps, (struct jump){it->from, it->to});
+    }
+    SORT(hints.instructions, compare_addresses);
+    SORT(hints.jumps, compare_jumps);
+    struct program program = program_recover(binary, &hints);
+    ARRAY_FREE(hints.instructions);
+    ARRAY_FREE(hints.jumps);
+    return program;
+}
+
+void counts_free(struct counts *counts)
+{
+    ARRAY_FREE(counts->instructions);
+    ARRAY_FREE(counts->branches);
+    ARRAY_FREE(counts->touched);
+    index_free(&counts->instruction_index);
+    index_free(&counts->branch_index);
+}

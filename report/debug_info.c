@@ -1,0 +1,173 @@
+#include "report/debug_info.h"
+
+#include "report/text.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <jansson.h>
+#include <string.h>
+
+/* libdwfl keeps pointers to the callbacks and the search path. */
+struct session {
+    Dwfl *dwfl;
+    Dwfl_Callbacks callbacks;
+    char *search_path;
+};
+
+struct unit_reader {
+    struct debug_info *info;
+    const struct binary *binary;
+    const char *directory; /* that the unit was compiled in; may be NULL */
+    uint64_t bias;
+};
+
+/* One file has one name, however each unit spells it, so that lcov has one record for it. */
+static const char *source_file(const struct unit_reader *reader, const char *name)
+{
+    bool join = name[0] != '/' && reader->directory && reader->directory[0] == '/';
+    char *path = text_format("%s%s%s", join ? reader->directory : "", join ? "/" : "", name);
+    json_t *known = json_object_get(reader->info->files, path);
+    if (!known) {
+        char *real = realpath(path, NULL), *printable = text_printable(real ? real : path);
+        known = json_string(printable);
+        if (json_object_set_new_nocheck(reader->info->files, path, known) != 0)
+            out_of_memory();
+        free(printable);
+        free(real);
+    }
+    free(path);
+    return json_string_value(known);
+}
+
+static void read_lines(const struct unit_reader *reader, Dwarf_Die *unit)
+{
+    Dwarf_Lines *rows;
+    size_t count;
+    const char *last_name = NULL, *file = NULL;
+    if (dwarf_getsrclines(unit, &rows, &count) != 0)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Line *row = dwarf_onesrcline(rows, i);
+        struct source_line line = {.order = reader->info->lines.count};
+        const char *name = dwarf_linesrc(row, NULL, NULL);
+        bool ends;
+        int number;
+        if (!name || dwarf_lineaddr(row, &line.address) != 0 || dwarf_lineno(row, &number) != 0 ||
+            dwarf_lineendsequence(row, &ends) != 0 ||
+            dwarf_linebeginstatement(row, &line.starts_statement) != 0)
+            continue;
+        line.address += reader->bias;
+        /* The linker leaves the lines of code that it dropped, at addresses near 0. */
+        if (!binary_code_at(reader->binary, line.address - ends))
+            continue;
+        if (name != last_name)
+            file = source_file(reader, last_name = name);
+        line.file = file;
+        line.line = ends || number < 0 ? 0 : (uint32_t)number;
+        PUSH(reader->info->lines, line);
+    }
+}
+
+static int read_function(Dwarf_Die *die, void *context)
+{
+    const struct unit_reader *reader = context;
+    Dwarf_Attribute attribute;
+    Dwarf_Addr entry, base, end;
+    int line;
+    const char *file = dwarf_decl_file(die);
+    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+    if (!name)
+        name = dwarf_diename(die);
+    if (name && file && dwarf_decl_line(die, &line) == 0 && line > 0 &&
+        (dwarf_entrypc(die, &entry) == 0 || dwarf_ranges(die, 0, &base, &entry, &end) > 0) &&
+        binary_code_at(reader->binary, entry + reader->bias))
+        PUSH(reader->info->functions, (struct source_function){{.address = entry + reader->bias,
+                                                                .file = source_file(reader, file),
+                                                                .line = (uint32_t)line},
+                                                               name});
+    return DWARF_CB_OK;
+}
+
+static void read_symbols(Dwfl_Module *module, struct binary *binary)
+{
+    int count = dwfl_module_getsymtab(module);
+    for (int i = 1; i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr address;
+        const char *name = dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
+        if (!name)
+            continue;
+        symbol.st_value = address;
+        binary_add_symbol(binary, &symbol, name);
+    }
+    binary_sort(binary);
+}
+
+/* At one address, the end of some code comes before the start of the next. */
+static int compare_lines(const void *left, const void *right)
+{
+    const struct source_line *a = left, *b = right;
+    if (a->address != b->address)
+        return COMPARE(a->address, b->address);
+    return !a->line != !b->line ? COMPARE(a->line, b->line) : COMPARE(a->order, b->order);
+}
+
+static struct session *open_session(const char *debug_dir)
+{
+    struct session *session = zeroed(1, sizeof *session);
+    char *directory = debug_dir ? realpath(debug_dir, NULL) : NULL;
+    session->search_path =
+        text_format("%s%s:.debug:/usr/lib/debug", directory ? directory : "", directory ? ":" : "");
+    free(directory);
+    session->callbacks = (Dwfl_Callbacks){.find_debuginfo = dwfl_standard_find_debuginfo,
+                                          .section_address = dwfl_offline_section_address,
+                                          .debuginfo_path = &session->search_path};
+    session->dwfl = allocated(dwfl_begin(&session->callbacks));
+    return session;
+}
+
+struct debug_info debug_info_read(const char *path, const char *debug_dir, struct binary *binary)
+{
+    struct debug_info info = {.files = allocated(json_object()),
+                              .session = open_session(debug_dir)};
+    Dwfl_Module *module = dwfl_report_elf(info.session->dwfl, path, path, -1, 0, true);
+    dwfl_report_end(info.session->dwfl, NULL, NULL);
+    if (!module)
+        return info;
+    read_symbols(module, binary);
+
+    struct unit_reader reader = {.info = &info, .binary = binary};
+    Dwarf *dwarf = dwfl_module_getdwarf(module, &reader.bias);
+    Dwarf_Die unit, split;
+    uint8_t type;
+    for (Dwarf_CU *cu = NULL;
+         dwarf && dwarf_get_units(dwarf, cu, &cu, NULL, &type, &unit, &split) == 0;) {
+        Dwarf_Attribute attribute;
+        if ((type != DW_UT_compile && type != DW_UT_skeleton) || !unit.addr)
+            continue;
+        reader.directory = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+        read_lines(&reader, &unit);
+        dwarf_getfuncs(split.addr ? &split : &unit, read_function, &reader, 0);
+    }
+    SORT(info.lines, compare_lines);
+    SORT(info.functions, compare_addresses);
+    return info;
+}
+
+void debug_info_free(struct debug_info *info)
+{
+    ARRAY_FREE(info->lines);
+    ARRAY_FREE(info->functions);
+    json_decref(info->files);
+    if (info->session) {
+        dwfl_end(info->session->dwfl);
+        free(info->session->search_path);
+    }
+    free(info->session);
+}
+
+const struct source_line *debug_info_line(const struct debug_info *info, uint64_t address)
+{
+    uint32_t i = INDEX_BELOW(info->lines, address);
+    return i != NO_INDEX && info->lines.items[i].line ? &info->lines.items[i] : NULL;
+}

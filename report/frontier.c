@@ -1,0 +1,81 @@
+/* The branches that only ever went one way, ranked by the code that the other way leads to. */
+#include "report/report.h"
+
+/* Each branch is a search of its own, so a module's branches share this many visits of a block. */
+#define VISITS_PER_MODULE (UINT32_C(1) << 28)
+#define LEAST_VISITS_PER_BRANCH 1024
+
+struct search {
+    const struct module *module;
+    uint32_t *queue;
+    uint32_t *seen_in; /* for each block, the last search that met it */
+    uint32_t number, count, limit;
+};
+
+static void visit(struct search *search, uint32_t block)
+{
+    if (search->seen_in[block] == search->number || search->module->blocks[block].hits)
+        return;
+    search->seen_in[block] = search->number;
+    search->queue[search->count++] = block;
+}
+
+static void count_behind(struct search *search, struct frontier_branch *branch)
+{
+    const struct program *program = &search->module->program;
+    uint32_t done = 0;
+    search->number++;
+    search->count = 0;
+    visit(search, branch->missed.block);
+    for (; done < search->count && done < search->limit; done++) {
+        const struct basic_block *block = &program->blocks.items[search->queue[done]];
+        for (uint32_t i = 0; i < block->successor_count; i++)
+            visit(search, program->successors.items[block->first_successor + i].block);
+    }
+    branch->behind = search->count;
+    branch->at_least = done < search->count;
+}
+
+static void add_branches(struct report *report, const struct module *module)
+{
+    const struct program *program = &module->program;
+    uint32_t first = report->frontier.count;
+    for (uint32_t i = 0; i < program->blocks.count; i++) {
+        const struct basic_block *block = &program->blocks.items[i];
+        if (!module->blocks[i].hits || !block_is_decision(module, block))
+            continue;
+        const struct successor *ways = &program->successors.items[block->first_successor];
+        bool fell = successor_hits(module, block, &ways[0]) != 0;
+        bool jumped = successor_hits(module, block, &ways[1]) != 0;
+        if (fell != jumped)
+            PUSH(report->frontier,
+                 (struct frontier_branch){.module = module, .block = i, .missed = ways[fell]});
+    }
+
+    struct search search = {.module = module,
+                            .queue = zeroed(program->blocks.count, sizeof *search.queue),
+                            .seen_in = zeroed(program->blocks.count, sizeof *search.seen_in),
+                            .limit = VISITS_PER_MODULE / (report->frontier.count - first + 1) +
+                                     LEAST_VISITS_PER_BRANCH};
+    for (uint32_t i = first; i < report->frontier.count; i++)
+        count_behind(&search, &report->frontier.items[i]);
+    free(search.queue);
+    free(search.seen_in);
+}
+
+static int compare_branches(const void *left, const void *right)
+{
+    const struct frontier_branch *a = left, *b = right;
+    if (a->behind != b->behind)
+        return COMPARE(b->behind, a->behind);
+    if (a->module != b->module)
+        return COMPARE(a->module->identity, b->module->identity);
+    return COMPARE(a->block, b->block);
+}
+
+void report_find_frontier(struct report *report)
+{
+    for (uint32_t i = 0; i < report->modules.count; i++)
+        add_branches(report, report->modules.items[i]);
+    SORT(report->frontier, compare_branches);
+}

@@ -1,0 +1,80 @@
+// The first view: totals, growth, the top of the frontier, and each module's map.
+
+const FRONTIER_PREVIEW = 8;
+
+/**
+ * @param {string} title
+ * @param {Child} figure
+ * @param {...Child} details
+ */
+function card(title, figure, ...details) {
+  return html('section', 'panel card', html('div', 'quiet', title), html('div', 'figure', figure),
+    html('div', 'quiet', ...details));
+}
+
+/**
+ * @param {string} title
+ * @param {Share} share
+ */
+function shareCard(title, share) {
+  return card(title, percent(share), fraction(share), bar(share));
+}
+
+function inputsCard() {
+  const {total, crashed, hung, skipped, incomplete} = report.inputs;
+  const troubles = Object.entries({crashed, hung, skipped, 'with gaps': incomplete})
+    .filter(([, count]) => count).map(([what, count]) => `${grouped(count)} ${what}`);
+  return card(report.source ? 'Inputs' : 'Traces', grouped(total),
+    html('div', '', report.source ? `run on the ${report.source} source` : 'recorded earlier'),
+    troubles.length > 0 && html('a', {href: '#inputs', class: 'lost'}, troubles.join(', ')));
+}
+
+/** @param {string} path */
+function baselineCard(path) {
+  const {gained, lost} = report.totals;
+  return card('Blocks gained and lost', gained || lost ? changeCell(report.totals) : 'none',
+    html('div', {class: 'clip', title: path}, `since ${path}`), html('a', {href: '#functions'}, 'By function'));
+}
+
+/**
+ * @param {string} title
+ * @param {Child} aside
+ * @param {...Child} content
+ */
+function panel(title, aside, ...content) {
+  return html('section', 'panel', html('div', 'heading', html('h2', '', title), html('span', 'end', aside)),
+    ...content);
+}
+
+function frontierPanel() {
+  if (!frontier.length) return panel('Frontier', null, html('p', 'notice', 'No branch went one way only.'));
+  const headers = frontierColumns.map(column => html('th', column.style || '', column.title));
+  const rows = frontier.slice(0, FRONTIER_PREVIEW).map(branch => tableRow(frontierColumns, branch));
+  return panel('Frontier: branches in the way', html('a', {href: '#frontier'}, `All ${grouped(frontier.length)}`),
+    html('div', 'scroll', html('table', '', html('thead', '', html('tr', '', ...headers)), html('tbody', '', ...rows))));
+}
+
+/** @param {Module} module */
+function moduleMap(module) {
+  const {functions, blocks, directions} = module.totals;
+  const height = blocks.covered ? Math.min(260, Math.round(90 + Math.sqrt(blocks.total) / 2)) : 36;
+  return html('div', 'module',
+    html('div', 'heading',
+      html('a', {href: `#functions/${module.index}`, title: module.path || 'code from no ELF file'},
+        html('b', '', module.name)),
+      html('span', 'quiet', `${fraction(functions)} functions · ${fraction(directions)} branch directions`),
+      changeCell(module.totals), html('span', 'end', shareCell(blocks))),
+    treemap(module, height));
+}
+
+function overviewView() {
+  const {functions, blocks, directions} = report.totals, {crashed, hung} = report.inputs;
+  return html('div', 'sheet',
+    html('div', 'cards', shareCard('Blocks', blocks), shareCard('Functions', functions),
+      shareCard('Branch directions', directions), inputsCard(), report.baseline && baselineCard(report.baseline)),
+    html('div', 'pair',
+      panel(`Blocks covered, ${inputNoun} by ${inputNoun}`,
+        crashed + hung > 0 && legend([['--missed', 'crash or hang']]), growthChart()),
+      frontierPanel()),
+    panel('Modules', legend(LEVELS), ...modules.map(moduleMap)));
+}

@@ -1,0 +1,154 @@
+/* A coverage report: runs go in, report_analyse sets them against the code, and the files in
+ * output/ write the result. See docs/reports.md. */
+#ifndef REPORT_REPORT_H
+#define REPORT_REPORT_H
+
+#include "ptedge/coverage.h"
+#include "report/counts.h"
+#include "report/debug_info.h"
+
+struct share {
+    uint64_t covered, total;
+};
+
+struct totals {
+    struct share functions, blocks, instructions;
+    struct share directions; /* two for each conditional branch */
+    uint64_t gained, lost;   /* blocks, against the baseline */
+};
+
+enum change {
+    CHANGE_NONE,
+    CHANGE_GAINED,
+    CHANGE_LOST,
+};
+
+struct block_coverage {
+    uint64_t hits;        /* of its most often run instruction */
+    uint32_t first_input; /* NO_INDEX if it never ran */
+    bool uneven;          /* its instructions did not all run equally often */
+    uint8_t change;       /* enum change */
+};
+
+struct function_coverage {
+    char *name; /* printable */
+    struct totals totals;
+    uint32_t first_input;
+};
+
+/* A conditional branch that only ever went one way. */
+struct frontier_branch {
+    const struct module *module;
+    uint32_t block;
+    struct successor missed;
+    uint32_t behind; /* the blocks that never ran, and that `missed` leads to through such blocks */
+    bool at_least;   /* counting them was cut short */
+};
+
+struct module {
+    char *path;            /* NULL for code that came from no ELF file */
+    uint64_t identity;     /* of the build; with no path, the upper half of its addresses */
+    char *build_id;        /* hexadecimal; NULL if it has none */
+    struct binary *binary; /* NULL if it is left out of the report */
+    struct counts counts;
+
+    /* From report_analyse. `functions` and `blocks` go with the program's. */
+    char *name; /* printable */
+    struct debug_info debug;
+    struct program program;
+    struct function_coverage *functions;
+    struct block_coverage *blocks;
+    struct totals totals;
+};
+
+enum outcome {
+    OUTCOME_EXITED,
+    OUTCOME_CRASHED,
+    OUTCOME_HUNG,
+    OUTCOME_SKIPPED, /* it could not be read */
+    OUTCOME_COUNT,
+};
+
+struct input {
+    char *path;
+    uint32_t new_blocks; /* that no input before it reached; from report_analyse */
+    uint8_t outcome;     /* enum outcome */
+    bool incomplete;     /* some of its trace was lost */
+};
+
+/* Set the first fields, fill `inputs`, and zero the rest. */
+struct report {
+    const char *title;
+    const char *source;    /* of the traces; NULL if they were recorded before */
+    const char *debug_dir; /* may be NULL */
+    /* If set, says whether a file belongs in the report. The path is "" for code with no file. */
+    bool (*wants)(const void *context, const char *path);
+    const void *wants_context;
+    ARRAY(struct input) inputs;
+
+    ARRAY(struct module *) modules;
+    struct totals totals;
+    uint32_t outcomes[OUTCOME_COUNT], incomplete_inputs;
+    ARRAY(struct frontier_branch) frontier; /* most code behind first */
+    const char *baseline;                   /* the path of the one compared with, or NULL */
+};
+
+/* collect.c */
+
+/* Has a module reported even if nothing in it runs. */
+void report_add_module(struct report *report, const struct ptedge_module *module);
+
+/* Adds the decoder's counts as those of an input. `image` has the code that came from no ELF
+ * file. */
+void report_add_run(struct report *report, uint32_t input, ptedge_coverage *decoder,
+                    ptedge_image *image);
+
+/* raw_code.c: adds to a module with no path what `image` has of its code. */
+void module_load_raw(struct module *module, ptedge_image *image);
+
+/* raw_code.c: the mode in which the code best explains a run's edges. */
+enum ptedge_mode module_guess_mode(const struct module *module, const struct ptedge_edge *edges,
+                                   uint32_t count);
+
+/* analyse.c */
+
+/* Call it once, after the last run. It leaves only modules that have code, the most run first. */
+void report_analyse(struct report *report);
+void report_free(struct report *report);
+
+/* Whether the block ends in a conditional branch whose two ways lead to two blocks. If so, these
+ * are its successors: first the next, then the taken. */
+bool block_is_decision(const struct module *module, const struct basic_block *block);
+
+/* How often the flow went that way. For the return from a call this is an upper bound. */
+uint64_t successor_hits(const struct module *module, const struct basic_block *block,
+                        const struct successor *successor);
+
+/* Adjacent instructions of a block that ran equally often. */
+struct part {
+    uint64_t address;
+    uint32_t size, instructions;
+    uint64_t hits;
+};
+
+/* Steps from a zeroed `part` through the block's parts; false after the last. */
+bool block_next_part(const struct module *module, const struct basic_block *block,
+                     struct part *part);
+
+/* frontier.c */
+void report_find_frontier(struct report *report);
+
+static inline bool trace_has_holes(ptedge_coverage *decoder)
+{
+    const struct ptedge_summary *summary = ptedge_coverage_summary(decoder);
+    return summary->overflows || summary->gaps || summary->errors;
+}
+
+/* Rounded down, so that 100 means all. */
+static inline double share_percent(struct share share)
+{
+    uint64_t tenths = share.total ? 1000 * share.covered / share.total : 0;
+    return (double)tenths / 10;
+}
+
+#endif
