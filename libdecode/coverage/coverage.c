@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* These workarounds change nothing on a CPU without the fault. */
-#define HARMLESS_ERRATA (PTEDGE_BDM70 | PTEDGE_SKL014)
+#define HARMLESS_ERRATA (PTEDGE_BDM70 | PTEDGE_SKD010 | PTEDGE_SKL014)
 
 ptedge_coverage *ptedge_coverage_new(ptedge_image *image, const struct ptedge_config *config,
                                      size_t cache_size)

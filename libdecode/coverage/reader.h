@@ -29,13 +29,6 @@ struct reader {
     struct ptedge_summary summary;
 };
 
-/* Timing packets say nothing of the flow. */
-static inline bool packet_is_timing(enum ptedge_packet_type type)
-{
-    return type == PTEDGE_PACKET_TSC || type == PTEDGE_PACKET_TMA || type == PTEDGE_PACKET_MTC ||
-           type == PTEDGE_PACKET_CYC;
-}
-
 /* Decodes at least `wanted` of the `size` bytes, up to the end of a packet, and returns how many.
  */
 size_t reader_read(struct reader *reader, const uint8_t *bytes, size_t size, size_t wanted);

@@ -36,12 +36,24 @@ static void restart(struct event_builder *builder, enum event_phase phase)
 {
     enter_next_mode(builder);
     builder->phase = phase;
-    builder->fup_is_claimed = builder->has_fup = false;
+    builder->fup_is_claimed = builder->aborts = builder->has_fup = false;
     builder->state.last_ip = 0;
+}
+
+/* APL12: the FUP after an OVF was stray if the next packet that tells shows tracing to be off. */
+static void judge_recovery(struct event_builder *builder, bool tracing_is_on,
+                           struct event_list *events)
+{
+    if (builder->doubts_recovery && !tracing_is_on) {
+        emit(builder, events, EVENT_RETRACTED);
+        builder->state.enabled = false;
+    }
+    builder->doubts_recovery = false;
 }
 
 static void emit_sync(struct event_builder *builder, struct event_list *events)
 {
+    judge_recovery(builder, builder->has_fup, events);
     struct event *event = emit(builder, events, EVENT_SYNC);
 
     event->has_at = builder->state.enabled = builder->has_fup;
@@ -58,32 +70,38 @@ static void end_header(struct event_builder *builder, uint32_t errata, struct ev
         emit_sync(builder, events);
 }
 
-static enum ptedge_status add_fup(struct event_builder *builder, const struct ptedge_packet *packet,
-                                  struct event_list *events)
+static void emit_recovered(struct event_builder *builder, struct event_list *events)
 {
-    bool was_async = builder->phase == PHASE_ASYNC;
-    struct event *event;
+    enter_next_mode(builder);
+    struct event *event = emit(builder, events, EVENT_RECOVERED);
+    event->has_to = builder->state.enabled = builder->has_fup;
+    event->to = builder->fup;
+}
+
+static enum ptedge_status add_fup(struct event_builder *builder, const struct ptedge_packet *packet,
+                                  uint32_t errata, struct event_list *events)
+{
+    enum event_phase phase = builder->phase;
+    bool claimed = builder->fup_is_claimed || builder->next_mode;
 
     builder->has_fup = take_ip(&builder->state, packet, &builder->fup);
-    if (builder->phase == PHASE_HEADER)
+    if (phase == PHASE_HEADER)
         return PTEDGE_OK;
-    if (builder->phase == PHASE_OVERFLOWED) {
+    if (phase == PHASE_OVERFLOWED) {
+        emit_recovered(builder, events);
+        builder->doubts_recovery = errata & PTEDGE_APL12;
+        claimed = true;
+    } else if (phase == PHASE_UNRESOLVED) {
+        emit_recovered(builder, events);
+    } else if (claimed) {
         enter_next_mode(builder);
-        event = emit(builder, events, EVENT_RECOVERED);
-        event->has_to = builder->state.enabled = builder->has_fup;
-        event->to = builder->fup;
-    } else if (builder->fup_is_claimed || builder->next_mode) {
-        enter_next_mode(builder);
-        event = emit(builder, events, EVENT_POSITION);
+        struct event *event = emit(builder, events, EVENT_POSITION);
         event->has_at = builder->has_fup;
         event->at = builder->fup;
-    } else {
-        builder->phase = PHASE_ASYNC;
-        return was_async ? PTEDGE_ERROR_CONTEXT : PTEDGE_OK;
     }
-    builder->phase = PHASE_IDLE;
+    builder->phase = claimed ? PHASE_IDLE : PHASE_ASYNC;
     builder->fup_is_claimed = false;
-    return PTEDGE_OK;
+    return phase == PHASE_ASYNC && !claimed ? PTEDGE_ERROR_CONTEXT : PTEDGE_OK;
 }
 
 /* Adds a TIP, TIP.PGE or TIP.PGD, which is the second type of event after a FUP. */
@@ -98,9 +116,10 @@ static enum ptedge_status add_tip(struct event_builder *builder, const struct pt
     event->has_to = take_ip(&builder->state, packet, &event->to);
     event->has_at = phase == PHASE_ASYNC && builder->has_fup;
     event->at = builder->fup;
+    event->is_abort = builder->aborts;
     builder->state.enabled = packet->type != PTEDGE_PACKET_TIP_PGD;
     builder->phase = PHASE_IDLE;
-    builder->fup_is_claimed = false;
+    builder->fup_is_claimed = builder->aborts = false;
     return phase == PHASE_HEADER ? PTEDGE_ERROR_CONTEXT : PTEDGE_OK;
 }
 
@@ -125,6 +144,7 @@ static void add_space(struct event_builder *builder, enum event_type type, uint6
     event->is_bound = builder->phase != PHASE_IDLE;
     event->has_at = builder->phase == PHASE_ASYNC && builder->has_fup;
     event->at = builder->fup;
+    event->is_abort = builder->aborts;
 }
 
 static bool moves_the_flow(enum ptedge_packet_type type)
@@ -134,12 +154,9 @@ static bool moves_the_flow(enum ptedge_packet_type type)
            type == PTEDGE_PACKET_FUP || type == PTEDGE_PACKET_PSB || type == PTEDGE_PACKET_OVF;
 }
 
-static bool claims_fup(const struct event_builder *builder, const struct ptedge_packet *packet)
+static bool claims_fup(const struct ptedge_packet *packet)
 {
     switch (packet->type) {
-    case PTEDGE_PACKET_MODE_TSX:
-        /* An abort's FUP is that of an interrupt. */
-        return builder->phase != PHASE_HEADER && builder->state.enabled && !packet->tsx.aborted;
     case PTEDGE_PACKET_EXSTOP:
         return packet->exstop.ip;
     case PTEDGE_PACKET_BEP:
@@ -155,15 +172,69 @@ static bool claims_fup(const struct event_builder *builder, const struct ptedge_
     }
 }
 
+/* A FUP follows only while tracing is on, and an abort's is that of an interrupt. */
+static void add_tsx(struct event_builder *builder, const struct ptedge_packet *packet)
+{
+    bool may_be_on = builder->state.enabled || builder->phase == PHASE_DOUBTED ||
+                     builder->phase == PHASE_UNRESOLVED;
+
+    if (builder->phase == PHASE_HEADER || !may_be_on)
+        return;
+    builder->aborts = packet->tsx.aborted;
+    builder->fup_is_claimed |= !packet->tsx.aborted;
+}
+
+static bool may_precede_recovery(enum ptedge_packet_type type)
+{
+    return type == PTEDGE_PACKET_PAD || type == PTEDGE_PACKET_TSC || type == PTEDGE_PACKET_TMA ||
+           type == PTEDGE_PACKET_MTC || type == PTEDGE_PACKET_CYC || type == PTEDGE_PACKET_CBR ||
+           type == PTEDGE_PACKET_MNT || type == PTEDGE_PACKET_INVALID;
+}
+
+/* An OVF is followed by a FUP at once, or else tracing is off. Under SKD010 it may be on all the
+ * same, until a packet comes that would also appear while it is off, with a FUP of its own. */
+static void await_recovery(struct event_builder *builder, const struct ptedge_packet *packet,
+                           uint32_t errata)
+{
+    if (moves_the_flow(packet->type) || may_precede_recovery(packet->type))
+        return;
+    bool hopeless = claims_fup(packet) || packet->type == PTEDGE_PACKET_MWAIT ||
+                    packet->type == PTEDGE_PACKET_STOP;
+    builder->phase = errata & PTEDGE_SKD010 && !hopeless ? PHASE_UNRESOLVED : PHASE_IDLE;
+}
+
+/* Lets a packet decide what earlier ones left open. */
+static void resolve_doubts(struct event_builder *builder, const struct ptedge_packet *packet,
+                           uint32_t errata, struct event_list *events)
+{
+    enum ptedge_packet_type type = packet->type;
+
+    if (builder->phase == PHASE_DOUBTED && moves_the_flow(type)) {
+        builder->has_fup = type != PTEDGE_PACKET_TIP_PGE;
+        emit_sync(builder, events);
+    } else if (builder->phase == PHASE_OVERFLOWED || builder->phase == PHASE_UNRESOLVED) {
+        await_recovery(builder, packet, errata);
+    }
+    if (type == PTEDGE_PACKET_TIP_PGE || type == PTEDGE_PACKET_STOP)
+        judge_recovery(builder, false, events);
+    else if (moves_the_flow(type) && type != PTEDGE_PACKET_FUP && type != PTEDGE_PACKET_PSB)
+        judge_recovery(builder, true, events);
+}
+
+void events_settle(struct event_builder *builder, bool tracing_is_on)
+{
+    builder->state.enabled = builder->has_fup = tracing_is_on;
+    builder->doubts_recovery = false;
+    builder->phase = PHASE_IDLE;
+}
+
 enum ptedge_status events_add_packet(struct event_builder *builder,
                                      const struct ptedge_packet *packet, uint32_t errata,
                                      struct event_list *events)
 {
     events->count = 0;
-    if (builder->phase == PHASE_DOUBTED && moves_the_flow(packet->type)) {
-        builder->has_fup = packet->type != PTEDGE_PACKET_TIP_PGE;
-        emit_sync(builder, events);
-    }
+    if (builder->phase != PHASE_IDLE || builder->doubts_recovery)
+        resolve_doubts(builder, packet, errata, events);
 
     switch (packet->type) {
     case PTEDGE_PACKET_TNT8:
@@ -176,7 +247,7 @@ enum ptedge_status events_add_packet(struct event_builder *builder,
     case PTEDGE_PACKET_TIP_PGD:
         return add_tip(builder, packet, EVENT_DISABLED, EVENT_ASYNC_DISABLED, events);
     case PTEDGE_PACKET_FUP:
-        return add_fup(builder, packet, events);
+        return add_fup(builder, packet, errata, events);
     case PTEDGE_PACKET_PSB:
         restart(builder, PHASE_HEADER);
         builder->state.has_last_ip = true;
@@ -186,6 +257,8 @@ enum ptedge_status events_add_packet(struct event_builder *builder,
             end_header(builder, errata, events);
         break;
     case PTEDGE_PACKET_OVF:
+        if (builder->phase == PHASE_HEADER && builder->has_fup)
+            emit_sync(builder, events);
         restart(builder, PHASE_OVERFLOWED);
         builder->state.enabled = false;
         emit(builder, events, EVENT_OVERFLOW);
@@ -195,6 +268,9 @@ enum ptedge_status events_add_packet(struct event_builder *builder,
                              : packet->exec.cs_d ? PTEDGE_MODE_32
                                                  : PTEDGE_MODE_16;
         break;
+    case PTEDGE_PACKET_MODE_TSX:
+        add_tsx(builder, packet);
+        break;
     case PTEDGE_PACKET_PIP:
         add_space(builder, EVENT_PAGING, packet->pip.cr3, events);
         break;
@@ -202,7 +278,7 @@ enum ptedge_status events_add_packet(struct event_builder *builder,
         add_space(builder, EVENT_VMCS, packet->value, events);
         break;
     default:
-        builder->fup_is_claimed |= claims_fup(builder, packet);
+        builder->fup_is_claimed |= claims_fup(packet);
         break;
     }
     return PTEDGE_OK;

@@ -14,6 +14,7 @@ enum event_type {
     EVENT_ASYNC_BRANCH,   /* an interrupt before the instruction `at` went `to` */
     EVENT_OVERFLOW,       /* packets were lost */
     EVENT_RECOVERED,      /* after an overflow, the flow goes on at `to` */
+    EVENT_RETRACTED,      /* it does not after all: the FUP was erratum APL12 */
     EVENT_SYNC,           /* a PSB+, at `at` if tracing is on */
     EVENT_POSITION,       /* something that does not change the flow happened `at` */
     EVENT_PAGING,         /* CR3 is now `value` */
@@ -25,6 +26,7 @@ struct event {
     enum ptedge_mode mode; /* from the event on */
     bool has_at, has_to;
     bool is_bound; /* paging and VMCS: part of a PSB+ or an interrupt, so bound to no instruction */
+    bool is_abort; /* a transaction was aborted `at` */
     uint8_t count; /* of TNT bits, in `value`, the oldest highest */
     uint64_t at, to, value;
 };
@@ -53,6 +55,7 @@ enum event_phase {
     PHASE_HEADER,     /* inside a PSB+ */
     PHASE_DOUBTED,    /* after a PSB+ whose FUP may be erratum BDM70 */
     PHASE_OVERFLOWED, /* after an OVF */
+    PHASE_UNRESOLVED, /* the same, but no FUP came where it should have: perhaps erratum SKD010 */
     PHASE_ASYNC,      /* after a FUP that a TIP or TIP.PGD must follow */
 };
 
@@ -61,14 +64,24 @@ struct event_builder {
     enum event_phase phase;
     enum ptedge_mode next_mode; /* from a MODE.Exec that waits for its IP */
     bool fup_is_claimed;        /* the next FUP gives the place of an earlier packet */
+    bool aborts;                /* the next FUP is that of a transaction's abort */
+    bool doubts_recovery;       /* the FUP after an OVF may still prove to be erratum APL12 */
     bool has_fup;
     uint64_t fup;
 };
 
+/* Timing packets say nothing of the flow. */
+static inline bool packet_is_timing(enum ptedge_packet_type type)
+{
+    return type == PTEDGE_PACKET_TSC || type == PTEDGE_PACKET_TMA || type == PTEDGE_PACKET_MTC ||
+           type == PTEDGE_PACKET_CYC;
+}
+
 /* Whether `state` is all that the builder holds. */
 static inline bool events_at_rest(const struct event_builder *builder)
 {
-    return builder->phase == PHASE_IDLE && !builder->next_mode && !builder->fup_is_claimed;
+    return builder->phase == PHASE_IDLE && !builder->next_mode && !builder->fup_is_claimed &&
+           !builder->aborts && !builder->doubts_recovery;
 }
 
 /* Lists the events that a packet completes. After an error, which drops the half-made event, the
@@ -76,5 +89,8 @@ static inline bool events_at_rest(const struct event_builder *builder)
 enum ptedge_status events_add_packet(struct event_builder *builder,
                                      const struct ptedge_packet *packet, uint32_t errata,
                                      struct event_list *events);
+
+/* For a caller that has read ahead: ends the doubt about the last FUP, with no event. */
+void events_settle(struct event_builder *builder, bool tracing_is_on);
 
 #endif

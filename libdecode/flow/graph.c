@@ -91,6 +91,8 @@ static void append_instruction(struct block *block, const struct x86_instruction
     block->target = instruction->target;
     block->direct = instruction->direct;
     block->writes_cr3 = instruction->writes_cr3;
+    block->loads_vmcs = instruction->loads_vmcs;
+    block->enters_vm = instruction->enters_vm;
 }
 
 /* Decodes until `size_limit` bytes are passed, or an instruction that the trace can refer to. A
@@ -112,8 +114,9 @@ static enum ptedge_status decode_block(const struct context *context, const stru
         if (status != PTEDGE_OK)
             return block->count ? PTEDGE_OK : status;
         append_instruction(block, &instruction);
-    } while (block->kind == PTEDGE_CLASS_OTHER && !block->writes_cr3 && block->size < code->size &&
-             block->size < size_limit && block->count < BLOCK_MAX_INSTRUCTIONS);
+    } while (block->kind == PTEDGE_CLASS_OTHER && !block->writes_cr3 && !block->loads_vmcs &&
+             block->size < code->size && block->size < size_limit &&
+             block->count < BLOCK_MAX_INSTRUCTIONS);
     return PTEDGE_OK;
 }
 

@@ -28,7 +28,7 @@ struct block {
     uint16_t size;
     uint8_t last_size;
     uint8_t kind; /* enum ptedge_class, of the last instruction */
-    bool direct, writes_cr3, traced;
+    bool direct, writes_cr3, loads_vmcs, enters_vm, traced;
     struct ptedge_location start;
 };
 

@@ -1,14 +1,5 @@
 #include "libdecode/flow/walk.h"
 
-/* Where a walk without trace ends, short of a branch that needs trace. */
-enum goal {
-    GOAL_BRANCH,
-    GOAL_ADDRESS, /* before the instruction at an address */
-    GOAL_EXIT_TO, /* after the instruction that leads to an address outside the filters */
-    GOAL_EXIT,    /* after an instruction that can end tracing without giving an address */
-    GOAL_PAGING,  /* before a write of CR3 */
-};
-
 static const struct block *current_block(const struct walk *walk)
 {
     return &walk->graph.blocks.items[walk->state.block];
@@ -141,12 +132,6 @@ static inline enum ptedge_status enter_block(struct walk *walk)
     return current_block(walk)->count ? PTEDGE_OK : graph_retry(&walk->graph, walk->state.block);
 }
 
-static bool needs_trace(const struct block *block)
-{
-    return block->kind == PTEDGE_CLASS_CONDITIONAL ||
-           (block_ends_in_branch(block) && !block->direct);
-}
-
 static bool outside_filters(const struct ptedge_config *config, uint64_t address)
 {
     bool any = false, inside = false;
@@ -175,6 +160,10 @@ static inline bool reaches_goal(struct walk *walk, enum goal goal, uint64_t addr
                                      outside_filters(walk->config, block->target));
     case GOAL_PAGING:
         return block->writes_cr3;
+    case GOAL_VMCS:
+        return block->loads_vmcs;
+    case GOAL_PTWRITE:
+        return block->kind == PTEDGE_CLASS_PTWRITE;
     case GOAL_EXIT_TO:
     case GOAL_ADDRESS:
         break;
@@ -319,6 +308,29 @@ static enum ptedge_status walk_to(struct walk *walk, uint64_t address)
     return status == PTEDGE_OK && walk->state.ip != address ? PTEDGE_ERROR_MISMATCH : status;
 }
 
+/* Walks to where an event happened. BDM64: the branch before an abort may have a wrong target, so
+ * the flow is taken up again at the abort if it does not get there. */
+static enum ptedge_status walk_to_event(struct walk *walk, const struct event *event)
+{
+    uint32_t first_mark = walk->trail.marks.count;
+    struct walk_state first_state = walk->state;
+    enum ptedge_status status = walk_to(walk, event->at);
+
+    if (status == PTEDGE_OK || !event->is_abort || !(walk->config->errata & PTEDGE_BDM64))
+        return status;
+    walk->trail.marks.count = first_mark;
+    walk->state = first_state;
+    step_out(walk);
+    start(walk, PTEDGE_MODE_UNKNOWN, event->at);
+    return PTEDGE_OK;
+}
+
+bool walk_at_stray_fup(struct walk *walk)
+{
+    return walk->config->errata & PTEDGE_SKD022 && enter_block(walk) == PTEDGE_OK &&
+           current_block(walk)->enters_vm && current_block(walk)->count == 1;
+}
+
 static enum ptedge_status walk_disabled(struct walk *walk, const struct event *event)
 {
     enum ptedge_status status =
@@ -344,9 +356,9 @@ static enum ptedge_status walk_space(struct walk *walk, const struct event *even
     if (!context.has_spaces)
         return PTEDGE_OK;
     if (at_instruction)
-        status = advance(walk, GOAL_PAGING, 0);
+        status = advance(walk, event->type == EVENT_PAGING ? GOAL_PAGING : GOAL_VMCS, 0);
     else if (walk->state.phase == WALK_ON && event->has_at)
-        status = walk_to(walk, event->at);
+        status = walk_to_event(walk, event);
     if (status != PTEDGE_OK)
         return status;
     *(event->type == EVENT_PAGING ? &context.space.cr3 : &context.space.vmcs) = event->value;
@@ -354,7 +366,7 @@ static enum ptedge_status walk_space(struct walk *walk, const struct event *even
     /* A far branch stays where it is: its TIP is still to come. */
     if (!at_instruction)
         leave_old_context(walk);
-    else if (current_block(walk)->writes_cr3)
+    else if (!needs_trace(current_block(walk)))
         follow(walk, LINK_FALL, false);
     return PTEDGE_OK;
 }
@@ -364,11 +376,13 @@ static enum ptedge_status walk_located(struct walk *walk, const struct event *ev
 {
     if (!event->has_at)
         return event->type == EVENT_SYNC ? PTEDGE_ERROR_STATUS_UPDATE : PTEDGE_ERROR_NO_IP;
-    enum ptedge_status status = walk_to(walk, event->at);
+    enum ptedge_status status = walk_to_event(walk, event);
     if (status != PTEDGE_OK)
         return status;
 
     if (event->type == EVENT_ASYNC_DISABLED) {
+        if (walk_at_stray_fup(walk))
+            take(walk, LINK_LEAVE, 0);
         stop(walk, WALK_OFF);
     } else if (event->type == EVENT_ASYNC_BRANCH) {
         if (!event->has_to)
@@ -433,7 +447,7 @@ static enum ptedge_status walk_while_off(struct walk *walk, const struct event *
 
 enum ptedge_status walk_event(struct walk *walk, const struct event *event)
 {
-    if (event->type == EVENT_OVERFLOW) {
+    if (event->type == EVENT_OVERFLOW || event->type == EVENT_RETRACTED) {
         walk_lose(walk);
         walk->state.phase = WALK_LOST;
         return PTEDGE_OK;
@@ -462,13 +476,36 @@ bool walk_begin(struct walk *walk, ptedge_image *image)
     return !walk->graph.out_of_memory;
 }
 
-bool walk_set_image(struct walk *walk, ptedge_image *image)
+enum ptedge_status walk_advance(struct walk *walk, enum goal goal)
+{
+    return advance(walk, goal, 0);
+}
+
+enum ptedge_status walk_enter(struct walk *walk)
+{
+    return enter_block(walk);
+}
+
+void walk_pass(struct walk *walk)
+{
+    bool direct = current_block(walk)->direct;
+
+    follow(walk, direct ? LINK_DIRECT : LINK_FALL, direct);
+}
+
+void walk_switch(struct walk *walk, ptedge_image *image, struct ptedge_space space,
+                 bool after_block)
 {
     uint32_t old = walk->state.context;
 
-    set_context(walk, image, current_context(walk)->space, current_context(walk)->mode);
-    if (walk->state.context != old)
+    set_context(walk, image, space, current_context(walk)->mode);
+    if (walk->state.context != old && !after_block)
         leave_old_context(walk);
+}
+
+bool walk_set_image(struct walk *walk, ptedge_image *image)
+{
+    walk_switch(walk, image, current_context(walk)->space, false);
     return !walk->graph.out_of_memory;
 }
 

@@ -50,4 +50,39 @@ void walk_lose(struct walk *walk);
 
 void walk_free(struct walk *walk);
 
+/* The rest is for the flow iterator, which also places the events that change no edge. */
+
+/* Where a walk without trace ends, short of a branch that needs trace. */
+enum goal {
+    GOAL_BRANCH,
+    GOAL_ADDRESS, /* before the instruction at an address */
+    GOAL_EXIT_TO, /* after the instruction that leads to an address outside the filters */
+    GOAL_EXIT,    /* after an instruction that can end tracing without giving an address */
+    GOAL_PAGING,  /* before the block that ends in a write of CR3 */
+    GOAL_VMCS,    /* ... in a load of the VMCS */
+    GOAL_PTWRITE, /* ... in a PTWRITE */
+};
+
+static inline bool needs_trace(const struct block *block)
+{
+    return block->kind == PTEDGE_CLASS_CONDITIONAL ||
+           (block_ends_in_branch(block) && !block->direct);
+}
+
+/* Walks to a goal that needs no address. The current block then has instructions. */
+enum ptedge_status walk_advance(struct walk *walk, enum goal goal);
+
+/* Makes sure that the current block has instructions. */
+enum ptedge_status walk_enter(struct walk *walk);
+
+/* Runs the current block, which must have been entered and need no trace. */
+void walk_pass(struct walk *walk);
+
+/* Goes on in another image or address space: at once, or once the current block has run. */
+void walk_switch(struct walk *walk, ptedge_image *image, struct ptedge_space space,
+                 bool after_block);
+
+/* SKD022: whether a FUP here, before a TIP.PGD, is stray, so that the instruction did run. */
+bool walk_at_stray_fup(struct walk *walk);
+
 #endif

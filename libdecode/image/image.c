@@ -289,6 +289,7 @@ bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address
         *code = (struct image_code){.bytes = bytes + (address - section->blob_address),
                                     .size = last - address + 1,
                                     .location = {address, address - section->bias, section->module},
+                                    .section = section->serial + 1,
                                     .traced = section->traced};
     } else if (section || !ask_callback(image, space, address, code)) {
         return false;

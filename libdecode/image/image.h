@@ -9,7 +9,8 @@ struct image_code {
     const uint8_t *bytes; /* valid until the next call on this image */
     size_t size;          /* at least 1 */
     struct ptedge_location location;
-    bool traced; /* edges count only where both ends are traced */
+    uint64_t section; /* the same for all code that one call added; 0 for the callback's */
+    bool traced;      /* edges count only where both ends are traced */
 };
 
 /* False if no code is loaded at `address`. Threads may share an image that none of them changes,

@@ -7,6 +7,8 @@
 
 #include "ptedge/config.h"
 #include "ptedge/coverage.h"
+#include "ptedge/event.h"
+#include "ptedge/flow.h"
 #include "ptedge/image.h"
 #include "ptedge/instruction.h"
 #include "ptedge/packet.h"

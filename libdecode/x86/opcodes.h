@@ -99,7 +99,7 @@ static const uint8_t two_byte_forms[256] = {
 /* 9 */ MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM,
 /* a */ NO, NO, NO, MM, MB, MM, MM, MM, NO, NO, NO, MM, MB, MM, SM, MM,
 /* b */ MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MB, MM, MM, MM, MM, MM,
-/* c */ MM, MM, MB, MM, MB, MB, MB, MM, NO, NO, NO, NO, NO, NO, NO, NO,
+/* c */ MM, MM, MB, MM, MB, MB, MB, SM, NO, NO, NO, NO, NO, NO, NO, NO,
 /* d */ MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM,
 /* e */ MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM,
 /* f */ MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM, MM,

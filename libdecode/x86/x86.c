@@ -202,6 +202,7 @@ static inline unsigned classify_two_byte(const struct decoder *d, unsigned form,
     switch (d->opcode) {
     case 0x01:
         instruction->kind = (uint8_t)group_0f01_class(d);
+        instruction->enters_vm = *d->next == 0xc2 || *d->next == 0xc3;
         break;
     case 0x05: /* SYSCALL */
     case 0x34: /* SYSENTER */
@@ -219,6 +220,10 @@ static inline unsigned classify_two_byte(const struct decoder *d, unsigned form,
     case 0xae:
         if (d->repeat == 0xf3 && !d->operand_prefix && modrm_reg(d) == 4)
             instruction->kind = PTEDGE_CLASS_PTWRITE;
+        break;
+    case 0xc7:
+        instruction->loads_vmcs =
+            modrm_reg(d) == 6 && *d->next < 0xc0 && !d->repeat && !d->operand_prefix;
         break;
     default:
         instruction->kind = PTEDGE_CLASS_CONDITIONAL;
