@@ -115,7 +115,7 @@ void image_options_add_raw(struct image_options *options, const char *text)
     options->has_code = true;
 }
 
-static void add_pages(struct image_options *options, const char *text)
+void image_options_add_pages(struct image_options *options, const char *text)
 {
     char *prefix = allocated(strdup(text));
     char *suffix = strrchr(prefix, '.');
@@ -130,7 +130,7 @@ static void add_pages(struct image_options *options, const char *text)
     options->has_code = true;
 }
 
-static void add_filter(struct image_options *options, const char *text)
+void image_options_add_filter(struct image_options *options, const char *text)
 {
     char *low = allocated(strdup(text));
     const char *high = cut_last(low, '-');
@@ -188,7 +188,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         image_options_add_raw(options, text);
         return 0;
     case KEY_PAGES:
-        add_pages(options, text);
+        image_options_add_pages(options, text);
         return 0;
     case KEY_SYSROOT:
         if (stat(text, &status) != 0 || !S_ISDIR(status.st_mode))
@@ -196,7 +196,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         options->sysroot = text;
         return 0;
     case KEY_FILTER:
-        add_filter(options, text);
+        image_options_add_filter(options, text);
         return 0;
     case KEY_CPU:
         image_options_set_cpu(options, text);

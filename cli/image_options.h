@@ -34,6 +34,8 @@ void image_options_free(struct image_options *options);
 void image_options_init(struct image_options *options);
 void image_options_add_elf(struct image_options *options, const char *text);
 void image_options_add_raw(struct image_options *options, const char *text);
+void image_options_add_pages(struct image_options *options, const char *text);
+void image_options_add_filter(struct image_options *options, const char *text);
 void image_options_set_cpu(struct image_options *options, const char *text);
 
 #endif
