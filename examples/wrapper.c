@@ -1,4 +1,4 @@
-/* A wrapper, for a library whose function cannot be fuzzed as it is. This one puts the name record
+/* A wrapper, for a library whose function cannot be fuzzed as it is. This one puts the signature
  * that every archive needs in front of the input. */
 #include "archive.h"
 
@@ -8,14 +8,11 @@ __attribute__((visibility("default"))) int LLVMFuzzerTestOneInput(const uint8_t 
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    enum {
-        NAME_RECORD_SIZE = 3
-    };
-    uint8_t archive[1024] = {'N', 1, 'a'};
+    uint8_t archive[1024] = {'A'};
 
-    if (size <= sizeof archive - NAME_RECORD_SIZE) {
-        memcpy(archive + NAME_RECORD_SIZE, data, size);
-        archive_parse(archive, NAME_RECORD_SIZE + size);
+    if (size < sizeof archive) {
+        memcpy(archive + 1, data, size);
+        archive_parse(archive, 1 + size);
     }
     return 0;
 }
