@@ -156,7 +156,8 @@ static void find_hints(struct frontier *frontier, ptedge_coverage *decoder)
     frontier->hints->count = frontier->count;
 }
 
-void frontier_answer(struct frontier *frontier, ptedge_coverage *decoder, const uint8_t *map)
+void frontier_answer(struct frontier *frontier, ptedge_coverage *decoder, const uint8_t *map,
+                     bool failed)
 {
     struct hints *hints = frontier->hints;
 
@@ -169,5 +170,6 @@ void frontier_answer(struct frontier *frontier, ptedge_coverage *decoder, const 
         hints->items[i].hits = map[frontier->best[i].usual_slot];
         hints->items[i].solved = edge_map_has(frontier->edges, frontier->best[i].wanted_edge);
     }
+    hints->failed = failed;
     hints->request = HINTS_IDLE;
 }

@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (outcome.timed_out) {
         /* Keeps the input out of the corpus. */
         memset(counters, 0, sizeof counters);
-    } else if (WIFSIGNALED(outcome.status)) {
+    } else if (outcome.crashed) {
         warnx("the target crashed: %s", strsignal(WTERMSIG(outcome.status)));
         abort();
     }

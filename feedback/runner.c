@@ -306,9 +306,10 @@ bool runner_run(struct runner *runner, const struct target_input *input,
     map[MAP_FIXED_BYTE] = 1;
     outcome->status = job.result.status;
     outcome->timed_out = job.result.timed_out;
+    outcome->crashed = crashed(runner, &job.result);
     runner->counters.inputs++;
     runner->counters.hangs += outcome->timed_out;
-    runner->counters.crashes += crashed(runner, &job.result);
+    runner->counters.crashes += outcome->crashed;
     if (outcome->incomplete && !outcome->timed_out && ++runner->counters.incomplete == 1)
         warnx("an input lost trace %d times running; such inputs give no coverage",
               RUNNER_ATTEMPTS);

@@ -27,7 +27,7 @@ struct runner_clock {
 
 struct runner_outcome {
     int status; /* as waitpid gives it */
-    bool timed_out;
+    bool crashed, timed_out;
     bool incomplete; /* every attempt lost trace; the map has edges only for a crash or a hang */
 };
 

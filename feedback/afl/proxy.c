@@ -122,7 +122,8 @@ static bool run_input(struct proxy *proxy, const struct runner_clock *clock,
         return false;
     }
     if (proxy->frontier)
-        frontier_answer(proxy->frontier, runner_decoder(proxy->runner), proxy->map.bytes);
+        frontier_answer(proxy->frontier, runner_decoder(proxy->runner), proxy->map.bytes,
+                        outcome->crashed || outcome->timed_out);
     if (proxy->round_counts)
         round_to_classes(proxy->map.bytes, proxy->options.map_size);
     return true;

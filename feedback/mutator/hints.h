@@ -26,6 +26,7 @@ enum hint_request {
 struct hints {
     uint32_t request; /* the proxy sets it back to idle */
     uint32_t count;
+    uint32_t failed;     /* the last run crashed or hung */
     uint64_t input_hash; /* for HINTS_FIND: one input gets each hint once */
     uint64_t runs;       /* of the whole campaign, counted by the proxy */
     struct hint items[MAX_HINTS];

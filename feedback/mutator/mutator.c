@@ -18,10 +18,21 @@
 #define SHARE_OF_RUNS 5
 #define HEAD_START (4 * SEARCH_MAX_RUNS)
 
+/* The calls that afl-fuzz is asked for with each queue entry: one search, or a chain of short ones.
+ */
+#define CALLS_PER_SEARCH (1 + SEARCH_MAX_RUNS)
+#define CALLS_PER_ENTRY (2 * CALLS_PER_SEARCH)
+
 enum stage {
+    STAGE_IDLE,
     STAGE_ASK,
     STAGE_ASKED,
     STAGE_SEARCH
+};
+
+struct buffer {
+    uint8_t *bytes;
+    size_t size, capacity;
 };
 
 struct mutator {
@@ -29,9 +40,10 @@ struct mutator {
     struct search search;
     enum stage stage;
     uint64_t runs;
+    unsigned calls_left, solved;
     struct hash_set exhausted; /* inputs that have no hints left */
-    uint8_t *candidate;
-    size_t capacity;
+    struct buffer input, candidate;
+    struct buffer lead; /* the last candidate that solved a hint; its size is 0 if none has */
     char label[48];
 };
 
@@ -65,61 +77,107 @@ void afl_custom_deinit(struct mutator *mutator)
 {
     shmdt(mutator->hints);
     hash_set_clear(&mutator->exhausted);
-    free(mutator->candidate);
+    free(mutator->input.bytes);
+    free(mutator->candidate.bytes);
+    free(mutator->lead.bytes);
     free(mutator);
 }
 
-static bool reserve_candidate(struct mutator *mutator, size_t size)
+/* Leaves room for a search to grow the copy. */
+static bool copy_to(struct buffer *buffer, const uint8_t *bytes, size_t size)
 {
-    if (size > mutator->capacity) {
-        free(mutator->candidate);
-        mutator->candidate = malloc(size);
-        mutator->capacity = mutator->candidate ? size : 0;
+    if (size + SEARCH_GROWTH > buffer->capacity) {
+        uint8_t *larger = realloc(buffer->bytes, size + SEARCH_GROWTH);
+        if (!larger)
+            return false;
+        buffer->bytes = larger;
+        buffer->capacity = size + SEARCH_GROWTH;
     }
-    return mutator->candidate != NULL;
+    memcpy(buffer->bytes, bytes, size);
+    buffer->size = size;
+    return true;
+}
+
+static bool take_input(struct mutator *mutator, const uint8_t *input, size_t size)
+{
+    mutator->stage = STAGE_IDLE;
+    mutator->lead.size = mutator->solved = 0;
+    if (mutator->runs > HEAD_START + mutator->hints->runs / SHARE_OF_RUNS)
+        return false;
+    mutator->hints->input_hash = XXH3_64bits(input, size);
+    if (hash_set_has(&mutator->exhausted, mutator->hints->input_hash) ||
+        !copy_to(&mutator->input, input, size) || !copy_to(&mutator->candidate, input, size))
+        return false;
+    mutator->stage = STAGE_ASK;
+    return true;
 }
 
 /* The hints come only from running the input, so this is an upper bound; afl-fuzz skips the calls
  * of afl_custom_fuzz that return 0. */
 uint32_t afl_custom_fuzz_count(struct mutator *mutator, const uint8_t *input, size_t size)
 {
-    if (mutator->runs > HEAD_START + mutator->hints->runs / SHARE_OF_RUNS)
-        return 0;
-    mutator->hints->input_hash = XXH3_64bits(input, size);
-    if (hash_set_has(&mutator->exhausted, mutator->hints->input_hash) ||
-        !reserve_candidate(mutator, size + SEARCH_GROWTH))
-        return 0;
-    mutator->stage = STAGE_ASK;
-    return 1 + SEARCH_MAX_RUNS;
+    mutator->calls_left = take_input(mutator, input, size) ? CALLS_PER_ENTRY : 0;
+    return mutator->calls_left;
+}
+
+static void note_lead(struct mutator *mutator)
+{
+    unsigned solved = 0;
+
+    for (unsigned i = 0; i < mutator->hints->count; i++)
+        solved += mutator->hints->items[i].solved;
+    if (solved > mutator->solved && !mutator->hints->failed)
+        copy_to(&mutator->lead, mutator->candidate.bytes, mutator->candidate.size);
+    mutator->solved = solved;
+}
+
+static size_t next_of_search(struct mutator *mutator)
+{
+    struct hints *hints = mutator->hints;
+
+    if (mutator->stage == STAGE_ASKED) {
+        mutator->stage = STAGE_SEARCH;
+        if (hints->count < MAX_HINTS)
+            hash_set_add(&mutator->exhausted, hints->input_hash);
+        search_start(&mutator->search, hints, mutator->input.size);
+    }
+    note_lead(mutator);
+    return search_next(&mutator->search, mutator->input.bytes, mutator->candidate.bytes);
+}
+
+/* One magic value often guards the next, and afl-fuzz may take long to come round to the find. */
+static void follow_lead(struct mutator *mutator)
+{
+    mutator->stage = STAGE_IDLE;
+    if (mutator->lead.size && mutator->calls_left >= CALLS_PER_SEARCH)
+        take_input(mutator, mutator->lead.bytes, mutator->lead.size);
 }
 
 size_t afl_custom_fuzz(struct mutator *mutator, uint8_t *input, size_t size, uint8_t **candidate,
                        const uint8_t *other, size_t other_size, size_t max_size)
 {
-    struct hints *hints = mutator->hints;
-
+    (void)input;
     (void)other;
     (void)other_size;
-    *candidate = mutator->candidate;
+    *candidate = mutator->candidate.bytes;
+    mutator->calls_left--;
+    if (mutator->stage == STAGE_IDLE)
+        return 0;
+
     if (mutator->stage == STAGE_ASK) {
         mutator->stage = STAGE_ASKED;
-        hints->count = 0;
-        hints->request = HINTS_FIND;
-        memcpy(*candidate, input, size);
-        return size;
+        mutator->hints->count = 0;
+        mutator->hints->request = HINTS_FIND;
+    } else if ((size = next_of_search(mutator))) {
+        mutator->candidate.size = size < max_size ? size : max_size;
+        mutator->hints->request = HINTS_WATCH;
+    } else {
+        follow_lead(mutator);
+        *candidate = mutator->candidate.bytes;
+        return 0;
     }
-    if (mutator->stage == STAGE_ASKED) {
-        mutator->stage = STAGE_SEARCH;
-        if (hints->count < MAX_HINTS)
-            hash_set_add(&mutator->exhausted, hints->input_hash);
-        search_start(&mutator->search, hints, size);
-    }
-    size = search_next(&mutator->search, input, *candidate);
-    if (size) {
-        hints->request = HINTS_WATCH;
-        mutator->runs++;
-    }
-    return size < max_size ? size : max_size;
+    mutator->runs++;
+    return mutator->candidate.size;
 }
 
 const char *afl_custom_describe(struct mutator *mutator, size_t max_length)

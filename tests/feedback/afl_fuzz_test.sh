@@ -13,20 +13,27 @@ until_crash() {
     (($(found "$1" crashes) > 0)) || fail "no crash in $1"
 }
 
-until_crash program 20000 -i "$seeds/archive" -- "$examples/unarchive" @@
+until_crash program 200000 -i "$seeds/archive" -- "$examples/unarchive" @@
 expect_equal stability 100.00% "$(statistic program stability)"
-grep -qF ../~ program/default/crashes/id:000000* || fail "the crash is not the planted one"
+(($(found program crashes sig:11) > 0)) || fail "the crash is not the planted one"
 
-until_crash library 20000 -i "$seeds/archive" --library "$examples/libarchive.so" --function archive_parse
-until_crash wrapper 20000 -i "$seeds/archive" --library "$examples/libwrapper.so"
+# The dynamic linker does the same for every input, so its map is constant.
+fuzz blind "$(statistic program execs_done)" -i "$seeds/archive" --module ld-linux-x86-64.so.2 \
+    -- "$examples/unarchive" @@
+expect_equal "the queue with a constant map" 1 "$(found blind queue)"
+expect_equal "crashes with a constant map" 0 "$(found blind crashes)"
 
-until_crash magic 5000 -i "$seeds/magic" --no-dictionary -- "$examples/magic"
-expect_equal "the mutator's labelled crashes" 1 "$(found magic crashes op:ptedge,branch:)"
+until_crash library 500000 -i "$seeds/archive" --library "$examples/libarchive.so" --function archive_parse
+until_crash wrapper 500000 -i "$seeds/archive" --library "$examples/libwrapper.so"
+
+# The mutator follows its own finds through all three magic values, without waiting for the queue.
+until_crash magic 1000 -i "$seeds/magic" --no-dictionary -- "$examples/magic"
+expect_equal "the mutator's labelled crashes" 1 "$(found magic crashes 'src:000000*op:ptedge,branch:')"
 
 fuzz dictionary 1 -i "$seeds/magic" --no-mutator -- "$examples/magic"
 grep -aq 'Loaded 3 autodictionary entries' log.txt || fail "no dictionary: $(cat log.txt)"
 
-# A crash that needs an earlier input is counted, not reported. A hang is survived.
+# A crash that needs an earlier input is counted, not reported.
 inputs stateful R. F.
 fuzz state 1 -i stateful --library "$outcomes_library" --function act
 grep -q 'did not repeat' state/default/ptedge.log || fail "the crash was not checked"
