@@ -20,13 +20,13 @@ static const uint8_t *volatile root; /* never set: the bug */
 
 static int follow_link(const uint8_t *header)
 {
-    if (header[VOLUME] >> 4 != 0x3)
+    if ((header[VOLUME] & 0xf0) != 0x30)
         return -1;
-    if (header[DRIVE] >> 4 != 0x4)
+    if ((header[DRIVE] & 0xf0) != 0x40)
         return -1;
     if (header[DEPTH] >= 0x10)
         return -1;
-    if (header[OWNER] >> 4 != 0xa)
+    if ((header[OWNER] & 0xf0) != 0xa0)
         return -1;
     if (header[MODE] < 0xf0)
         return -1;

@@ -17,14 +17,14 @@ until_crash program 200000 -i "$seeds/archive" -- "$examples/unarchive" @@
 expect_equal stability 100.00% "$(statistic program stability)"
 (($(found program crashes sig:11) > 0)) || fail "the crash is not the planted one"
 
+library=(-i "$seeds/archive" --library "$examples/libarchive.so" --function archive_parse)
+until_crash library 200000 "${library[@]}"
+until_crash wrapper 200000 -i "$seeds/archive" --library "$examples/libwrapper.so"
+
 # The dynamic linker does the same for every input, so its map is constant.
-fuzz blind "$(statistic program execs_done)" -i "$seeds/archive" --module ld-linux-x86-64.so.2 \
-    -- "$examples/unarchive" @@
+fuzz blind $(($(statistic library execs_done) + 5000)) "${library[@]}" --module ld-linux-x86-64.so.2
 expect_equal "the queue with a constant map" 1 "$(found blind queue)"
 expect_equal "crashes with a constant map" 0 "$(found blind crashes)"
-
-until_crash library 500000 -i "$seeds/archive" --library "$examples/libarchive.so" --function archive_parse
-until_crash wrapper 500000 -i "$seeds/archive" --library "$examples/libwrapper.so"
 
 # The mutator follows its own finds through all three magic values, without waiting for the queue.
 until_crash magic 1000 -i "$seeds/magic" --no-dictionary -- "$examples/magic"
