@@ -75,21 +75,20 @@ int command_map(int argc, char **argv)
     int first_trace, status = EXIT_SUCCESS;
 
     argp_parse(&argp, argc, argv, 0, &first_trace, &options);
-    struct trace_input input = {.options = &options.image,
-                                .slot = edge_map_slot,
-                                .slot_context = edge_map_new(options.size)};
-    uint8_t *map = malloc(options.size);
-    if (!map || !input.slot_context)
+    size_t size = options.size;
+    struct trace_input input = {
+        .options = &options.image, .slot = edge_slot, .slot_context = &size};
+    uint8_t *map = malloc(size);
+    if (!map)
         errx(EXIT_FAILURE, "out of memory");
     for (int i = first_trace; i < argc; i++) {
         ptedge_coverage *coverage = trace_input_decode(&input, argv[i]);
         if (coverage)
-            print_map(argv[i], coverage, map, options.size);
+            print_map(argv[i], coverage, map, size);
         else
             status = EXIT_FAILURE;
     }
     free(map);
-    edge_map_free(input.slot_context);
     trace_input_free(&input);
     image_options_free(&options.image);
     return status;

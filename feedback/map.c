@@ -3,6 +3,8 @@
 #include "feedback/hash_set.h"
 
 #include <stdlib.h>
+
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 struct edge_map {
@@ -44,21 +46,37 @@ uint64_t edge_hash(const struct ptedge_location *from, const struct ptedge_locat
     return XXH3_64bits(ends, sizeof ends);
 }
 
+static bool is_mapped(const struct ptedge_edge *edge)
+{
+    return edge->kind == PTEDGE_EDGE_CONDITIONAL || edge->kind == PTEDGE_EDGE_INDIRECT ||
+           edge->kind == PTEDGE_EDGE_RETURN;
+}
+
+static uint32_t slot_of_hash(uint64_t hash, size_t size)
+{
+    return MAP_FIRST_EDGE_BYTE + (uint32_t)((hash >> 32) * (size - MAP_FIRST_EDGE_BYTE) >> 32);
+}
+
+uint32_t edge_slot(void *size, const struct ptedge_edge *edge)
+{
+    return is_mapped(edge) ? slot_of_hash(edge_hash(&edge->from, &edge->to), *(size_t *)size)
+                           : PTEDGE_NO_SLOT;
+}
+
 uint32_t edge_map_slot(void *context, const struct ptedge_edge *edge)
 {
     struct edge_map *map = context;
 
-    if (edge->kind != PTEDGE_EDGE_CONDITIONAL && edge->kind != PTEDGE_EDGE_INDIRECT &&
-        edge->kind != PTEDGE_EDGE_RETURN)
+    if (!is_mapped(edge))
         return PTEDGE_NO_SLOT;
 
     uint64_t hash = edge_hash(&edge->from, &edge->to);
-    size_t slot = MAP_FIRST_EDGE_BYTE + hash % (map->size - MAP_FIRST_EDGE_BYTE);
+    uint32_t slot = slot_of_hash(hash, map->size);
     if (hash_set_add(&map->edges, hash)) {
         map->collisions += map->taken[slot];
         map->taken[slot] = true;
     }
-    return (uint32_t)slot;
+    return slot;
 }
 
 uint64_t edge_map_edges(const struct edge_map *map)

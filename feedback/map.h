@@ -27,8 +27,11 @@ const char *edge_map_size_problem(uint64_t size);
 struct edge_map *edge_map_new(size_t size);
 void edge_map_free(struct edge_map *map);
 
-/* The callback for ptedge_coverage_set_slots, with an edge_map as its context. The byte depends
- * only on the edge's modules, its offsets in them and the map's size. */
+/* A callback for ptedge_coverage_set_slots, with the map's size, a size_t, as its context. The byte
+ * depends only on that, the edge's modules and its offsets in them. */
+uint32_t edge_slot(void *size, const struct ptedge_edge *edge);
+
+/* The same, with an edge_map as its context, which notes the edge. */
 uint32_t edge_map_slot(void *map, const struct ptedge_edge *edge);
 
 /* The hash behind edge_map_slot: a name for an edge that holds in any process. */

@@ -18,7 +18,7 @@ ptedge_coverage *ptedge_coverage_new(ptedge_image *image, const struct ptedge_co
     coverage->reader.config.errata |= HARMLESS_ERRATA;
     coverage->reader.walk.config = &coverage->reader.config;
     coverage->reader.walk.guesses = true;
-    coverage->tally.steps = &coverage->memo.steps;
+    coverage->tally.memo = &coverage->memo;
     coverage->image = image;
     coverage->cache_size = cache_size;
     coverage->stream = NO_STREAM;
@@ -37,6 +37,7 @@ void ptedge_coverage_free(ptedge_coverage *coverage)
     tally_drop_marks(&coverage->tally);
     runs_clear(&coverage->memo.runs);
     steps_clear(&coverage->memo.steps);
+    free(coverage->strip);
     walk_free(&coverage->reader.walk);
     free(coverage);
 }
@@ -159,14 +160,14 @@ void ptedge_coverage_set_slots(ptedge_coverage *coverage,
                                uint32_t (*slot)(void *context, const struct ptedge_edge *edge),
                                void *context)
 {
-    coverage->tally.slot = slot;
-    coverage->tally.slot_context = context;
+    coverage->tally.yields.slot = slot;
+    coverage->tally.yields.slot_context = context;
 }
 
 enum ptedge_status ptedge_coverage_fill(ptedge_coverage *coverage, uint8_t *map)
 {
     decoder_count_trail(coverage);
-    coverage->out_of_memory |= !tally_fill(&coverage->tally, map);
+    coverage->out_of_memory = decoder_failed(coverage) || !tally_fill(&coverage->tally, map);
     return status_of(coverage);
 }
 

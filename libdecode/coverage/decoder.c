@@ -4,12 +4,12 @@
 #include <string.h>
 
 /* Between two slices the trail is counted and the budget checked. */
-#define MAX_SLICE 16384
+#define MAX_SLICE STRIP_MAX_SIZE
 #define ENGINE_SLICE 1024 /* a byte can be a dozen links */
 #define MIN_SLICE 32
 /* What a byte of trace can add to the caches in real code, at the very most. */
 #define GROWTH_PER_BYTE 1024
-#define TRAIL_LENGTH 4096
+#define TRAIL_LENGTH 1024
 
 /* The engine needs a block cache even when the budget allows none. */
 #define MIN_GRAPH_BYTES ((size_t)64 << 10)
@@ -19,6 +19,15 @@
 #define TRIAL_BYTES 16384
 #define MIN_PAUSE (2 * TRIAL_BYTES)
 #define MAX_PAUSE (64 * TRIAL_BYTES)
+
+/* Stripping costs a third of the memo's speed, so it ends when a trace turns out to have no timing.
+ */
+#define MAX_BYTES_SINCE_TIMING 65536
+
+static size_t lesser(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
 
 /* Counts the first marks of the trail, which the return stack must have seen, and drops them. */
 static void count_marks(ptedge_coverage *coverage, uint32_t count)
@@ -106,8 +115,9 @@ static void keep_budget(ptedge_coverage *coverage)
     size_t limit = budget(coverage) / 2;
     struct parked_stream stream;
 
-    if (decoder_cache_bytes(coverage) <= limit)
+    if (decoder_cache_bytes(coverage) <= limit && !runs_are_full(&coverage->memo.runs))
         return;
+    decoder_count_trail(coverage);
     runs_clear(&coverage->memo.runs);
     if (decoder_cache_bytes(coverage) <= limit / 4 * 3)
         return;
@@ -139,42 +149,89 @@ static void judge_memo(ptedge_coverage *coverage, size_t tried)
     coverage->pause.learnt = coverage->memo.learnt_bytes;
 }
 
-/* Decodes about `slice` of the `size` bytes, and returns how many. */
-static size_t decode_slice(ptedge_coverage *coverage, const uint8_t *bytes, size_t size,
-                           size_t slice)
+/* Decodes at least `wanted` of `size` bytes through the memo, unless timing packets turn up, and
+ * returns how many. LOOP_LOOKAHEAD more must be readable. */
+static size_t scan(ptedge_coverage *coverage, const uint8_t *bytes, size_t size, size_t wanted)
 {
     struct reader *reader = &coverage->reader;
     struct memo *memo = &coverage->memo;
+    bool had_timing = memo->met_timing;
     size_t done = 0;
 
-    if (!coverage->cache_size || coverage->pause.left || size <= MEMO_LOOKAHEAD) {
-        done = reader_read(reader, bytes, size, slice < ENGINE_SLICE ? slice : ENGINE_SLICE);
-        coverage->pause.left -= done < coverage->pause.left ? done : coverage->pause.left;
-        return done;
-    }
-    if (slice > size - MEMO_LOOKAHEAD)
-        slice = size - MEMO_LOOKAHEAD;
-    while (done < slice && !decoder_failed(coverage)) {
+    while (done < wanted && memo->met_timing == had_timing && !decoder_failed(coverage)) {
         uint64_t learnt = memo->learnt_bytes;
+        const uint8_t *from = bytes + done;
         size_t scanned =
             reader_at_rest(reader)
-                ? (size_t)(memo->scan(memo, bytes + done, bytes + slice) - bytes) - done
+                ? (size_t)(memo->loops->scan(memo, from, bytes + wanted, bytes + size) - from)
                 : 0;
         reader->summary.memo_bytes += scanned - (memo->learnt_bytes - learnt);
-        done += scanned ? scanned : reader_read(reader, bytes + done, size - done, 1);
+        done += scanned ? scanned : reader_read(reader, from, size - done, 1);
     }
     judge_memo(coverage, done);
     return done;
+}
+
+/* As scan, with a copy that has no timing. LOOP_LOOKAHEAD bytes of the trace follow `wanted`. */
+static size_t strip_and_scan(ptedge_coverage *coverage, const uint8_t *bytes, size_t size,
+                             size_t wanted)
+{
+    struct reader *reader = &coverage->reader;
+    struct ptedge_summary *summary = &reader->summary;
+    uint64_t offset = reader->position.offset, errors = summary->errors;
+
+    if (!coverage->strip && !(coverage->strip = strip_new(reader->config.errata))) {
+        coverage->out_of_memory = true;
+        return 0;
+    }
+    struct strip *strip = coverage->strip;
+    strip->in = bytes;
+    strip->out = strip->copy;
+    if (reader_at_rest(reader))
+        coverage->memo.loops->strip(strip, bytes + wanted);
+    size_t done = (size_t)(strip->in - bytes), kept = (size_t)(strip->out - strip->copy);
+    if (!done)
+        return reader_read(reader, bytes, size, 1);
+
+    scan(coverage, strip->copy, kept, kept);
+    reader->position.offset = offset + done;
+    summary->memo_bytes += done - kept;
+    strip->dropped_bytes += done - kept;
+    if (!errors && summary->errors)
+        summary->first_error.offset =
+            offset + strip_origin(bytes, summary->first_error.offset - offset, strip->errata);
+    if (strip->bytes_since_timing > MAX_BYTES_SINCE_TIMING)
+        coverage->memo.met_timing = false;
+    return done;
+}
+
+/* Decodes about `wanted` of the `size` bytes, and returns how many. */
+static size_t decode_slice(ptedge_coverage *coverage, const uint8_t *bytes, size_t size,
+                           size_t wanted)
+{
+    if (!coverage->cache_size || coverage->pause.left) {
+        size_t done = reader_read(&coverage->reader, bytes, size, lesser(wanted, ENGINE_SLICE));
+        coverage->pause.left -= lesser(done, coverage->pause.left);
+        return done;
+    }
+    if (size <= LOOP_LOOKAHEAD) {
+        uint8_t tail[2 * LOOP_LOOKAHEAD] = {0};
+        return scan(coverage, memcpy(tail, bytes, size), size, wanted);
+    }
+    wanted = lesser(wanted, size - LOOP_LOOKAHEAD);
+    return coverage->memo.met_timing ? strip_and_scan(coverage, bytes, size, wanted)
+                                     : scan(coverage, bytes, size - LOOP_LOOKAHEAD / 3, wanted);
 }
 
 void decoder_decode(ptedge_coverage *coverage, const uint8_t *bytes, size_t size)
 {
     size_t slice = budget(coverage) / GROWTH_PER_BYTE;
 
-    slice = slice < MIN_SLICE ? MIN_SLICE : slice > MAX_SLICE ? MAX_SLICE : slice;
+    slice = slice < MIN_SLICE ? MIN_SLICE : lesser(slice, MAX_SLICE);
+    for (size_t i = 0; i < lesser(size, 1024); i += 64)
+        __builtin_prefetch(bytes + i);
     for (size_t done = 0; done < size && !decoder_failed(coverage);) {
-        done += decode_slice(coverage, bytes + done, size - done,
-                             slice < size - done ? slice : size - done);
+        done += decode_slice(coverage, bytes + done, size - done, lesser(slice, size - done));
         shorten_trail(coverage);
         keep_budget(coverage);
     }

@@ -2,7 +2,7 @@
 #ifndef LIBDECODE_COVERAGE_DECODER_H
 #define LIBDECODE_COVERAGE_DECODER_H
 
-#include "libdecode/coverage/memo.h"
+#include "libdecode/coverage/strip.h"
 #include "libdecode/coverage/tally.h"
 
 /* A stream while another is decoded. It names nothing by id, so the caches may be dropped. */
@@ -27,6 +27,7 @@ struct ptedge_coverage {
         uint64_t tried, learnt; /* bytes given to the memo in this trial, and its count before */
         uint64_t left, last;    /* bytes of this pause and of the one before */
     } pause;
+    struct strip *strip; /* NULL until a trace has timing packets */
     struct memo memo;
 };
 

@@ -3,32 +3,22 @@
 #ifndef LIBDECODE_COVERAGE_MEMO_H
 #define LIBDECODE_COVERAGE_MEMO_H
 
+#include "libdecode/coverage/loops.h"
 #include "libdecode/coverage/reader.h"
 #include "libdecode/coverage/runs.h"
 
-/* The hot loop may read this far past where it is, so the engine takes the last bytes of a piece.
- */
-#define MEMO_LOOKAHEAD (STEP_MAX_SIZE + 32)
-
-struct memo;
-
-/* Decodes from `bytes`, with the reader at rest, until `stop` is reached or a step comes that
- * cannot be kept. The MEMO_LOOKAHEAD bytes after `stop` must be readable. Returns where it got to.
- */
-typedef const uint8_t *memo_scan(struct memo *memo, const uint8_t *bytes, const uint8_t *stop);
+#define MEMO_SIGHTINGS 16384
 
 struct memo {
     struct steps steps;
     struct runs runs;
     struct recording recording;
     struct reader *reader;
-    memo_scan *scan;
+    const struct loops *loops;
+    bool met_timing;
     uint64_t run_bytes, step_bytes, learnt_bytes; /* decoded by each means, ever */
-    uint8_t sightings[RUN_SIGHTINGS]; /* part of the hash of each window that found no run */
+    uint8_t sightings[MEMO_SIGHTINGS]; /* part of the hash of each window that found no run */
 };
-
-/* One body, compiled twice. */
-memo_scan memo_scan_scalar, memo_scan_avx2;
 
 void memo_init(struct memo *memo, struct reader *reader);
 
@@ -36,15 +26,14 @@ void memo_init(struct memo *memo, struct reader *reader);
 uint32_t memo_save(struct memo *memo);
 void memo_restore(struct memo *memo, uint32_t state);
 
-/* The size of a step that starts with a rare packet; 0 if there is none. `*is_timing` says that the
- * bytes are a timing packet instead. */
-size_t memo_measure_rare_step(const struct memo *memo, const uint8_t *bytes, bool *is_timing);
+/* The size of a step that starts with a rare packet; 0 if there is none, or if it holds timing. */
+size_t memo_measure_rare_step(struct memo *memo, const uint8_t *bytes);
 
-/* Has the engine decode the `size` bytes of an unknown step, with the reader in `state`. Returns
- * the new step, whose mark is then the last on the trail; or 0 if it cannot be kept, and then the
- * trail has its links. `*used` is the number of bytes decoded. */
-uint32_t memo_learn(struct memo *memo, uint32_t state, uint32_t hash, const uint8_t *bytes,
-                    size_t size, size_t *used);
+/* Has the engine decode the `size` bytes of an unknown step, with the reader in `state`; `room`
+ * bytes are there. Returns the new step, whose mark is then the last on the trail; or NULL if it
+ * cannot be kept, and then the trail has its links. `*used` is the number of bytes decoded. */
+const struct step *memo_learn(struct memo *memo, uint32_t state, uint32_t hash,
+                              const uint8_t *bytes, size_t size, size_t room, size_t *used);
 
 /* Makes a run of the recording, if there is one. */
 void memo_end_recording(struct memo *memo);

@@ -44,62 +44,89 @@ static bool reserve_entries(struct runs *runs)
     return true;
 }
 
+/* The run that is being written at the end of the arrays. */
+struct draft {
+    uint32_t start, end; /* in `bytes` */
+    uint32_t first_id;
+    bool guarded, full;
+};
+
+/* Makes the blocks reach `offset`, after all steps so far. */
+static void extend_blocks(struct runs *runs, uint32_t offset, uint32_t last_end)
+{
+    while (runs->blocks.count <= offset / 64)
+        runs->blocks.items[runs->blocks.count++] = (struct run_block){0, runs->ids.count, last_end};
+}
+
+static void append_step(struct runs *runs, struct draft *draft, const struct step *step)
+{
+    uint32_t end = draft->end + step->size;
+
+    draft->full |=
+        end - draft->start > RUN_MAX_SIZE || runs->ids.count - draft->first_id == RUN_MAX_STEPS;
+    if (draft->full)
+        return;
+    extend_blocks(runs, end, draft->end);
+    runs->blocks.items[end / 64].ends |= UINT64_C(1) << end % 64;
+    runs->ids.items[runs->ids.count++] = step->id;
+    draft->end = end;
+    draft->guarded |= step->guarded;
+}
+
 void runs_add(struct runs *runs, const struct steps *steps, const struct recording *recording,
               const struct trail *trail)
 {
-    uint32_t mark_count = trail->marks.count - recording->first_mark, count = 0;
-    uint32_t start = runs->bytes.count, end = start;
-    const uint32_t *marks = trail->marks.items + recording->first_mark;
-    uint8_t flags = 0;
+    struct draft draft = {runs->bytes.count, runs->bytes.count, runs->ids.count, false, false};
+    struct run_entry entries[RUN_MAX_ENTRIES];
+    uint32_t entry_count = 0, size = 0, single, count;
 
-    if (mark_count < 2 || !ARRAY_RESERVE(runs->bytes, RUN_MAX_SIZE + RUN_WINDOW + SLACK) ||
-        !ARRAY_RESERVE(runs->step_ends, RUN_MAX_SIZE / 8 + SLACK) ||
-        !ARRAY_RESERVE(runs->marks, mark_count + SLACK) || !reserve_entries(runs))
+    if (trail->marks.count - recording->first_mark < 2 || runs_are_full(runs) ||
+        !ARRAY_RESERVE(runs->bytes, RUN_MAX_SIZE + RUN_WINDOW + SLACK) ||
+        !ARRAY_RESERVE(runs->blocks, (RUN_MAX_SIZE + RUN_WINDOW) / 64 + 2) ||
+        !ARRAY_RESERVE(runs->ids, RUN_MAX_STEPS + SLACK) || !reserve_entries(runs))
         return;
 
-    memset(runs->step_ends.items + runs->step_ends.count, 0, RUN_MAX_SIZE / 8 + 32);
-    for (; count < mark_count; count++) {
-        struct step_end step = steps->ends.items[mark_id(marks[count])];
-        if (end - start + step.size > RUN_MAX_SIZE)
-            break;
-        end += step.size;
-        flags |= step.flags;
-        runs->step_ends.items[(end - 1) / 8] |= (uint8_t)(1U << (end - 1) % 8);
+    for (uint32_t i = recording->first_mark; i < trail->marks.count && !draft.full; i++) {
+        if (entry_count < recording->entry_count && recording->entries[entry_count].mark == i) {
+            entries[entry_count] =
+                (struct run_entry){.state = recording->entries[entry_count].state,
+                                   .offset = draft.end,
+                                   .first = runs->ids.count};
+            entry_count++;
+            /* Its window may reach past the last step, and is needed to hash it again. */
+            size = draft.end - draft.start + RUN_WINDOW;
+        }
+        const uint32_t *ids = runs_ids(runs, trail->marks.items[i], &single, &count);
+        for (uint32_t k = 0; k < count; k++)
+            __builtin_prefetch(step_of(steps, ids[k]));
+        for (uint32_t k = 0; k < count; k++)
+            append_step(runs, &draft, step_of(steps, ids[k]));
     }
-    /* The last entry's window may reach past the last step, and is needed to hash it again. */
-    size_t size = end - start,
-           last_window =
-               (size_t)(recording->entries[recording->entry_count - 1].window - recording->bytes);
-    if (size < last_window + RUN_WINDOW)
-        size = last_window + RUN_WINDOW;
-    memcpy(runs->bytes.items + start, recording->bytes, size);
-    memset(runs->bytes.items + start + size, 0, SLACK);
-    memcpy(runs->marks.items + runs->marks.count, marks, count * sizeof *marks);
+    if (size < draft.end - draft.start)
+        size = draft.end - draft.start;
+    memcpy(runs->bytes.items + draft.start, recording->bytes, size);
+    memset(runs->bytes.items + draft.start + size, 0, SLACK);
+    runs->bytes.count += size;
+    extend_blocks(runs, runs->bytes.count, draft.end);
 
-    for (uint32_t i = 0; i < recording->entry_count; i++) {
-        uint32_t mark = recording->entries[i].mark - recording->first_mark;
-        uint32_t offset = start + (uint32_t)(recording->entries[i].window - recording->bytes);
-        if (mark < count)
-            place(runs,
-                  (struct run_entry){recording->entries[i].state, offset, runs->marks.count + mark,
-                                     (end - offset) & 0x7fff, (flags & STEP_GUARDED) != 0, 0});
+    for (uint32_t i = 0; i < entry_count && entries[i].offset < draft.end; i++) {
+        entries[i].size = (draft.end - entries[i].offset) & 0x7fff;
+        entries[i].guarded = draft.guarded;
+        place(runs, entries[i]);
     }
-    runs->bytes.count = start + (uint32_t)size;
-    runs->step_ends.count = (runs->bytes.count + 7) / 8;
-    runs->marks.count += count;
 }
 
 size_t runs_bytes(const struct runs *runs)
 {
-    return ARRAY_BYTES(runs->bytes) + ARRAY_BYTES(runs->step_ends) + ARRAY_BYTES(runs->marks) +
+    return ARRAY_BYTES(runs->bytes) + ARRAY_BYTES(runs->blocks) + ARRAY_BYTES(runs->ids) +
            (runs->entries ? ((size_t)runs->entry_mask + 1) * sizeof *runs->entries : 0);
 }
 
 void runs_clear(struct runs *runs)
 {
     free(runs->bytes.items);
-    free(runs->step_ends.items);
-    free(runs->marks.items);
+    free(runs->blocks.items);
+    free(runs->ids.items);
     free(runs->entries);
     *runs = (struct runs){0};
 }

@@ -1,41 +1,51 @@
-/* The hot loop. A file that includes this defines SCAN_FUNCTION, SCAN_TARGET and the three mask
- * functions first; each of those gives a bit for each of 32 bytes. */
+/* The hot loop, which docs/architecture.md explains. Part of loop_bodies.h. */
 #include "libdecode/coverage/memo.h"
 
 #include <string.h>
 
-#define SCAN_INLINE static inline __attribute__((always_inline)) SCAN_TARGET
-
 /* More TNT bytes in a step would make most steps unique. */
 #define STEP_TNT_BYTES 4
 #define STEP_MAX_TWINS 16
-#define MARKS_AT_ONCE 16
+#define SIGHTINGS_TO_RECORD 6
+#define SIGHTINGS_TO_ENTER 1 /* a run that is being recorded anyway */
+#define TRACE_PREFETCH_DISTANCE 1024
 
 enum {
     EXTENDED_OPCODE = 0x02,
     PSB_OPCODE = 0x82,
-    PSBEND_OPCODE = 0x23
-};
-
-enum {
+    PSBEND_OPCODE = 0x23,
+    MODE_OPCODE = 0x99,
+    TSC_OPCODE = 0x19,
     PGE_OPCODE = 0x11,
     TIP_OPCODES = 1 << 0x01 | 1 << 0x0d | 1 << PGE_OPCODE
 };
 
 struct scan {
-    const uint8_t *at, *stop;
+    const uint8_t *at, *end;
     uint32_t state;
     const uint8_t *counted; /* the reader's offset stands here */
 };
 
-SCAN_INLINE uint32_t low_bits(size_t count)
+LOOP_INLINE void add_mark(struct memo *memo, uint32_t mark)
 {
-    return (uint32_t)((UINT64_C(1) << count) - 1);
+    struct trail *trail = &memo->reader->walk.trail;
+
+    trail->marks.items[trail->marks.count++] = mark;
 }
 
-SCAN_INLINE size_t first_bit(uint32_t mask)
+LOOP_INLINE size_t count_same_bytes(const uint8_t *bytes, const uint8_t *known, size_t most)
 {
-    return (size_t)__builtin_ctzll(mask | UINT64_C(1) << 32);
+    for (size_t done = 0; done < most; done += 64) {
+        uint64_t different = mask_different(bytes + done, known + done) |
+                             (uint64_t)mask_different(bytes + done + 32, known + done + 32) << 32;
+        __builtin_prefetch(bytes + done + TRACE_PREFETCH_DISTANCE);
+        __builtin_prefetch(known + done + 256);
+        if (different) {
+            done += (size_t)__builtin_ctzll(different);
+            return done < most ? done : most;
+        }
+    }
+    return most;
 }
 
 struct match {
@@ -43,72 +53,67 @@ struct match {
 };
 
 /* The steps of a run, from an entry on, that lie wholly within the bytes that match. */
-SCAN_INLINE struct match match_run(const struct runs *runs, const struct run_entry *entry,
-                                   const uint8_t *bytes, size_t size)
+LOOP_INLINE struct match match_run(const struct runs *runs, const struct run_entry *entry,
+                                   const struct scan *scan)
 {
     const uint8_t *known = runs->bytes.items + entry->offset;
-    const uint8_t *step_ends = runs->step_ends.items + entry->offset / 8;
-    struct match match = {0, 0};
+    size_t room = (size_t)(scan->end - scan->at);
 
-    __builtin_prefetch(known + 64);
-    __builtin_prefetch(known + 128);
-    for (uint32_t done = 0;; done += 32) {
-        uint64_t ends;
-        memcpy(&ends, step_ends + done / 8, sizeof ends);
-        size_t same = first_bit(mask_different(bytes + done, known + done));
-        same = same < size - done ? same : size - done;
-        ends = ends >> entry->offset % 8 & low_bits(same);
-        match.steps += (uint32_t)__builtin_popcountll(ends);
-        match.bytes = ends ? done + 64 - (uint32_t)__builtin_clzll(ends) : match.bytes;
-        if (same < 32)
-            return match;
-    }
+    /* Waiting for memory is most of the cost, so ask for all of it at once. */
+    for (size_t ahead = 64; ahead < 256; ahead += 64)
+        __builtin_prefetch(known + ahead);
+    __builtin_prefetch(runs->blocks.items + entry->offset / 64);
+    __builtin_prefetch(runs->blocks.items + entry->offset / 64 + 4);
+    __builtin_prefetch(runs->ids.items + entry->first);
+    __builtin_prefetch(runs->ids.items + entry->first + 16);
+
+    uint32_t end = entry->offset + (uint32_t)count_same_bytes(
+                                       scan->at, known, entry->size < room ? entry->size : room);
+    const struct run_block *block = &runs->blocks.items[end / 64];
+    uint64_t ends = block->ends << (63 - end % 64);
+    end = ends ? end - (uint32_t)__builtin_clzll(ends) : block->last_end;
+    return (struct match){block->steps + (uint32_t)__builtin_popcountll(ends) - entry->first,
+                          end - entry->offset};
 }
 
-/* Applies steps to the return stack until one's guard fails, and returns how many passed. */
-SCAN_INLINE uint32_t count_guards_passed(struct memo *memo, const uint32_t *marks, uint32_t count)
+/* Applies steps to the return stack until one's guard fails. If any passed, their mark must be the
+ * next on the trail. */
+LOOP_INLINE struct match pass_guards(struct memo *memo, const uint32_t *ids, uint32_t count)
 {
     struct walk *walk = &memo->reader->walk;
-    struct returns *returns = trail_returns(&walk->trail, &walk->graph);
-    uint32_t passed = 0;
+    struct match passed = {0, 0};
 
-    while (passed < count && steps_apply(&memo->steps, mark_id(marks[passed]), returns))
-        passed++;
-    walk->trail.replayed += passed;
+    for (uint32_t i = 0; i < count; i++)
+        __builtin_prefetch(step_of(&memo->steps, ids[i]));
+    struct returns *returns = trail_returns(&walk->trail, &walk->graph);
+    for (; passed.steps < count; passed.steps++) {
+        const struct step *step = step_of(&memo->steps, ids[passed.steps]);
+        if (!steps_apply(&memo->steps, step, returns))
+            break;
+        passed.bytes += step->size;
+    }
+    walk->trail.replayed += passed.steps > 0;
     return passed;
 }
 
 /* Takes as much of a run as matches. False if that is not even a step. */
-SCAN_INLINE bool take_run(struct memo *memo, struct scan *scan, const struct run_entry *entry)
+LOOP_INLINE bool take_run(struct memo *memo, struct scan *scan, const struct run_entry *entry)
 {
-    const struct step_end *ends = memo->steps.ends.items;
-    const uint32_t *marks = memo->runs.marks.items + entry->mark;
-    struct trail *trail = &memo->reader->walk.trail;
-    size_t room = (size_t)(scan->stop - scan->at) + STEP_MAX_SIZE;
+    const uint32_t *ids = memo->runs.ids.items + entry->first;
+    struct match match = match_run(&memo->runs, entry, scan);
 
-    __builtin_prefetch(marks);
-    __builtin_prefetch(scan->at + 1024);
-    __builtin_prefetch(scan->at + 1088);
-    struct match match =
-        match_run(&memo->runs, entry, scan->at, entry->size < room ? entry->size : room);
     if (entry->guarded)
-        for (uint32_t passed = count_guards_passed(memo, marks, match.steps); match.steps > passed;)
-            match.bytes -= ends[mark_id(marks[--match.steps])].size;
+        match = pass_guards(memo, ids, match.steps);
     if (!match.steps)
         return false;
-
-    uint32_t *out = trail->marks.items + trail->marks.count, i = 0;
-    do
-        memcpy(out + i, marks + i, MARKS_AT_ONCE * sizeof *marks);
-    while ((i += MARKS_AT_ONCE) < match.steps);
-    trail->marks.count += match.steps;
-    scan->state = ends[mark_id(marks[match.steps - 1])].to;
+    add_mark(memo, mark_of_span(entry->first, match.steps));
+    scan->state = memo->steps.places.items[ids[match.steps - 1]].to;
     scan->at += match.bytes;
     memo->run_bytes += match.bytes;
     return true;
 }
 
-SCAN_INLINE const struct run_entry *find_run(const struct runs *runs, uint32_t hash, uint32_t state)
+LOOP_INLINE const struct run_entry *find_run(const struct runs *runs, uint32_t hash, uint32_t state)
 {
     for (uint32_t probe = 0; runs->entries && probe < RUN_MAX_PROBES; probe++) {
         const struct run_entry *entry = &runs->entries[(hash + probe) & runs->entry_mask];
@@ -121,15 +126,15 @@ SCAN_INLINE const struct run_entry *find_run(const struct runs *runs, uint32_t h
 }
 
 /* A window that found no run gets one once it has been seen often enough. */
-SCAN_INLINE void note_sighting(struct memo *memo, const struct scan *scan, uint32_t hash)
+LOOP_INLINE void note_sighting(struct memo *memo, const struct scan *scan, uint32_t hash)
 {
     struct recording *recording = &memo->recording;
     uint32_t mark = memo->reader->walk.trail.marks.count;
 
     hash += scan->state;
-    uint8_t *sighting = &memo->sightings[hash % RUN_SIGHTINGS], tag = (uint8_t)(hash >> 24 & 0xf8);
+    uint8_t *sighting = &memo->sightings[hash % MEMO_SIGHTINGS], tag = (uint8_t)(hash >> 24 & 0xf8);
     *sighting = (uint8_t)((*sighting & 0xf8) == tag ? *sighting + 1 : tag + 1);
-    if ((*sighting & 7) < (recording->bytes ? 2 : 4))
+    if ((*sighting & 7) < (recording->bytes ? SIGHTINGS_TO_ENTER : SIGHTINGS_TO_RECORD))
         return;
     *sighting = 0;
     if (!recording->bytes) {
@@ -139,80 +144,93 @@ SCAN_INLINE void note_sighting(struct memo *memo, const struct scan *scan, uint3
     }
     if (recording->entry_count < RUN_MAX_ENTRIES) {
         recording->entries[recording->entry_count].state = scan->state;
-        recording->entries[recording->entry_count].window = scan->at;
         recording->entries[recording->entry_count++].mark = mark;
     }
 }
 
-SCAN_INLINE size_t measure_header(const uint8_t *bytes)
-{
-    for (size_t done = 16; done + 32 < STEP_MAX_SIZE; done += 32) {
-        uint32_t ends =
-            mask_equal(bytes + done, EXTENDED_OPCODE) & mask_equal(bytes + done + 1, PSBEND_OPCODE);
-        if (ends)
-            return done + first_bit(ends) + 2;
-    }
-    return 0;
-}
-
-SCAN_INLINE size_t tip_size(uint8_t opcode)
+LOOP_INLINE size_t tip_size(uint8_t opcode)
 {
     static const uint8_t sizes[8] = {1, 3, 5, 7, 7, 1, 9, 1};
 
     return sizes[opcode >> 5];
 }
 
+/* Takes in a TIP.PGE that comes next, as it nearly always follows from what went before. */
+LOOP_INLINE size_t join_enable(const uint8_t *bytes, size_t size)
+{
+    size_t next = size + first_bit(~mask_equal(bytes + size, 0));
+
+    next += bytes[next] == MODE_OPCODE ? 2 : 0;
+    size_t end = next + tip_size(bytes[next]);
+    return (bytes[next] & 0x1f) == PGE_OPCODE && end <= STEP_MAX_SIZE ? end : size;
+}
+
+LOOP_INLINE size_t measure_header(struct memo *memo, const uint8_t *bytes)
+{
+    /* A PSB+ with timing starts with a TSC. */
+    memo->met_timing |= bytes[16 + first_bit(~mask_equal(bytes + 16, 0))] == TSC_OPCODE;
+    for (size_t done = 16; done + 32 < STEP_MAX_SIZE; done += 32) {
+        uint32_t ends =
+            mask_equal(bytes + done, EXTENDED_OPCODE) & mask_equal(bytes + done + 1, PSBEND_OPCODE);
+        if (ends)
+            return join_enable(bytes, done + first_bit(ends) + 2);
+    }
+    return 0;
+}
+
 /* Where the next step should end: after an IP packet, so that traces that went different ways fall
  * back into step. This is only a guess, as a step is kept only if the engine ends it there too. */
-SCAN_INLINE size_t measure_step(const struct memo *memo, const uint8_t *bytes, bool *is_timing)
+LOOP_INLINE size_t measure_step(struct memo *memo, const uint8_t *bytes)
 {
     uint32_t others = mask_odd(bytes) | mask_equal(bytes, EXTENDED_OPCODE) | 1U << 23;
-    uint32_t not_pad = ~mask_equal(bytes, 0);
     size_t other = first_bit(others);
-    uint32_t tnt = not_pad & low_bits(other);
+    uint32_t tnt = ~mask_equal(bytes, 0) & low_bits(other);
 
-    for (int i = 0; i < 4; i++)
+    for (int i = 0; i < STEP_TNT_BYTES; i++)
         tnt &= tnt - 1;
     if (tnt)
         return first_bit(tnt);
-    if (TIP_OPCODES >> (bytes[other] & 0x1f) & 1) {
-        size_t size = other + tip_size(bytes[other]), next = first_bit(not_pad & ~low_bits(size));
-        /* Where tracing comes back on nearly always follows from where it went off. */
-        if ((bytes[next] & 0x1f) == PGE_OPCODE && next + tip_size(bytes[next]) <= 32)
-            return next + tip_size(bytes[next]);
-        return size;
-    }
+    if (TIP_OPCODES >> (bytes[other] & 0x1f) & 1)
+        return join_enable(bytes, other + tip_size(bytes[other]));
     if (other)
         return other;
     if (bytes[0] == EXTENDED_OPCODE && bytes[1] == PSB_OPCODE)
-        return measure_header(bytes);
-    return memo_measure_rare_step(memo, bytes, is_timing);
+        return measure_header(memo, bytes);
+    return memo_measure_rare_step(memo, bytes);
 }
 
-SCAN_INLINE uint32_t hash_step(const uint8_t *bytes, size_t size, uint32_t state)
+LOOP_INLINE uint64_t load_word(const uint8_t *bytes)
+{
+    uint64_t word;
+
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+LOOP_INLINE uint32_t hash_step(const uint8_t *bytes, size_t size, uint32_t state)
 {
     static const uint64_t ones_then_zeros[8] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
-    uint64_t key[4], mask[4];
+    uint64_t key[4];
 
     if (size > 32)
         return (uint32_t)XXH3_64bits_withSeed(bytes, size, state);
-    memcpy(key, bytes, sizeof key);
-    memcpy(mask, (const uint8_t *)ones_then_zeros + 32 - size, sizeof mask);
-    for (int i = 0; i < 4; i++)
-        key[i] &= mask[i];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        key[i] = load_word(bytes + 8 * i) &
+                 load_word((const uint8_t *)ones_then_zeros + 32 - size + 8 * i);
     return (uint32_t)XXH3_64bits_withSeed(key, sizeof key, state);
 }
 
-SCAN_INLINE bool step_matches(const struct step_key *key, const struct scan *scan, size_t size)
+LOOP_INLINE bool step_matches(const struct step *step, const struct scan *scan, size_t size)
 {
-    if (key->from != scan->state || key->size != size)
+    if (step->from != scan->state || step->size != size)
         return false;
     if (size > 32)
-        return memcmp(key->bytes, scan->at, size) == 0;
-    return !(mask_different(key->bytes, scan->at) & low_bits(size));
+        return memcmp(step->bytes, scan->at, size) == 0;
+    return !(mask_different(step->bytes, scan->at) & low_bits(size));
 }
 
-SCAN_INLINE uint32_t hash_callers(const struct returns *returns, uint32_t hash)
+LOOP_INLINE uint32_t hash_callers(const struct returns *returns, uint32_t hash)
 {
     return index_hash(returns->depth ? returns_top(returns) : 0, hash);
 }
@@ -221,53 +239,57 @@ SCAN_INLINE uint32_t hash_callers(const struct returns *returns, uint32_t hash)
  * each caller: the first is under `*hash`, the others under a hash that takes in the caller too.
  * If there is none, `*hash` is where it belongs, or 0 if it has too many twins to be worth keeping.
  */
-SCAN_INLINE uint32_t find_step(struct memo *memo, const struct scan *scan, size_t size,
-                               uint32_t *hash)
+LOOP_INLINE const struct step *find_step(struct memo *memo, const struct scan *scan, size_t size,
+                                         uint32_t *hash)
 {
     const struct steps *steps = &memo->steps;
+    struct trail *trail = &memo->reader->walk.trail;
     struct index_search search = index_search(&steps->index, *hash);
     unsigned twins = 0;
 
     for (uint32_t place; (place = index_next(&search));) {
-        const struct step_key *key = steps_key(steps, place);
-        uint32_t mark = mark_of_step(key->id);
-        if (!step_matches(key, scan, size))
+        const struct step *step = step_at(steps, place);
+        if (!step_matches(step, scan, size))
             continue;
-        if (!(steps->ends.items[key->id].flags & STEP_GUARDED) ||
-            count_guards_passed(memo, &mark, 1))
-            return key->id;
+        if (!step->guarded)
+            return step;
+        if (steps_apply(steps, step, trail_returns(trail, steps->graph))) {
+            trail->replayed++;
+            return step;
+        }
         if (!twins++) {
-            *hash = hash_callers(&memo->reader->walk.trail.returns, *hash);
+            *hash = hash_callers(&trail->returns, *hash);
             search = index_search(&steps->index, *hash);
         } else if (twins > STEP_MAX_TWINS) {
             *hash = 0;
             break;
         }
     }
-    return 0;
+    return NULL;
 }
 
 /* Brings the reader up to where the scan is. */
-SCAN_INLINE void update_reader(struct memo *memo, struct scan *scan)
+LOOP_INLINE void update_reader(struct memo *memo, struct scan *scan)
 {
     memo_restore(memo, scan->state);
     memo->reader->position.offset += (uint64_t)(scan->at - scan->counted);
     scan->counted = scan->at;
 }
 
-/* Has the engine decode a new step. False if the scan must end, with the reader up to date. */
-SCAN_INLINE bool learn_step(struct memo *memo, struct scan *scan, size_t size, uint32_t hash,
-                            uint32_t *id)
+/* Has the engine decode a new step. NULL if the scan must end, with the reader up to date. */
+LOOP_INLINE const struct step *learn_step(struct memo *memo, struct scan *scan, size_t size,
+                                          uint32_t hash)
 {
     struct trail *trail = &memo->reader->walk.trail;
     uint32_t first_mark = trail->marks.count;
     size_t used;
 
     update_reader(memo, scan);
-    *id = memo_learn(memo, scan->state, hash, scan->at, size, &used);
+    const struct step *step =
+        memo_learn(memo, scan->state, hash, scan->at, size, (size_t)(scan->end - scan->at), &used);
     scan->counted += used;
-    if (*id)
-        return true;
+    if (step)
+        return step;
     /* A run holds steps only. */
     uint32_t mark_count = trail->marks.count;
     trail->marks.count = first_mark;
@@ -275,50 +297,42 @@ SCAN_INLINE bool learn_step(struct memo *memo, struct scan *scan, size_t size, u
     trail->marks.count = mark_count;
     scan->at += used;
     scan->state = 0;
-    return false;
+    return NULL;
 }
 
 /* Takes one step, known or new. False if the scan must end. */
-SCAN_INLINE bool take_step(struct memo *memo, struct scan *scan)
+LOOP_INLINE bool take_step(struct memo *memo, struct scan *scan)
 {
-    struct trail *trail = &memo->reader->walk.trail;
-    bool is_timing = false;
-    size_t size = measure_step(memo, scan->at, &is_timing);
+    size_t size = measure_step(memo, scan->at);
 
-    if (!size)
+    if (!size || size > (size_t)(scan->end - scan->at))
         return false;
-    /* Timing packets and PSBs fall anywhere, so a run that held one would not come again. */
-    if (is_timing || scan->at[0] == EXTENDED_OPCODE)
+    /* PSBs fall anywhere, so a run that held one would not come again. */
+    if (scan->at[0] == EXTENDED_OPCODE && scan->at[1] == PSB_OPCODE)
         memo_end_recording(memo);
-    if (is_timing) {
-        scan->at += size;
-        return true;
-    }
 
-    uint32_t hash = hash_step(scan->at, size, scan->state), id = find_step(memo, scan, size, &hash);
-    if (id) {
-        trail->marks.items[trail->marks.count++] = mark_of_step(id);
+    uint32_t hash = hash_step(scan->at, size, scan->state);
+    const struct step *step = find_step(memo, scan, size, &hash);
+    if (step) {
+        add_mark(memo, mark_of_step(step->id));
         memo->step_bytes += size;
-    } else if (!learn_step(memo, scan, size, hash, &id)) {
+    } else if (!(step = learn_step(memo, scan, size, hash))) {
         return false;
     }
-
-    const struct step_end *step = &memo->steps.ends.items[id];
-    if (step->flags & STEP_FORGETS)
-        trail_forget_returns(trail);
+    if (step->forgets)
+        trail_forget_returns(&memo->reader->walk.trail);
     scan->state = step->to;
     scan->at += size;
     return true;
 }
 
-SCAN_TARGET const uint8_t *SCAN_FUNCTION(struct memo *memo, const uint8_t *bytes,
-                                         const uint8_t *stop)
+LOOP_TARGET static const uint8_t *scan_bytes(struct memo *memo, const uint8_t *bytes,
+                                             const uint8_t *stop, const uint8_t *end)
 {
-    struct scan scan = {.at = bytes, .stop = stop, .state = memo_save(memo), .counted = bytes};
+    struct scan scan = {.at = bytes, .end = end, .state = memo_save(memo), .counted = bytes};
 
-    /* A step has at least one byte, so this is room for all that the scan can add. */
-    if (!scan.state ||
-        !ARRAY_RESERVE(memo->reader->walk.trail.marks, (size_t)(stop - bytes) + MEMO_LOOKAHEAD))
+    /* A mark stands for at least one byte, so this is room for all that the scan can add. */
+    if (!scan.state || !ARRAY_RESERVE(memo->reader->walk.trail.marks, (size_t)(stop - bytes)))
         return bytes;
     while (scan.at < stop) {
         uint32_t hash = run_hash(scan.at);
@@ -327,7 +341,7 @@ SCAN_TARGET const uint8_t *SCAN_FUNCTION(struct memo *memo, const uint8_t *bytes
             note_sighting(memo, &scan, hash);
         if (!(entry && take_run(memo, &scan, entry)) && !take_step(memo, &scan))
             break;
-        if (memo->recording.bytes && scan.at - memo->recording.bytes >= 512)
+        if (memo->recording.bytes && scan.at - memo->recording.bytes >= RUN_TARGET_SIZE)
             memo_end_recording(memo);
     }
     memo_end_recording(memo);

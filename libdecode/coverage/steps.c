@@ -24,111 +24,118 @@ static struct return_change link_change(const struct steps *steps, uint32_t link
     return returns_change(steps->graph, &steps->graph->links.items[link]);
 }
 
-/* Writes the net changes that a step's links make to the return stack, and returns its flags. */
-static uint8_t sum_up_changes(struct steps *steps, struct step_effect *effect)
+/* Lists the net changes that links make to the return stack: first the pops, then the pushes. */
+static void sum_up_changes(const struct steps *steps, struct step *step,
+                           struct return_change *changes)
 {
-    struct return_change *changes = steps->changes.items + effect->first_change;
-    uint8_t count = 0, open_calls = 0, flags = 0;
+    unsigned count = 0, open_calls = 0, peak = 0;
 
-    for (uint32_t i = 0; i < effect->link_count; i++) {
-        struct return_change change =
-            link_change(steps, steps->links.items[effect->first_link + i]);
+    for (uint32_t i = 0; i < step->link_count; i++) {
+        struct return_change change = link_change(steps, step_links(step)[i]);
         if (change.action == RETURNS_KEEP)
             continue;
         if (change.action == RETURNS_PUSH) {
             changes[count++] = change;
-            if (++open_calls > effect->peak)
-                effect->peak = open_calls;
+            if (++open_calls > peak)
+                peak = open_calls;
         } else if (change.action == RETURNS_CLEAR || !open_calls) {
             count -= open_calls;
             open_calls = 0;
             changes[count++] = change;
-            flags |= change.action == RETURNS_EXPECT ? STEP_GUARDED : 0;
+            step->guarded |= change.action == RETURNS_EXPECT;
         } else if (change.action != RETURNS_POP_IF ||
                    changes[count - 1].address == change.address) {
             count--;
             open_calls--;
         }
     }
-    effect->change_count = count;
-    return flags;
+    step->peak = peak % RETURNS_DEPTH;
+    step->change_count = peak < RETURNS_DEPTH ? (uint8_t)count : STEP_NOT_SUMMED;
 }
 
-uint32_t steps_add(struct steps *steps, uint32_t hash, uint32_t from, uint32_t to,
-                   const uint8_t *bytes, size_t size, const uint32_t *marks, size_t mark_count)
+/* Returns the end of the record. */
+static uint32_t *write_changes(const struct steps *steps, struct step *step, uint32_t *end)
 {
-    uint32_t id = steps->ends.count ? steps->ends.count : 1,
-             place = steps->keys.count ? steps->keys.count : 1;
-    uint32_t key_words = (uint32_t)(sizeof(struct step_key) + size + 3) / 4;
-    const struct link *links = steps->graph->links.items;
+    struct return_change changes[STEP_MAX_LINKS];
+    struct step_change *out = (struct step_change *)end;
 
-    /* The hot loop reads a whole vector of the last key. */
-    if (mark_count > STEP_MAX_LINKS || !ARRAY_RESERVE(steps->keys, key_words + 9) ||
-        !ARRAY_RESERVE(steps->ends, 2) || !ARRAY_RESERVE(steps->effects, 2) ||
-        !ARRAY_RESERVE(steps->links, mark_count + 1) ||
-        !ARRAY_RESERVE(steps->changes, mark_count + 1))
-        return 0;
+    sum_up_changes(steps, step, changes);
+    for (size_t i = 0; step->change_count != STEP_NOT_SUMMED && i < step->change_count; i++)
+        *out++ = (struct step_change){
+            {(uint32_t)changes[i].address, (uint32_t)(changes[i].address >> 32)},
+            changes[i].action};
+    return (uint32_t *)out;
+}
 
-    struct step_effect effect = {steps->links.count, steps->changes.count, (uint16_t)mark_count, 0,
-                                 0};
-    struct step_end end = {to, (uint8_t)size, 0};
+const struct step *steps_add(struct steps *steps, uint32_t hash, const struct step *head,
+                             const uint8_t *bytes, const uint32_t *marks, size_t mark_count)
+{
+    uint32_t place = steps->records.count ? steps->records.count : 1;
+    size_t most_bytes = sizeof *head + head->size + mark_count * (4 + sizeof(struct step_change));
+
+    uint32_t id = steps->places.count ? steps->places.count : 1;
+    /* The hot loop reads a whole vector of the last step's bytes. */
+    if (mark_count > STEP_MAX_LINKS || !ARRAY_RESERVE(steps->records, most_bytes / 4 + 10) ||
+        !ARRAY_RESERVE(steps->places, 2))
+        return NULL;
+
+    struct step *step = (struct step *)&steps->records.items[place];
+    uint32_t *end = (uint32_t *)(step + 1) + (head->size + 3) / 4;
+    *step = *head;
+    step->id = id;
+    step->link_count = (uint8_t)mark_count;
+    step->change_count = STEP_NOT_SUMMED;
+    memset(step->bytes, 0, 32);
+    memcpy(step->bytes, bytes, head->size);
     for (size_t i = 0; i < mark_count; i++) {
-        steps->links.items[effect.first_link + i] = mark_id(marks[i]);
-        steps->met_compressed_return |= links[mark_id(marks[i])].kind == LINK_COMPRESSED_RETURN;
+        enum link_kind kind = steps->graph->links.items[mark_id(marks[i])].kind;
+        *end++ = mark_id(marks[i]);
+        steps->met_compressed_return |= kind == LINK_COMPRESSED_RETURN;
+        step->forgets = kind == LINK_FORGET;
     }
-    if (steps->met_compressed_return)
-        end.flags = sum_up_changes(steps, &effect);
-    if (mark_count && links[mark_id(marks[mark_count - 1])].kind == LINK_FORGET)
-        end.flags |= STEP_FORGETS;
-    if (effect.peak > RETURNS_DEPTH || !index_add(&steps->index, hash, place))
-        return 0;
-    if (!steps->met_compressed_return)
-        effect.peak = UINT8_MAX;
-
-    struct step_key *key = (struct step_key *)&steps->keys.items[place];
-    *key = (struct step_key){id, from, (uint32_t)size};
-    memcpy(key->bytes, bytes, size);
-    memset(key->bytes + size, 0, 32);
-    steps->keys.count = place + key_words;
-    steps->links.count += effect.link_count;
-    steps->changes.count += effect.change_count;
-    steps->ends.items[id] = end;
-    steps->effects.items[id] = effect;
-    steps->ends.count = steps->effects.count = id + 1;
-    return id;
+    if (steps->met_compressed_return) {
+        end = write_changes(steps, step, end);
+        /* Its calls push others off the stack, so a return may depend on more than its guards. */
+        if (step->change_count == STEP_NOT_SUMMED)
+            return NULL;
+    }
+    if (!index_add(&steps->index, hash, place))
+        return NULL;
+    steps->records.count = (uint32_t)(end - steps->records.items);
+    steps->places.items[id] = (struct step_place){place, head->to};
+    steps->places.count = id + 1;
+    return step;
 }
 
-bool steps_apply_slowly(const struct steps *steps, uint32_t step, struct returns *returns)
+bool steps_apply_by_links(const struct steps *steps, const struct step *step,
+                          struct returns *returns)
 {
-    const struct step_effect *effect = &steps->effects.items[step];
-    struct returns changed = *returns;
+    struct returns before;
 
-    for (uint32_t i = 0; i < effect->link_count; i++) {
-        struct return_change change =
-            link_change(steps, steps->links.items[effect->first_link + i]);
-        if (!returns_allow(&changed, change))
+    if (step->guarded)
+        before = *returns;
+    for (uint32_t i = 0; i < step->link_count; i++) {
+        struct return_change change = link_change(steps, step_links(step)[i]);
+        if (step->guarded && !returns_allow(returns, change)) {
+            *returns = before;
             return false;
-        returns_apply(&changed, change);
+        }
+        returns_apply(returns, change);
     }
-    *returns = changed;
     return true;
 }
 
 size_t steps_bytes(const struct steps *steps)
 {
-    return ARRAY_BYTES(steps->states) + ARRAY_BYTES(steps->ends) + ARRAY_BYTES(steps->effects) +
-           ARRAY_BYTES(steps->links) + ARRAY_BYTES(steps->changes) + ARRAY_BYTES(steps->keys) +
+    return ARRAY_BYTES(steps->states) + ARRAY_BYTES(steps->records) + ARRAY_BYTES(steps->places) +
            index_bytes(&steps->state_index) + index_bytes(&steps->index);
 }
 
 void steps_clear(struct steps *steps)
 {
     ARRAY_FREE(steps->states);
-    ARRAY_FREE(steps->ends);
-    ARRAY_FREE(steps->effects);
-    ARRAY_FREE(steps->links);
-    ARRAY_FREE(steps->changes);
-    ARRAY_FREE(steps->keys);
+    ARRAY_FREE(steps->records);
+    ARRAY_FREE(steps->places);
     index_free(&steps->state_index);
     index_free(&steps->index);
 }

@@ -6,7 +6,7 @@
 #include "libdecode/flow/walk.h"
 
 #define STEP_MAX_SIZE 128 /* enough for a PSB+ */
-#define STEP_MAX_LINKS 255
+#define STEP_MAX_LINKS 254
 
 /* The engine between two steps. States are interned, so the hot loop handles only their ids. */
 struct rest_state {
@@ -14,81 +14,84 @@ struct rest_state {
     struct walk_state walk;
 };
 
-enum step_flag {
-    STEP_GUARDED = 1, /* it holds only for certain addresses on top of the return stack */
-    STEP_FORGETS = 2, /* it ends with an empty return stack, as a PSB+ does */
+/* A return_change that needs no more alignment than a step has. */
+struct step_change {
+    uint32_t address[2], action;
 };
 
-/* What a lookup needs. The step's bytes follow it. */
-struct step_key {
+#define STEP_NOT_SUMMED UINT8_MAX
+
+/* The step's bytes follow this, then its links, then its net changes to the return stack. */
+struct step {
     uint32_t id;
-    uint32_t from; /* state */
-    uint32_t size;
+    uint32_t from, to; /* states */
+    uint8_t size, link_count;
+    uint8_t change_count; /* or STEP_NOT_SUMMED */
+    uint8_t peak : 6;     /* the most calls that were open at once */
+    bool guarded : 1;     /* it holds only for certain addresses on top of the return stack */
+    bool forgets : 1;     /* it ends with an empty return stack, as a PSB+ does */
     uint8_t bytes[];
 };
 
-/* What taking a step needs. */
-struct step_end {
-    uint32_t to; /* state */
-    uint8_t size;
-    uint8_t flags;
-};
-
-/* What it did: ranges of `links` and `changes`. */
-struct step_effect {
-    uint32_t first_link, first_change;
-    uint16_t link_count;
-    uint8_t change_count;
-    uint8_t peak; /* the most calls that were open at once; UINT8_MAX if `changes` has nothing */
+struct step_place {
+    uint32_t place; /* in `records` */
+    uint32_t to;    /* again, as it is all that the end of a run needs */
 };
 
 /* All zero is empty. Id 0 is no state, and no step. */
 struct steps {
     ARRAY(struct rest_state) states;
-    ARRAY(uint32_t) keys; /* step_keys, end to end; `index` gives places in it */
-    ARRAY(struct step_end) ends;
-    ARRAY(struct step_effect) effects;
-    ARRAY(uint32_t) links;
-    ARRAY(struct return_change) changes; /* net: first the pops, then the pushes */
+    ARRAY(uint32_t) records;         /* steps, end to end; `index` gives places in it */
+    ARRAY(struct step_place) places; /* by id */
     struct index state_index, index;
     const struct graph *graph;
-    bool met_compressed_return; /* until then `changes` is not worth its memory */
+    bool met_compressed_return; /* until then changes are not worth their memory */
 };
 
-static inline const struct step_key *steps_key(const struct steps *steps, uint32_t place)
+static inline const struct step *step_at(const struct steps *steps, uint32_t place)
 {
-    return (const struct step_key *)&steps->keys.items[place];
+    return (const struct step *)&steps->records.items[place];
 }
 
-static inline uint32_t mark_of_step(uint32_t step)
+static inline const struct step *step_of(const struct steps *steps, uint32_t id)
 {
-    return step * 2;
+    return step_at(steps, steps->places.items[id].place);
 }
 
-/* These return 0 if out of memory, or if the step is too big to keep. */
+static inline const uint32_t *step_links(const struct step *step)
+{
+    return (const uint32_t *)(step + 1) + (step->size + 3) / 4;
+}
+
+/* 0 if out of memory. */
 uint32_t steps_state(struct steps *steps, const struct rest_state *state);
-uint32_t steps_add(struct steps *steps, uint32_t hash, uint32_t from, uint32_t to,
-                   const uint8_t *bytes, size_t size, const uint32_t *marks, size_t mark_count);
+
+/* `head` gives the states and the size. NULL if out of memory, or if the step is too big. */
+const struct step *steps_add(struct steps *steps, uint32_t hash, const struct step *head,
+                             const uint8_t *bytes, const uint32_t *marks, size_t mark_count);
 
 /* Applies a step to the return stack. False, with the stack unchanged, if its guard fails. */
-bool steps_apply_slowly(const struct steps *steps, uint32_t step, struct returns *returns);
+bool steps_apply_by_links(const struct steps *steps, const struct step *step,
+                          struct returns *returns);
 
-static inline bool steps_apply(const struct steps *steps, uint32_t step, struct returns *returns)
+static inline bool steps_apply(const struct steps *steps, const struct step *step,
+                               struct returns *returns)
 {
-    const struct step_effect *effect = &steps->effects.items[step];
-    const struct return_change *changes = steps->changes.items;
+    const struct step_change *changes = (const void *)(step_links(step) + step->link_count);
     uint32_t top = returns->top, depth = returns->depth;
 
     /* A call and its return cancel out, unless the call pushed the oldest address off. */
-    if (depth + effect->peak > RETURNS_DEPTH)
-        return steps_apply_slowly(steps, step, returns);
-    for (uint32_t i = effect->first_change; i < effect->first_change + effect->change_count; i++) {
-        if (!returns_allow(returns, changes[i])) {
+    if (step->change_count == STEP_NOT_SUMMED || depth + step->peak > RETURNS_DEPTH)
+        return steps_apply_by_links(steps, step, returns);
+    for (uint32_t i = 0; i < step->change_count; i++) {
+        struct return_change change = {
+            (uint64_t)changes[i].address[1] << 32 | changes[i].address[0], changes[i].action};
+        if (!returns_allow(returns, change)) {
             returns->top = top;
             returns->depth = depth;
             return false;
         }
-        returns_apply(returns, changes[i]);
+        returns_apply(returns, change);
     }
     return true;
 }

@@ -4,22 +4,22 @@
 #define LIBDECODE_COVERAGE_TALLY_H
 
 #include "libdecode/coverage/edge_table.h"
-#include "libdecode/coverage/steps.h"
+#include "libdecode/coverage/memo.h"
+#include "libdecode/coverage/yields.h"
 
-struct mark_tally {
-    uint32_t hits;
-    uint32_t yield; /* where `yields` has the mark's map bytes; 0 until they are worked out */
+/* Hits by id, of which most are zero. */
+struct counters {
+    ARRAY(uint32_t) hits;
+    ARRAY(uint32_t) groups; /* for each GROUP_SIZE ids, whether any has hits */
 };
 
 struct tally {
-    ARRAY(struct mark_tally) marks; /* by mark */
-    ARRAY(uint32_t) touched;        /* the marks that have hits */
-    ARRAY(uint32_t) yields; /* for each mark a length, then that many of slot << 8 | count */
-    uint64_t hits;          /* of all marks */
+    struct counters steps, links;
+    uint64_t hits;                       /* of both */
+    ARRAY(uint32_t) group_list, id_list; /* scratch */
+    struct yields yields;
     struct edge_table settled;
-    const struct steps *steps;
-    uint32_t (*slot)(void *context, const struct ptedge_edge *edge);
-    void *slot_context;
+    const struct memo *memo;
 };
 
 /* These return false if out of memory. */

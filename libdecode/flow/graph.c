@@ -95,6 +95,18 @@ static void append_instruction(struct block *block, const struct x86_instruction
     block->enters_vm = instruction->enters_vm;
 }
 
+static void append_plain(const struct image_code *code, size_t size_limit, struct block *block)
+{
+    size_t room = (code->size < size_limit ? code->size : size_limit) - block->size;
+    size_t most = (size_t)BLOCK_MAX_INSTRUCTIONS - block->count;
+    struct x86_stretch plain =
+        x86_skip_plain(code->bytes + block->size, (uint16_t)(room < most ? room : most));
+
+    block->count += plain.count;
+    block->size += plain.size;
+    block->last_size = plain.count ? plain.last_size : block->last_size;
+}
+
 /* Decodes until `size_limit` bytes are passed, or an instruction that the trace can refer to. A
  * block also ends before an instruction that is bad or leaves the section, unless it is the first.
  */
@@ -106,6 +118,8 @@ static enum ptedge_status decode_block(const struct context *context, const stru
     if (context->mode == PTEDGE_MODE_UNKNOWN)
         return PTEDGE_ERROR_INSTRUCTION;
     do {
+        if (context->mode == PTEDGE_MODE_64)
+            append_plain(code, size_limit, block);
         uint64_t address = block_end(block);
         enum ptedge_status status = x86_decode(code->bytes + block->size, code->size - block->size,
                                                address, context->mode, &instruction);
@@ -137,7 +151,9 @@ static enum ptedge_status read_block(const struct graph *graph, uint32_t context
 
 uint32_t graph_block(struct graph *graph, uint32_t context, uint64_t address)
 {
-    uint32_t hash = index_hash(address, context);
+    /* Blocks that are near each other are met together, so they share the index's cache lines. */
+    uint32_t hash =
+        index_hash(address / 64, context) + (uint32_t)(address % 64 / 8 | address << 29);
     struct index_search search = index_search(&graph->block_index, hash);
     struct block block;
     uint32_t id;

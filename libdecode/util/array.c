@@ -37,3 +37,15 @@ bool array_grow(void *items, uint32_t *capacity, uint64_t needed, size_t item_si
     *capacity = (uint32_t)wanted;
     return true;
 }
+
+bool array_cover(void *items, uint32_t *count, uint32_t *capacity, uint32_t size, size_t item_size)
+{
+    char *memory;
+
+    if (size > *capacity && !array_grow(items, capacity, size, item_size))
+        return false;
+    memcpy(&memory, items, sizeof memory);
+    memset(memory + *count * item_size, 0, (size - *count) * item_size);
+    *count = size;
+    return true;
+}

@@ -18,6 +18,11 @@
      array_grow(&(array).items, &(array).capacity, (uint64_t)(array).count + (extra),              \
                 sizeof *(array).items))
 
+/* Appends zeroed items until there are `size`. False if out of memory. */
+#define ARRAY_COVER(array, size)                                                                   \
+    ((array).count >= (size) ||                                                                    \
+     array_cover(&(array).items, &(array).count, &(array).capacity, size, sizeof *(array).items))
+
 #define ARRAY_BYTES(array) ((size_t)(array).capacity * sizeof *(array).items)
 
 #define ARRAY_FREE(array)                                                                          \
@@ -25,6 +30,7 @@
 
 /* `items` is the address of the array's pointer. */
 bool array_grow(void *items, uint32_t *capacity, uint64_t needed, size_t item_size);
+bool array_cover(void *items, uint32_t *count, uint32_t *capacity, uint32_t size, size_t item_size);
 
 /* Faults in memory that is about to be used, which costs half as much in one call. */
 void touch_pages(void *memory, size_t size);

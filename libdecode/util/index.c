@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+/* Below this an index grows fast, as moving its slots costs more than the room saves. */
+#define SMALL_INDEX_SLOTS 4096
+
 static void place(struct index *index, struct index_slot slot)
 {
     uint32_t position = slot.hash;
@@ -16,7 +19,7 @@ static void place(struct index *index, struct index_slot slot)
 static bool grow(struct index *index)
 {
     struct index old = *index;
-    size_t size = old.slots ? ((size_t)old.mask + 1) * 2 : 64;
+    size_t size = old.slots ? ((size_t)old.mask + 1) * (old.mask < SMALL_INDEX_SLOTS ? 4 : 2) : 64;
     struct index_slot *slots = malloc(size * sizeof *slots);
 
     if (!slots)

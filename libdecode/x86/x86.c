@@ -244,7 +244,7 @@ static inline unsigned modrm_size(const struct decoder *d)
     unsigned modrm = d->next[0];
     if (address_width(d) == WIDTH_16)
         return modrm_sizes[WIDTH_16][modrm >> 6][modrm & 7];
-    bool sib_without_base = (modrm & 0xc7) == 4 && (d->next[1] & 7) == 5;
+    bool sib_without_base = ((modrm & 0xc7) == 4) & ((d->next[1] & 7) == 5);
     return modrm_sizes[WIDTH_32][modrm >> 6][modrm & 7] + 4u * sib_without_base;
 }
 
@@ -311,4 +311,22 @@ enum ptedge_status x86_decode(const uint8_t *bytes, size_t size, uint64_t addres
     if (size < LOOKAHEAD)
         return decode_padded(bytes, size, address, mode, instruction);
     return decode(bytes, address, mode, instruction) ? PTEDGE_OK : PTEDGE_ERROR_INSTRUCTION;
+}
+
+/* Lengths follow no pattern, so this has no branch but the one that ends it. */
+struct x86_stretch x86_skip_plain(const uint8_t *bytes, uint16_t size)
+{
+    unsigned done = 0, count = 0, last_size = 0;
+
+    for (; done + LOOKAHEAD < size; done += last_size, count++) {
+        unsigned rex = bytes[done] >> 4 == 4, wide = (bytes[done] & 0xf8) == (0x40 | REX_W);
+        struct decoder d = {.next = bytes + done + rex + 1, .mode = PTEDGE_MODE_64};
+        unsigned form = one_byte_forms[d.next[-1]];
+        if ((form & (FORM_SPECIAL | FORM_NOT_64 | FORM_INVALID)) | leads[d.next[-1]])
+            break;
+        unsigned immediate = form & FORM_IMMEDIATE;
+        last_size = rex + 1 + (modrm_size(&d) & -(form / FORM_MODRM)) +
+                    immediate_sizes[WIDTH_32 + (wide | (immediate == IA))][immediate];
+    }
+    return (struct x86_stretch){(uint16_t)done, (uint16_t)count, (uint8_t)last_size};
 }

@@ -22,4 +22,13 @@ struct x86_instruction {
 enum ptedge_status x86_decode(const uint8_t *bytes, size_t size, uint64_t address,
                               enum ptedge_mode mode, struct x86_instruction *instruction);
 
+struct x86_stretch {
+    uint16_t size, count;
+    uint8_t last_size;
+};
+
+/* Measures the commonest instructions of 64-bit code, which neither branch nor matter to a trace,
+ * up to the first other one. It always leaves that, or some of the `size` bytes, to x86_decode. */
+struct x86_stretch x86_skip_plain(const uint8_t *bytes, uint16_t size);
+
 #endif

@@ -13,10 +13,11 @@ struct mapper {
 
 static void *open_mapper(const struct trace_set *set, size_t cache_size)
 {
+    static size_t map_size = MAP_DEFAULT_SIZE;
     struct mapper *mapper = allocate(sizeof *mapper);
 
     mapper->coverage = ptedge_coverage_new(trace_set_image(set), NULL, cache_size);
-    ptedge_coverage_set_slots(mapper->coverage, edge_map_slot, edge_map_new(sizeof mapper->map));
+    ptedge_coverage_set_slots(mapper->coverage, edge_slot, &map_size);
     return mapper;
 }
 
@@ -48,7 +49,8 @@ static void count_bytes(void *handle, double bytes[3])
     const struct mapper *mapper = handle;
     const struct memo *memo = &mapper->coverage->memo;
 
-    bytes[0] = (double)memo->run_bytes;
+    bytes[0] = (double)memo->run_bytes +
+               (mapper->coverage->strip ? (double)mapper->coverage->strip->dropped_bytes : 0);
     bytes[1] = (double)memo->step_bytes;
     bytes[2] = (double)mapper->bytes - bytes[0] - bytes[1];
 }

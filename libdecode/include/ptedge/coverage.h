@@ -74,7 +74,7 @@ PTEDGE_API enum ptedge_status
 ptedge_coverage_edges(ptedge_coverage *coverage,
                       void (*visit)(void *context, const struct ptedge_edge *edge), void *context);
 
-#define PTEDGE_MAX_SLOTS (UINT32_C(1) << 24)
+#define PTEDGE_MAX_SLOTS (UINT32_C(1) << 23)
 #define PTEDGE_NO_SLOT UINT32_MAX
 
 /* Sets how edges get their byte of a map. `slot` returns an index below PTEDGE_MAX_SLOTS, or

@@ -1,0 +1,23 @@
+/* A file that includes this first defines LOOPS_NAME, LOOP_TARGET and these functions:
+ *
+ *   mask_different, mask_equal, mask_odd   a bit for each of 32 bytes
+ *   list_eight                             list_nonzero for 8 values
+ *   multiply_eight                         scales the low byte of 8 entries, up to 255 */
+#define LOOP_INLINE static inline __attribute__((always_inline)) LOOP_TARGET
+
+LOOP_INLINE uint32_t low_bits(size_t count)
+{
+    return (uint32_t)((UINT64_C(1) << count) - 1);
+}
+
+/* 32 if there is none. */
+LOOP_INLINE size_t first_bit(uint32_t mask)
+{
+    return (size_t)__builtin_ctzll(mask | UINT64_C(1) << 32);
+}
+
+#include "libdecode/coverage/scan_loop.h"
+#include "libdecode/coverage/strip_loop.h"
+#include "libdecode/coverage/tally_loops.h"
+
+const struct loops LOOPS_NAME = {scan_bytes, strip_bytes, count_marks, list_nonzero, add_yields};

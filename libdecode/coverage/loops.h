@@ -1,0 +1,39 @@
+/* The loops that use vectors. Each has one body, compiled for each kind of CPU. */
+#ifndef LIBDECODE_COVERAGE_LOOPS_H
+#define LIBDECODE_COVERAGE_LOOPS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct memo;
+struct strip;
+struct tally;
+
+/* The loops may read this far past where they are. */
+#define LOOP_LOOKAHEAD 192
+/* Counters are searched in groups of this many. */
+#define GROUP_SIZE 16
+
+struct loops {
+    /* Decodes from `bytes`, with the reader at rest, until `stop` is reached or a step comes that
+     * cannot be kept or that passes `end`. Returns where it got to. */
+    const uint8_t *(*scan)(struct memo *memo, const uint8_t *bytes, const uint8_t *stop,
+                           const uint8_t *end);
+    /* Copies whole packets, less timing and padding, until `stop` or one that needs the reader. */
+    void (*strip)(struct strip *strip, const uint8_t *stop);
+    /* Adds a hit for each step and link that the marks stand for, and returns how many. */
+    size_t (*count_marks)(const struct tally *tally, const uint32_t *marks, size_t count);
+    /* Lists the indexes of the values that are not zero, and returns how many. `groups` says where
+     * to look; NULL is the first `count` groups. `list` needs room for all values. */
+    size_t (*list_nonzero)(const uint32_t *values, const uint32_t *groups, size_t count,
+                           uint32_t *list);
+    /* Adds each step's yield to the map, as often as the step was hit. */
+    void (*add_yields)(const struct tally *tally, const uint32_t *ids, size_t count, uint8_t *map);
+};
+
+extern const struct loops loops_scalar, loops_avx2;
+
+/* The fastest that this CPU runs. */
+const struct loops *loops_best(void);
+
+#endif

@@ -1,0 +1,52 @@
+/* The loops in plain C. */
+#include "libdecode/coverage/loops.h"
+
+static inline uint32_t mask_different(const uint8_t *a, const uint8_t *b)
+{
+    uint32_t mask = 0;
+
+    for (int i = 0; i < 32; i++)
+        mask |= (uint32_t)(a[i] != b[i]) << i;
+    return mask;
+}
+
+static inline uint32_t mask_equal(const uint8_t *bytes, uint8_t value)
+{
+    uint32_t mask = 0;
+
+    for (int i = 0; i < 32; i++)
+        mask |= (uint32_t)(bytes[i] == value) << i;
+    return mask;
+}
+
+static inline uint32_t mask_odd(const uint8_t *bytes)
+{
+    uint32_t mask = 0;
+
+    for (int i = 0; i < 32; i++)
+        mask |= (bytes[i] & 1U) << i;
+    return mask;
+}
+
+#define LOOPS_NAME loops_scalar
+#define LOOP_TARGET
+static inline size_t list_eight(const uint32_t *values, uint32_t first, uint32_t *list)
+{
+    size_t listed = 0;
+
+    for (uint32_t i = 0; i < 8; i++) {
+        list[listed] = first + i;
+        listed += values[i] != 0;
+    }
+    return listed;
+}
+
+static inline void multiply_eight(const uint32_t *entries, uint32_t factor, uint32_t *out)
+{
+    for (size_t i = 0; i < 8; i++) {
+        uint32_t product = (entries[i] & UINT8_MAX) * factor;
+        out[i] = entries[i] >> 8 << 8 | (product < UINT8_MAX ? product : UINT8_MAX);
+    }
+}
+
+#include "libdecode/coverage/loop_bodies.h"
