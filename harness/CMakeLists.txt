@@ -1,12 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c emulated/*.c hardware/*.c step/*.c)
-if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/hardware)
-  file(CONFIGURE OUTPUT no_hardware.c CONTENT [[
-#include "harness/source.h"
-bool hardware_source_available(struct target_error *why) { return target_fail(why, "this build has no hardware source"); }
-struct source *hardware_source_open(const struct source_setup *setup, struct target_error *error) { (void)setup; hardware_source_available(error); return NULL; }
-]])
-  list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/no_hardware.c)
-endif()
 
 add_library(ptedge_harness STATIC ${sources})
 target_link_libraries(ptedge_harness PUBLIC ptedge_decode)

@@ -140,6 +140,10 @@ static void finish(struct target *target, struct target_result *result)
         processes_end_worker(target);
     }
     result->lost |= target->host.lost;
+    if (target->source->needs_new_root && target->root.pid) {
+        target->info.counters.restarts++;
+        processes_end_root(target);
+    }
 }
 
 static bool run(struct target *target, const struct target_input *input, unsigned timeout_ms,

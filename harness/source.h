@@ -95,6 +95,7 @@ struct source {
     const struct source_ops *ops;
     int fd;                      /* to poll for POLLIN, or -1 */
     struct ptedge_config config; /* for the decoder; fixed once open */
+    bool needs_new_root;         /* after a stop: a loss would spoil this root's later runs too */
 };
 
 /* True if this machine and user can trace with Intel PT; else `why` says what is wrong. */

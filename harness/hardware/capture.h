@@ -1,0 +1,41 @@
+/* The hardware source's state. See docs/hardware.md. */
+#ifndef HARNESS_HARDWARE_CAPTURE_H
+#define HARNESS_HARDWARE_CAPTURE_H
+
+#include "harness/hardware/cut.h"
+#include "harness/hardware/events.h"
+#include "harness/hardware/family.h"
+#include "harness/hardware/filters.h"
+#include "harness/source.h"
+
+struct capture {
+    struct source source;
+    struct source_host *host;
+    struct pmu pmu;
+    struct events events;
+    int cpu_claim;
+    struct filters filters;
+
+    pid_t keeper, root;
+    bool root_started;
+    uint64_t split_from; /* the position among the records from which an execve ends a slice */
+    struct family family;
+    ARRAY(struct code_range) new_code; /* mapped since all trace was last read */
+
+    struct target_stream stream;
+    struct cut cut;
+    bool needs_psb;    /* after a loss, as packets depend on those before */
+    bool starts_lost;  /* this run began with an earlier loss unmended */
+    bool overflowed;   /* in this run; the kernel then turns the event off */
+    bool out_of_touch; /* what we know of this root's processes or mappings may be wrong */
+};
+
+/* records.c */
+
+/* Reports what the kernel has published so far. */
+void capture_read(struct capture *capture);
+
+/* Marks the run as lost, and tells the user why unless `notice` is NULL. */
+void capture_lose(struct capture *capture, const char *notice);
+
+#endif

@@ -1,0 +1,155 @@
+#include "harness/hardware/events.h"
+
+#include "harness/hardware/cpu.h"
+#include "harness/source.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define WAKEUPS_PER_RING 8
+#define CLOCK_TOLERANCE_NS 20000 /* less than it takes to move to another CPU and do anything */
+
+static struct perf_event_attr dummy(void)
+{
+    return (struct perf_event_attr){
+        .size = sizeof(struct perf_event_attr),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_TID,
+        .sample_id_all = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+    };
+}
+
+static int open_event(struct perf_event_attr *attributes, pid_t pid, int cpu)
+{
+    return (int)syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static void close_event(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static int open_anchor(pid_t pid, int cpu)
+{
+    struct perf_event_attr attributes = dummy();
+    attributes.disabled = 1;
+    return open_event(&attributes, pid, cpu);
+}
+
+static int open_sideband(pid_t pid, int cpu)
+{
+    struct perf_event_attr attributes = dummy();
+    attributes.inherit = attributes.task = attributes.comm = attributes.comm_exec = 1;
+    attributes.mmap = attributes.mmap2 = 1;
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    return open_event(&attributes, pid, cpu);
+}
+
+static int open_trace(const struct pmu *pmu, pid_t pid, int cpu, size_t ring_size)
+{
+    struct perf_event_attr attributes = dummy();
+    attributes.type = pmu->type;
+    attributes.config = pmu->config;
+    attributes.inherit = attributes.disabled = attributes.enable_on_exec = 1;
+    attributes.watermark = 1;
+    attributes.wakeup_watermark = 1; /* at each record */
+    attributes.aux_watermark = (uint32_t)(ring_size / WAKEUPS_PER_RING);
+    return open_event(&attributes, pid, cpu);
+}
+
+/* The watermark is fixed when the event opens, so each size of ring needs its own. */
+static bool open_mapped_trace(struct events *events, const struct pmu *pmu, pid_t pid, size_t size,
+                              struct target_error *error)
+{
+    int failure;
+    do {
+        close_event(&events->trace);
+        events->trace = open_trace(pmu, pid, events->cpu, size);
+        if (events->trace < 0)
+            return pmu_explain_refusal(errno, error);
+        failure = ring_map(&events->ring, events->trace, size);
+        size /= 2;
+    } while ((failure == EPERM || failure == ENOMEM) && size >= RING_SMALLEST);
+
+    if (failure == EPERM)
+        return target_fail(error,
+                           "no locked memory is left for Intel PT's ring; raise 'ulimit -l', "
+                           "or run 'sudo sysctl kernel.perf_event_mlock_kb=20000'");
+    return !failure || target_fail(error, "cannot map Intel PT's ring: %s", strerror(failure));
+}
+
+bool events_open(struct events *events, const struct pmu *pmu, pid_t keeper, int cpu,
+                 size_t largest_ring, struct target_error *error)
+{
+    *events = (struct events){.cpu = cpu};
+    events->trace = events->sideband = events->root_anchor = events->exec_splitter = -1;
+    events->keeper_anchor = open_anchor(keeper, cpu);
+    if (events->keeper_anchor < 0)
+        return pmu_explain_refusal(errno, error);
+    if (!open_mapped_trace(events, pmu, keeper, largest_ring, error))
+        return false;
+    events->sideband = open_sideband(keeper, cpu);
+    if (events->sideband < 0)
+        return pmu_explain_refusal(errno, error);
+    return ioctl(events->sideband, PERF_EVENT_IOC_SET_OUTPUT, events->trace) == 0 ||
+           target_fail(error, "cannot follow the target's mappings: %s", strerror(errno));
+}
+
+void events_close(struct events *events)
+{
+    ring_unmap(&events->ring);
+    events_forget_root(events);
+    close_event(&events->sideband);
+    close_event(&events->trace);
+    close_event(&events->keeper_anchor);
+}
+
+bool events_switch(const struct events *events, bool on)
+{
+    return ioctl(events->trace, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) == 0;
+}
+
+/* Off and on again would miss what other threads do in between. */
+void events_flush(const struct events *events)
+{
+    if (!cpu_visit(events->cpu)) {
+        events_switch(events, false);
+        events_switch(events, true);
+    }
+}
+
+bool events_split_at_exec(struct events *events, pid_t root)
+{
+    struct perf_event_attr attributes = dummy();
+    attributes.inherit = attributes.disabled = attributes.enable_on_exec = 1;
+    events->root_anchor = open_anchor(root, events->cpu);
+    events->exec_splitter = open_event(&attributes, root, events->cpu);
+    return events->root_anchor >= 0 && events->exec_splitter >= 0;
+}
+
+void events_forget_root(struct events *events)
+{
+    close_event(&events->exec_splitter);
+    close_event(&events->root_anchor);
+}
+
+bool events_missed_time(struct events *events)
+{
+    struct {
+        uint64_t count, anywhere, on_our_cpu;
+    } times;
+    if (read(events->sideband, &times, sizeof times) != sizeof times)
+        return false;
+    uint64_t before = events->time_elsewhere;
+    events->time_elsewhere = times.anywhere - times.on_our_cpu;
+    return events->time_elsewhere > before + CLOCK_TOLERANCE_NS;
+}

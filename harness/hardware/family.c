@@ -1,0 +1,49 @@
+#include "harness/hardware/family.h"
+
+static struct relative *find(const struct family *family, pid_t pid)
+{
+    for (uint32_t i = 0; i < family->members.count; i++)
+        if (family->members.items[i].pid == pid)
+            return &family->members.items[i];
+    return NULL;
+}
+
+static bool put(struct family *family, struct relative relative)
+{
+    struct relative *known = find(family, relative.pid);
+    if (!known && !ARRAY_RESERVE(family->members, 1))
+        return false;
+    *(known ? known : &family->members.items[family->members.count++]) = relative;
+    return true;
+}
+
+enum kin family_kin(const struct family *family, pid_t pid)
+{
+    const struct relative *relative = find(family, pid);
+    return relative ? relative->kin : KIN_TARGET;
+}
+
+bool family_birth(struct family *family, pid_t pid, pid_t parent, bool early)
+{
+    struct relative *known = find(family, parent);
+    if (known && pid == parent) {
+        known->threads++;
+        return true;
+    }
+    if (known)
+        return put(family, (struct relative){pid, known->kin, 1});
+    return !early || put(family, (struct relative){pid, KIN_EARLY, pid == parent ? 2 : 1});
+}
+
+/* The other threads have ended by now. */
+bool family_execve(struct family *family, pid_t pid)
+{
+    return put(family, (struct relative){pid, KIN_FOREIGN, 1});
+}
+
+void family_death(struct family *family, pid_t pid)
+{
+    struct relative *relative = find(family, pid);
+    if (relative && --relative->threads == 0)
+        *relative = family->members.items[--family->members.count];
+}
