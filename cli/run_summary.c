@@ -1,5 +1,6 @@
 #include "cli/run_summary.h"
 
+#include "cli/last_branches.h"
 #include "feedback/input.h"
 
 #include <err.h>
@@ -50,7 +51,8 @@ static void print_coverage(struct runner *runner, const uint8_t *map, size_t map
     printf("map      %zu bytes set, hash %016" PRIx64 "\n", bytes_set, XXH3_64bits(map, map_size));
 }
 
-static bool run_and_print(struct runner *runner, const struct target_input *input, size_t map_size)
+static bool run_and_print(struct runner *runner, const struct target_input *input, size_t map_size,
+                          const struct last_branches *branches)
 {
     uint8_t *map = calloc(map_size, 1);
     struct runner_outcome outcome;
@@ -61,6 +63,8 @@ static bool run_and_print(struct runner *runner, const struct target_input *inpu
         map[MAP_FIXED_BYTE] = 0; /* as in `ptedge map` */
         print_outcome(&outcome);
         print_coverage(runner, map, map_size);
+        if (outcome.crashed || outcome.timed_out)
+            last_branches_print(branches, runner_target(runner));
     } else {
         warnx("%s", error.text);
     }
@@ -70,17 +74,21 @@ static bool run_and_print(struct runner *runner, const struct target_input *inpu
 
 int run_with_summary(struct runner_options options)
 {
+    struct last_branches branches = {0};
     input_buffer buffer = {0};
     struct target_input input;
     struct target_error error;
 
     options.target.show_output = true;
+    options.observer = last_branches_sink(&branches);
     struct runner *runner = runner_open(&options, &error);
     if (!runner)
         warnx("%s", error.text);
-    bool done = runner && (!options.target.library || input_read(&buffer, &input)) &&
-                run_and_print(runner, options.target.library ? &input : NULL, options.map_size);
+    bool done =
+        runner && (!options.target.library || input_read(&buffer, &input)) &&
+        run_and_print(runner, options.target.library ? &input : NULL, options.map_size, &branches);
     runner_close(runner);
+    last_branches_free(&branches);
     ARRAY_FREE(buffer);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -12,6 +12,11 @@ grep -q 'exited with status 7' summary.txt || fail "no exit status in: $(cat sum
 "${run[@]}" --timeout 200 -- "$outcomes" in/H. | grep 'timed out' >/dev/null || fail "no timeout"
 "${run[@]}" -- "$outcomes" in/S. >summary.txt
 grep -q 'signal 11' summary.txt || fail "no crash in: $(cat summary.txt)"
+# The last branch is a conditional one, and what stopped is the store through the null pointer.
+instruction() { objdump -d --start-address="$1" --stop-address=$(($1 + 8)) "$outcomes" | grep -m1 $'\t'; }
+[[ $(tail -n 2 summary.txt) =~ branch\ outcomes\+(0x[0-9a-f]+).*stopped\ at\ outcomes\+(0x[0-9a-f]+) &&
+    $(instruction "${BASH_REMATCH[1]}") == *$'\t'j* && $(instruction "${BASH_REMATCH[2]}") == *"movl   \$0x0,(%"* ]] ||
+    fail "wrong last branches: $(cat summary.txt)"
 "${run[@]}" --library "$outcomes_library" --function act <in/A. | grep 'signal 6' >/dev/null ||
     fail "no crash in the library"
 expect_exit 2 'multiple of 64' "${run[@]}" --map-size 1000 -- "$outcomes"
