@@ -174,31 +174,34 @@ void packets_on_lone_instruction(unsigned cpu, void *data)
         enter(block, GUEST_REGISTERS());
 }
 
+static inline void leave_for(uint64_t address)
+{
+    const struct block *last = self.last;
+    self.last = &outside;
+    if (last->kind == END_KERNEL)
+        disable();
+    else if (last->kind != END_OUTSIDE)
+        put_ip(TIP_PGD, address);
+}
+
 void packets_on_untraced_block(unsigned cpu, void *data)
 {
-    (void)cpu, (void)data;
+    (void)cpu;
     if (self.last != &outside)
-        packets_leave();
+        leave_for(((const struct block *)data)->start);
 }
 
 void packets_enter(const struct block *block, const void *registers)
 {
     if (block->kind == END_OUTSIDE)
-        packets_leave();
+        leave_for(block->start);
     else
         enter(block, registers);
 }
 
 void packets_leave(void)
 {
-    const struct block *last = self.last;
-    self.last = &outside;
-    if (last->kind == END_OUTSIDE)
-        return;
-    if (last->kind == END_INDIRECT || last->kind == END_KERNEL)
-        disable();
-    else
-        put_ip(TIP_PGD, code_is_known_traced(last->target) ? last->end : last->target);
+    leave_for(self.last->target);
 }
 
 void packets_interrupt(uint64_t address, bool fault)
@@ -210,7 +213,7 @@ void packets_interrupt(uint64_t address, bool fault)
     /* Only a fault stops a block part-way; a repeated string instruction ends it with no packet. */
     if (!(fault && inside)) {
         if (last->kind == END_KERNEL || !code_is_known_traced(address)) {
-            packets_leave();
+            leave_for(address);
             return;
         }
         settle(last, address, self.registers);

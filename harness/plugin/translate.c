@@ -131,7 +131,7 @@ static qemu_block_callback *callback_for(const struct qemu_plugin_tb *tb, struct
         callback = packets_on_lone_instruction;
     else if (traced)
         callback = packets_on_traced_block;
-    else if (may_reach_traced_code(block))
+    else if (!getenv("SPARSE") || may_reach_traced_code(block))
         callback = packets_on_untraced_block;
     if (!traced)
         block->kind = END_OUTSIDE;
@@ -145,7 +145,7 @@ void translate_block(qemu_plugin_id_t id, struct qemu_plugin_tb *tb)
     void *host_address = qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(tb, 0));
     if (!host_address) { /* the vsyscall page, which QEMU only pretends to have */
         qemu_plugin_register_vcpu_tb_exec_cb(tb, packets_on_untraced_block, QEMU_PLUGIN_CB_NO_REGS,
-                                             NULL);
+                                             keep((struct block){.start = qemu_plugin_tb_vaddr(tb), .kind = END_OUTSIDE}));
         return;
     }
     if (!started)

@@ -1,0 +1,88 @@
+# shellcheck shell=bash
+# What the tests of the target runner share.
+# shellcheck source=../lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
+
+programs=$PTEDGE_BUILD/tests/harness/programs
+tools=$PTEDGE_BUILD/tests/bin
+export TMPDIR=$scratch
+
+# drive [OPTION...] TARGET...: runs each line of standard input; notices go to notices.txt.
+drive() {
+    "$tools/${driver:-drive}" "$@" 2>notices.txt || fail "drive $*: $(cat notices.txt)"
+}
+
+# How each run of drive ended, as "exit 0,signal 11".
+endings() {
+    grep -oE '(exit [0-9]+|signal [0-9]+|timeout)( lost)?( damaged)? [0-9]+ [0-9a-f]{16}$' |
+        sed -E 's/ [0-9]+ [0-9a-f]{16}$//' | paste -sd,
+}
+
+expect_notice() {
+    grep -qE -- "$1" notices.txt || fail "no notice '$1' in: $(cat notices.txt)"
+}
+
+# expect_same WHAT EXPECTED_FILE ACTUAL_FILE
+expect_same() {
+    [[ -s $2 ]] || fail "$1: nothing to compare with"
+    diff "$2" "$3" >difference.txt || fail "$1 (< expected, > actual): $(head -20 difference.txt)"
+}
+
+# address_of SYMBOL PROGRAM
+address_of() {
+    nm "$2" | awk -v name="$1" '$3 == name { print $1 }'
+}
+
+# wait_until WHAT COMMAND...
+wait_until() {
+    local what=$1 try
+    shift
+    for ((try = 0; try < 1200; try++)); do
+        "$@" && return
+        sleep 0.05
+    done
+    fail "waited a minute until $what"
+}
+
+descendants() {
+    local child
+    for child in $(pgrep -P "$1"); do
+        echo "$child"
+        descendants "$child"
+    done
+}
+
+all_dead() {
+    local pid
+    for pid; do
+        [[ $(ps -o state= -p "$pid") =~ ^Z?$ ]] || return 1
+    done
+}
+
+# start_session [OPTION...] TARGET...: a drive in the background, whose pid is $session.
+start_session() {
+    rm -f requests replies
+    mkfifo requests replies
+    "$tools/${driver:-drive}" "$@" <requests >replies 2>notices.txt &
+    session=$!
+    exec {requests}>requests {replies}<replies
+}
+
+send() {
+    echo "$1" >&"$requests"
+}
+
+receive() {
+    read -r -t 120 -u "$replies" reply || fail "no reply: $(cat notices.txt)"
+    echo "$reply"
+}
+
+ask() {
+    send "$1"
+    receive
+}
+
+end_session() {
+    exec {requests}>&- {replies}<&-
+    wait "$session"
+}
