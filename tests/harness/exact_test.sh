@@ -50,16 +50,17 @@ for how in 0 1 2 3 4 5; do
 done
 check 'thread-crash 0'
 
-# Exec mode traces the start-up code as well.
+# Exec mode traces the start-up code as well. Stepping begins after the libraries'.
+modules=(scenes)
 step 0 'branches 20 signals 1 threads 2 crash 0' "$scenes"
-compare edge '' --edges --mode exec "$scenes"
+compare edge '' --edges --mode exec --module "scenes$bits" "$scenes"
 
 # An entry by its address, in a stripped copy.
 entry=$(address_of act_all "$scenes")
 strip -o "scenes$bits" "$scenes"
 step "$entry" 'branches 20 signals 1' "./scenes$bits"
-compare edge '' --edges --entry "$entry" "./scenes$bits"
-compare edge '' --edges --entry "0x$entry" --mode fork "./scenes$bits"
+compare edge '' --edges --exclude 'liblinked*' --entry "$entry" "./scenes$bits"
+compare edge '' --edges --exclude 'liblinked*' --entry "0x$entry" --mode fork "./scenes$bits"
 
 if ((bits == 64)); then
     check abc "$programs/exceptions"
