@@ -27,9 +27,9 @@ extern struct agent agent;
 /* Takes our variables out of the environment. False if ptedge did not start this process. */
 bool agent_configure(void);
 
+/* Each gives a descriptor out of the target's way, or -1. */
 int agent_open(enum channel channel, int flags);
-
-/* A copy of `fd` at a number out of the target's way, or -1. */
+int agent_open_aside(const char *path, int flags);
 int agent_duplicate(int fd);
 
 /* Opens the channels that the next two use. */
@@ -101,14 +101,12 @@ bool settings_restore(const struct settings *saved);
 struct mappings {
     struct ranges saved, writable;
     struct ranges present, present_writable;
-    int statm;
+    int statm; /* /proc/self/statm, opened before the descriptors are saved */
     uint64_t sizes[2];
 };
 
 bool mappings_list_writable(struct ranges *writable);
 
-/* Opens what the next two need; call it before the descriptors are saved. */
-void mappings_open(struct mappings *mappings);
 bool mappings_save(struct mappings *mappings);
 
 /* Unmaps what is new. False if some of the saved memory is gone. */

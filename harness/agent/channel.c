@@ -46,15 +46,20 @@ int agent_duplicate(int fd)
     return copy >= 0 ? copy : fcntl(fd, F_DUPFD_CLOEXEC, CHANNEL_KEEPER);
 }
 
-int agent_open(enum channel channel, int flags)
+int agent_open_aside(const char *path, int flags)
 {
-    char path[48];
-    snprintf(path, sizeof path, CHANNEL_PATH, agent.keeper, channel);
     int fd = open(path, flags | O_CLOEXEC), moved = agent_duplicate(fd);
     if (moved < 0)
         return fd;
     close(fd);
     return moved;
+}
+
+int agent_open(enum channel channel, int flags)
+{
+    char path[48];
+    snprintf(path, sizeof path, CHANNEL_PATH, agent.keeper, channel);
+    return agent_open_aside(path, flags);
 }
 
 void agent_connect(void)

@@ -1,7 +1,6 @@
 #include "harness/agent/agent.h"
 #include "harness/common/maps.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -33,14 +32,6 @@ static void read_sizes(const struct mappings *mappings, uint64_t sizes[2])
     sizes[0] = strtoull(cursor, &cursor, 10);
     for (int field = 2; field <= 6; field++)
         sizes[1] = strtoull(cursor, &cursor, 10);
-}
-
-void mappings_open(struct mappings *mappings)
-{
-    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    mappings->statm = agent_duplicate(fd);
-    if (fd >= 0)
-        close(fd);
 }
 
 bool mappings_save(struct mappings *mappings)

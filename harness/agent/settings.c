@@ -15,11 +15,7 @@ bool settings_save(struct settings *saved)
     saved->umask = umask(0);
     umask(saved->umask);
 
-    int directory = open(".", O_PATH | O_CLOEXEC);
-    if (directory < 0)
-        return false;
-    saved->directory = agent_duplicate(directory);
-    close(directory);
+    saved->directory = agent_open_aside(".", O_PATH);
     return saved->directory >= 0;
 }
 

@@ -4,6 +4,7 @@
 #include "harness/common/memory_copy.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -16,7 +17,7 @@ struct snapshot {
     ucontext_t entry, own;
     pid_t worker;
     bool taken;
-    int exit_code;
+    int exit_code, pagemap;
     long program_break;
     struct settings settings;
     struct descriptors descriptors;
@@ -59,8 +60,10 @@ static bool save_memory(void)
 static bool save(void)
 {
     snapshot->program_break = syscall(SYS_brk, 0);
-    if (!agent.emulated)
-        mappings_open(&snapshot->mappings);
+    if (agent.emulated)
+        snapshot->pagemap = agent_open_aside("/proc/self/pagemap", O_RDONLY);
+    else
+        snapshot->mappings.statm = agent_open_aside("/proc/self/statm", O_RDONLY);
     return settings_save(&snapshot->settings) && descriptors_save(&snapshot->descriptors) &&
            save_memory();
 }
@@ -107,9 +110,9 @@ static enum lasting_change restore(void)
 
     if (agent.emulated) {
         mappings_unmap(&snapshot->changes.mapped);
-        agent_hypercall(HYPERCALL_RESTORE, NULL);
+        agent_hypercall(HYPERCALL_RESTORE, &snapshot->pagemap);
     } else if (mappings_restore(&snapshot->mappings)) {
-        memory_restore(&snapshot->memory);
+        memory_restore(&snapshot->memory, -1);
     } else {
         return LASTING_MAPPING;
     }

@@ -12,7 +12,7 @@ enum hypercall {
     HYPERCALL_THREADS,   /* out: their number, as a uint32_t */
     HYPERCALL_SAVE,      /* in and out: struct save_request */
     HYPERCALL_CHANGES,   /* out: struct run_changes */
-    HYPERCALL_RESTORE,
+    HYPERCALL_RESTORE,   /* in: an int, the descriptor of /proc/self/pagemap or -1 */
 };
 
 struct save_request {

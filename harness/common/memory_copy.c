@@ -7,7 +7,13 @@
 
 #define PAGE UINT64_C(4096)
 #define MOST_WRITABLE (UINT64_C(64) << 30)
-#define PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
+
+/* Bits of an entry in pagemap. */
+#define PRESENT (UINT64_C(1) << 63)
+#define SWAPPED (UINT64_C(1) << 62)
+#define OF_A_FILE (UINT64_C(1) << 61)
+#define EXCLUSIVE (UINT64_C(1) << 56)
+#define ENTRIES_AT_ONCE 512
 
 /* Stacks and heaps grow into the pages beside those in use, and copying a page is some ten times
  * cheaper than faulting it in again. */
@@ -30,13 +36,13 @@ static void leave_out(struct memory_copy *copy, uint64_t start, uint64_t end)
 
 static void find_untouched(struct memory_copy *copy, int pagemap, uint64_t start, uint64_t end)
 {
-    uint64_t entries[512], address = start, untouched_from = start;
+    uint64_t entries[ENTRIES_AT_ONCE], address = start, untouched_from = start;
     while (address < end) {
         ssize_t got = pread(pagemap, entries, sizeof entries, (off_t)(address / PAGE * 8));
         if (got < 8)
             break;
         for (ssize_t i = 0; i < got / 8 && address < end; i++, address += PAGE) {
-            if (entries[i] & PRESENT_OR_SWAPPED) {
+            if (entries[i] & (PRESENT | SWAPPED)) {
                 leave_out(copy, untouched_from, address);
                 untouched_from = address + PAGE;
             }
@@ -83,7 +89,28 @@ bool memory_save(struct memory_copy *copy, const struct ranges *writable, uint64
     return true;
 }
 
-void memory_restore(const struct memory_copy *copy)
+static bool may_be_written(uint64_t entry)
+{
+    return !(entry & PRESENT) || (entry & (OF_A_FILE | EXCLUSIVE)) == EXCLUSIVE;
+}
+
+static void restore_range(struct range range, const uint8_t *from, int pagemap)
+{
+    uint64_t entries[ENTRIES_AT_ONCE], address = range.start;
+    while (pagemap >= 0 && address < range.end) {
+        uint64_t left = (range.end - address) / PAGE;
+        size_t wanted = left < ENTRIES_AT_ONCE ? (size_t)left : ENTRIES_AT_ONCE;
+        ssize_t got = pread(pagemap, entries, wanted * 8, (off_t)(address / PAGE * 8));
+        if (got < 8)
+            break;
+        for (ssize_t i = 0; i < got / 8; i++, address += PAGE, from += PAGE)
+            if (may_be_written(entries[i]))
+                memcpy(pointer_to(address), from, PAGE);
+    }
+    memcpy(pointer_to(address), from, (size_t)(range.end - address));
+}
+
+void memory_restore(const struct memory_copy *copy, int pagemap)
 {
     for (size_t i = 0; i < copy->untouched.count; i++) {
         struct range range = copy->untouched.items[i];
@@ -92,7 +119,7 @@ void memory_restore(const struct memory_copy *copy)
     const uint8_t *from = copy->bytes;
     for (size_t i = 0; i < copy->copied.count; i++) {
         struct range range = copy->copied.items[i];
-        memcpy(pointer_to(range.start), from, (size_t)(range.end - range.start));
+        restore_range(range, from, pagemap);
         from += range.end - range.start;
     }
 }

@@ -18,6 +18,8 @@ struct memory_copy {
  * outside them. Returns false if they are too large. */
 bool memory_save(struct memory_copy *copy, const struct ranges *writable, uint64_t base);
 
-void memory_restore(const struct memory_copy *copy);
+/* `pagemap` is -1, or /proc/self/pagemap to copy only the pages that this process does not still
+ * share with its parent or a file. That is wrong once it has dropped any with madvise or brk. */
+void memory_restore(const struct memory_copy *copy, int pagemap);
 
 #endif

@@ -22,11 +22,6 @@ bool code_is_known_traced(uint64_t address)
     return holds(&traced, address);
 }
 
-bool code_is_known_untraced(uint64_t address)
-{
-    return holds(&untraced, address);
-}
-
 void code_unmapped(uint64_t address, uint64_t size)
 {
     pthread_mutex_lock(&lock);

@@ -18,10 +18,10 @@
 /* More than is written between two looks at the limit. */
 #define SLACK 128
 
-static const struct block outside = {.kind = END_OUTSIDE};
+#define OUTSIDE ((packed_block)END_OUTSIDE)
 
 static THREAD_LOCAL struct stream {
-    const struct block *last; /* the block that is running, whose end is not settled */
+    packed_block last; /* the block that is running, whose end is not settled */
     uint8_t *bytes;           /* NULL until the stream begins */
     struct slot *slot;
     uint32_t head, limit;
@@ -31,7 +31,7 @@ static THREAD_LOCAL struct stream {
     bool muted;
     struct slot no_slot; /* these two take the packets that nobody will read */
     uint8_t no_bytes[8 * SLACK];
-} self = {.last = &outside};
+} self;
 
 static inline void publish(uint32_t head)
 {
@@ -82,8 +82,8 @@ static void put_mode(void)
     put_bytes((const uint8_t[]){MODE, guest.is_64_bit ? MODE_64 : MODE_32}, 2);
 }
 
-/* `running` is the block about to run, or NULL if tracing is off. */
-static void put_psb(const struct block *running)
+/* `running` is the block about to run, or OUTSIDE. */
+static void put_psb(packed_block running)
 {
     static const uint8_t psb[] = {2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
                                   2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82};
@@ -91,8 +91,8 @@ static void put_psb(const struct block *running)
     put_bytes(psb, sizeof psb);
     self.last_ip = 0;
     put_mode();
-    if (running)
-        put_ip(FUP, running->start);
+    if (running != OUTSIDE)
+        put_ip(FUP, block_start(running));
     put_bytes(psbend, sizeof psbend);
 }
 
@@ -106,7 +106,7 @@ static void begin_stream(void)
     self.bytes[0] = 0;
     publish(0);
     self.slot->state = SLOT_WRITING;
-    put_psb(NULL);
+    put_psb(OUTSIDE);
     put_mode();
 }
 
@@ -139,87 +139,86 @@ static void stop_before(uint64_t address)
 }
 
 /* Writes how `last` led to traced code at `address`. */
-static inline void settle(const struct block *last, uint64_t address, const void *registers)
+static inline void settle(packed_block last, uint64_t address, const void *registers)
 {
-    if (last->kind == END_CONDITIONAL)
-        put_bit(address != last->end);
-    else if (last->kind == END_INDIRECT)
+    if (block_kind(last) == END_CONDITIONAL)
+        put_bit(address != block_start(last) + block_size(last));
+    else if (block_kind(last) == END_INDIRECT)
         put_ip(TIP, address);
-    else if (last->kind != END_DIRECT)
+    else if (block_kind(last) < END_DIRECT)
         enable(address, registers);
 }
 
-static inline void enter(const struct block *block, const void *registers)
+static inline void enter(packed_block block, const void *registers)
 {
-    const struct block *last = self.last;
+    packed_block last = self.last;
     self.last = block;
-    settle(last, block->start, registers);
+    settle(last, block_start(block), registers);
     if (self.head >= self.limit)
         make_room();
+}
+
+static __attribute__((noinline)) void leave_for(uint64_t address)
+{
+    if (block_kind(self.last) == END_KERNEL)
+        disable();
+    else if (self.last != OUTSIDE)
+        put_ip(TIP_PGD, address);
+    self.last = OUTSIDE;
 }
 
 void packets_on_traced_block(unsigned cpu, void *data)
 {
     (void)cpu;
-    enter(data, GUEST_REGISTERS());
+    enter((packed_block)data, GUEST_REGISTERS());
 }
 
 void packets_on_lone_instruction(unsigned cpu, void *data)
 {
     (void)cpu;
-    const struct block *block = data;
-    if (block->start >= self.last->start && block->start < self.last->end)
+    packed_block block = (packed_block)data;
+    if (block_holds(self.last, block_start(block)))
         self.last = block;
     else
         enter(block, GUEST_REGISTERS());
 }
 
-static inline void leave_for(uint64_t address)
-{
-    const struct block *last = self.last;
-    self.last = &outside;
-    if (last->kind == END_KERNEL)
-        disable();
-    else if (last->kind != END_OUTSIDE)
-        put_ip(TIP_PGD, address);
-}
-
 void packets_on_untraced_block(unsigned cpu, void *data)
 {
     (void)cpu;
-    if (self.last != &outside)
-        leave_for(((const struct block *)data)->start);
+    if (__builtin_expect(self.last != OUTSIDE, false))
+        leave_for(block_start((packed_block)data));
 }
 
-void packets_enter(const struct block *block, const void *registers)
+void packets_enter(packed_block block, const void *registers)
 {
-    if (block->kind == END_OUTSIDE)
-        leave_for(block->start);
+    if (block_kind(block) == END_OUTSIDE)
+        leave_for(block_start(block));
     else
         enter(block, registers);
 }
 
 void packets_leave(void)
 {
-    leave_for(self.last->target);
+    if (self.last != OUTSIDE)
+        disable();
+    self.last = OUTSIDE;
 }
 
 void packets_interrupt(uint64_t address, bool fault)
 {
-    const struct block *last = self.last;
-    if (last->kind == END_OUTSIDE)
+    if (self.last == OUTSIDE)
         return;
-    bool inside = address >= last->start && address < last->end;
     /* Only a fault stops a block part-way; a repeated string instruction ends it with no packet. */
-    if (!(fault && inside)) {
-        if (last->kind == END_KERNEL || !code_is_known_traced(address)) {
+    if (!(fault && block_holds(self.last, address))) {
+        if (block_kind(self.last) == END_KERNEL || !code_is_known_traced(address)) {
             leave_for(address);
             return;
         }
-        settle(last, address, self.registers);
+        settle(self.last, address, self.registers);
     }
     stop_before(address);
-    self.last = &outside;
+    self.last = OUTSIDE;
 }
 
 void packets_close(bool muted)
@@ -234,10 +233,10 @@ void packets_close(bool muted)
 void packets_forget(void)
 {
     self.bytes = NULL;
-    self.last = &outside;
+    self.last = OUTSIDE;
 }
 
 const void *packets_registers(void)
 {
-    return self.last == &outside ? NULL : self.registers;
+    return self.last == OUTSIDE ? NULL : self.registers;
 }

@@ -2,7 +2,7 @@
  * chosen modules and return compression off.
  *
  * A callback at the start of each traced block settles how the block before it ended. Outside the
- * chosen modules only blocks that can lead back into them have a callback.
+ * chosen modules the callback only notices that traced code was left, and where for.
  */
 #ifndef HARNESS_PLUGIN_PLUGIN_H
 #define HARNESS_PLUGIN_PLUGIN_H
@@ -31,18 +31,42 @@ static inline void *guest_memory(uint64_t address)
 #define GUEST_REGISTERS() (*(const void **)__builtin_frame_address(0))
 
 enum block_end {
+    END_OUTSIDE, /* the block is not traced */
     END_CONDITIONAL,
     END_INDIRECT,
-    END_DIRECT,  /* also a block that ends with no branch */
-    END_KERNEL,  /* a system call or a software interrupt */
-    END_OUTSIDE, /* the block is not traced */
+    END_KERNEL, /* a system call or a software interrupt */
+    END_DIRECT, /* from here on, no packet is needed */
+    END_NO_BRANCH,
 };
 
-struct block {
-    uint64_t start, end;
-    uint64_t target; /* of a conditional or direct branch; else `end` */
-    enum block_end kind;
-};
+/* One word, so that a callback gets all of it as its argument and has no cache line to fetch: 48
+ * bits of address, 13 of size, as QEMU keeps a block within two pages, and 3 of enum block_end. */
+typedef uint64_t packed_block;
+
+static inline packed_block block_pack(uint64_t start, uint64_t end, enum block_end kind)
+{
+    return start << 16 | (end - start) << 3 | kind;
+}
+
+static inline uint64_t block_start(packed_block block)
+{
+    return (uint64_t)((int64_t)block >> 16);
+}
+
+static inline uint64_t block_size(packed_block block)
+{
+    return (uint16_t)block >> 3;
+}
+
+static inline enum block_end block_kind(packed_block block)
+{
+    return (enum block_end)(block & 7);
+}
+
+static inline bool block_holds(packed_block block, uint64_t address)
+{
+    return address - block_start(block) < block_size(block);
+}
 
 /* plugin.c */
 
@@ -52,17 +76,19 @@ void plugin_retranslate(void);
 /* translate.c */
 
 void translate_block(qemu_plugin_id_t id, struct qemu_plugin_tb *tb);
+
+/* Never false in error. */
 bool translate_has_seen(uint64_t address);
 
 /* packets.c: each acts on the calling thread. */
 
 qemu_block_callback packets_on_traced_block, packets_on_untraced_block;
-void packets_enter(const struct block *block, const void *registers);
+void packets_enter(packed_block block, const void *registers);
 
 /* As packets_enter, but `block` may be an instruction of the last block, run again alone. */
 qemu_block_callback packets_on_lone_instruction;
 
-/* The thread is in the kernel or in untraced code. */
+/* The thread is in the kernel. */
 void packets_leave(void);
 
 /* A signal stopped the thread before `address`. With `fault`, the instruction there raised it. */
@@ -95,7 +121,6 @@ enum slot_state runner_ask(struct slot *slot, enum slot_state state);
 /* Asks the runner if the mapping at `address` is new. */
 bool code_is_traced(uint64_t address);
 bool code_is_known_traced(uint64_t address);
-bool code_is_known_untraced(uint64_t address);
 void code_mapped(uint64_t address, uint64_t size, int fd, uint64_t offset);
 void code_unmapped(uint64_t address, uint64_t size);
 void code_after_fork(void);

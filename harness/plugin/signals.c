@@ -143,10 +143,10 @@ static void interrupt_at(struct position at, int number)
 void signals_on_handler_block(unsigned cpu, void *data)
 {
     (void)cpu;
-    const struct block *block = data;
+    packed_block block = (packed_block)data;
     const void *registers = GUEST_REGISTERS();
     struct position at = position_of(registers);
-    at.ip = block->start;
+    at.ip = block_start(block);
     interrupt_at(at, 0);
     packets_enter(block, registers);
 }

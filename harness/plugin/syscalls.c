@@ -16,6 +16,8 @@ enum call {
     CALL_MUNMAP,
     CALL_MPROTECT,
     CALL_MREMAP,
+    CALL_MADVISE,
+    CALL_BRK,
     CALL_ODD_MAPPING,
     CALL_SIGACTION,
     CALL_SIGNAL,
@@ -33,6 +35,7 @@ enum call {
 /* clang-format off */
 static const uint8_t calls_64[CALL_NUMBERS] = {
     [9] = CALL_MMAP, [11] = CALL_MUNMAP, [10] = CALL_MPROTECT, [25] = CALL_MREMAP,
+    [28] = CALL_MADVISE, [12] = CALL_BRK,
     [30] = CALL_ODD_MAPPING, [67] = CALL_ODD_MAPPING, /* shmat, shmdt */
     [13] = CALL_SIGACTION, [56] = CALL_CLONE, [57] = CALL_FORK, [58] = CALL_FORK,
     [59] = CALL_EXECVE, [322] = CALL_EXECVE, [60] = CALL_EXIT, [231] = CALL_EXIT,
@@ -45,6 +48,7 @@ static const uint8_t calls_64[CALL_NUMBERS] = {
 
 static const uint8_t calls_32[CALL_NUMBERS] = {
     [192] = CALL_MMAP, [91] = CALL_MUNMAP, [125] = CALL_MPROTECT, [163] = CALL_MREMAP,
+    [219] = CALL_MADVISE, [45] = CALL_BRK,
     [90] = CALL_ODD_MAPPING, [117] = CALL_ODD_MAPPING,  /* the first mmap, ipc */
     [397] = CALL_ODD_MAPPING, [398] = CALL_ODD_MAPPING, /* shmat, shmdt */
     [67] = CALL_SIGACTION, [174] = CALL_SIGACTION, [48] = CALL_SIGNAL,
@@ -65,6 +69,8 @@ static _Atomic uint32_t threads = 1;
 static bool watching;
 static struct run_changes changes;
 static struct memory_copy memory;
+static bool dropped_pages; /* of the snapshot, in this run */
+static uint64_t program_break, saved_break;
 
 static enum call call_of(int64_t number)
 {
@@ -98,9 +104,14 @@ static void note_lasting(enum lasting_change change)
 }
 
 /* Memory that the run did not map itself belongs to the snapshot. */
+static bool is_new(uint64_t address, uint64_t size)
+{
+    return size == 0 || ranges_cover(&changes.mapped, address, address + size);
+}
+
 static void note_altered(uint64_t address, uint64_t size)
 {
-    if (watching && size && !ranges_cover(&changes.mapped, address, address + size))
+    if (watching && !is_new(address, size))
         note_lasting(LASTING_MAPPING);
 }
 
@@ -142,6 +153,7 @@ static void serve_agent(enum hypercall request, void *data)
     case HYPERCALL_SAVE: {
         struct save_request *save = data;
         watching = memory_save(&memory, &save->writable, guest.base);
+        saved_break = program_break;
         save->bytes_saved = watching ? memory.size : 0;
         changes.settings = 0;
         break;
@@ -152,7 +164,8 @@ static void serve_agent(enum hypercall request, void *data)
                    changes.mapped.count * sizeof(struct range));
         break;
     case HYPERCALL_RESTORE:
-        memory_restore(&memory);
+        memory_restore(&memory, dropped_pages ? -1 : *(int *)data);
+        dropped_pages = false;
         changes.settings = 0;
         break;
     }
@@ -200,6 +213,13 @@ static void after_success(enum call call, uint64_t result)
     case CALL_MREMAP:
         note_unmapped(arguments[0], whole_pages(arguments[1]));
         note_mapped(result, whole_pages(arguments[2]), arguments[3] & MREMAP_FIXED);
+        break;
+    case CALL_MADVISE:
+        dropped_pages |= watching && !is_new(arguments[0], arguments[1]);
+        break;
+    case CALL_BRK:
+        program_break = result;
+        dropped_pages |= result < saved_break;
         break;
     case CALL_ODD_MAPPING:
         note_lasting(LASTING_MAPPING);
