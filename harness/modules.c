@@ -8,8 +8,9 @@
 #include <sys/stat.h>
 
 static const char *const runtime[] = {
-    "ld",        "libc",     "libm",     "libmvec",   "libdl",  "libpthread", "librt",   "libutil",
-    "libresolv", "libnss_*", "libgcc_s", "libstdc++", "libc++", "libc++abi",  "libunwind",
+    "ld",         "libc",      "libm",    "libmvec",   "libdl",
+    "libpthread", "librt",     "libutil", "libresolv", "libnss_*",
+    "libgcc_s",   "libstdc++", "libc++",  "libc++abi", "libunwind",
 };
 
 static const char *base_name(const char *path)
@@ -34,7 +35,8 @@ static bool names_file(const char *name, const char *file)
     if (strncasecmp(name, file, length) != 0)
         return false;
     const char *rest = file + length;
-    return rest[0] == '\0' || rest[0] == '.' || (rest[0] == '-' && rest[1] >= '0' && rest[1] <= '9');
+    return rest[0] == '\0' || rest[0] == '.' ||
+           (rest[0] == '-' && rest[1] >= '0' && rest[1] <= '9');
 }
 
 bool target_name_matches(const char *name, const char *path)

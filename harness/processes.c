@@ -52,6 +52,9 @@ static void handle_event(void *context, const struct event *event)
         target->run_done = true;
         target->run_status = event->value;
         break;
+    case EVENT_FORKED:
+        target->run_forked = true;
+        break;
     case EVENT_CANNOT_UNDO:
         if (event->value > 0 && event->value < LASTING_COUNT)
             target->lasting = (enum lasting_change)event->value;
@@ -126,12 +129,17 @@ void processes_stop_tracing(struct target *target)
     target->tracing = false;
 }
 
-static void bury(struct target *target, pid_t survivor)
+void processes_sweep(struct target *target)
 {
     keeper_ask(&target->keeper, KEEPER_SWEEP);
     processes_stop_tracing(target);
     if (target->source->ops->buried)
-        target->source->ops->buried(target->source, survivor);
+        target->source->ops->buried(target->source, target->root.pid);
+}
+
+static void bury(struct target *target)
+{
+    processes_sweep(target);
     keeper_empty(&target->keeper, CHANNEL_GO);
     target->worker = (struct process){0};
     target->worker_runs = 0;
@@ -145,7 +153,8 @@ void processes_end_root(struct target *target)
         kill(target->root.pid, SIGKILL);
         processes_wait(target, root_has_exited, now_ns() + DEATH_LIMIT);
     }
-    bury(target, 0);
+    target->root.pid = 0;
+    bury(target);
     keeper_empty(&target->keeper, CHANNEL_SERVER);
     keeper_empty(&target->keeper, CHANNEL_EVENTS);
     target->keeper.unread_size = 0;
@@ -162,7 +171,7 @@ void processes_end_worker(struct target *target)
         target->info.counters.restarts++;
         processes_end_root(target);
     } else if (target->worker.exited) {
-        bury(target, target->root.pid);
+        bury(target);
     }
 }
 
@@ -217,8 +226,9 @@ bool processes_explain_failure(struct target *target, struct target_error *error
 {
     bool emulated = target->info.source == TARGET_SOURCE_EMULATED;
     const char *path = target->program.path;
-    if (target->start_errno == ENOENT && !emulated && target->program.dynamic)
-        return target_fail(error, "cannot run '%s': its loader is missing%s", path,
+    const char *loader = target->program.loader;
+    if (loader[0] && access(loader, F_OK) != 0 && !getenv("QEMU_LD_PREFIX"))
+        return target_fail(error, "'%s' needs the loader %s, which is missing%s", path, loader,
                            target->program.bits == 32 ? "; install libc6-i386" : "");
     if (target->start_errno)
         return target_fail(error, "cannot run '%s': %s", emulated ? target->qemu : path,

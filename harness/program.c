@@ -68,10 +68,9 @@ bool find_helper(const char *name, char path[PATH_MAX], struct target_error *err
             realpath(candidate, path))
             return true;
     }
-    return target_fail(error, "ptedge's file '%s' is not in %s/../" PTEDGE_HELPER_DIR "; %s", name,
-                       own,
-                       strstr(name, "32")
-                           ? "32-bit targets need a ptedge built with gcc-multilib installed"
+    return target_fail(
+        error, "ptedge's file '%s' is not in %s/../" PTEDGE_HELPER_DIR "; %s", name, own,
+        strstr(name, "32") ? "32-bit targets need a ptedge built with gcc-multilib installed"
                            : "install ptedge again, or set PTEDGE_HELPERS to the file's folder");
 }
 
@@ -165,11 +164,15 @@ static bool describe(struct program *program, const char *name, struct elf_file 
     GElf_Phdr interpreter;
     program->dynamic = next_segment(file.elf, PT_INTERP, &(int){0}, &interpreter);
     program->takes_agent = program->dynamic && starts_through_glibc(file.elf, &interpreter);
+    if (program->dynamic && interpreter.p_filesz < sizeof program->loader &&
+        pread(file.fd, program->loader, interpreter.p_filesz, (off_t)interpreter.p_offset) < 0)
+        program->loader[0] = '\0';
     return true;
 }
 
 static bool inspect(struct program *program, const char *name, struct target_error *error)
 {
+    memset(program->loader, 0, sizeof program->loader);
     if (!realpath(program->as_found, program->path))
         return target_fail(error, "cannot find '%s': %s", name, strerror(errno));
     struct elf_file file = open_elf(program->path);

@@ -9,6 +9,7 @@
 struct program {
     char path[PATH_MAX];     /* with links resolved */
     char as_found[PATH_MAX]; /* absolute, under the name that the user gave */
+    char loader[256];        /* its ELF interpreter, or empty */
     unsigned bits;
     bool dynamic;
     bool takes_agent; /* it starts through glibc's __libc_start_main, in a shared library */

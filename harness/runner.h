@@ -59,7 +59,7 @@ struct target {
     struct process root, worker;
     int start_errno;
     unsigned entry_threads, snapshot_mib;
-    bool keeper_dead, run_done;
+    bool keeper_dead, run_done, run_forked;
     int run_status;
     enum lasting_change lasting;
 
@@ -121,6 +121,9 @@ bool processes_start_worker(struct target *target, struct target_error *error);
 /* Each kills what is still alive, and finishes its trace. */
 void processes_end_worker(struct target *target);
 void processes_end_root(struct target *target);
+
+/* Kills the orphans, and finishes the trace of all but the fork server. */
+void processes_sweep(struct target *target);
 
 void processes_stop_tracing(struct target *target);
 

@@ -15,8 +15,8 @@
 #define LARGEST_EMULATED_SNAPSHOT_MIB 256
 
 static const char *const lasting_texts[LASTING_COUNT] = {
-    [LASTING_THREAD] = "started a thread",
-    [LASTING_CHILD] = "started a process",
+    [LASTING_THREAD] = "left a thread running",
+    [LASTING_CHILD] = "left a child process",
     [LASTING_MAPPING] = "unmapped or protected memory that it had at its entry",
     [LASTING_DESCRIPTOR] = "closed descriptors that are not its own",
     [LASTING_SETTING] = "changed a setting of its process for good",
@@ -102,7 +102,7 @@ static void count_lasting_change(struct target *target)
 static bool release(struct target *target, struct target_error *error)
 {
     struct source_host *host = &target->host;
-    host->lost = target->run_done = false;
+    host->lost = target->run_done = target->run_forked = false;
     target->lasting = LASTING_NONE;
     if (host->sink.begin)
         host->sink.begin(host->sink.context);
@@ -132,6 +132,8 @@ static void finish(struct target *target, struct target_result *result)
     if (target->info.mode == TARGET_MODE_EXEC) {
         processes_end_root(target);
     } else if (target->run_done && !process_is_gone(target)) {
+        if (target->run_forked)
+            processes_sweep(target);
         processes_stop_tracing(target);
     } else {
         /* The run was cut short by the death of the fork server, and says nothing of the input. */
@@ -151,13 +153,12 @@ static bool run(struct target *target, const struct target_input *input, unsigne
 {
     if (!input_put(target, input, error) || !ensure_process(target, error))
         return false;
-    *result = (struct target_result){.pid = runner_of(target)->pid,
-                                     .fresh = target->worker_runs++ == 0};
+    *result =
+        (struct target_result){.pid = runner_of(target)->pid, .fresh = target->worker_runs++ == 0};
     if (!release(target, error))
         return false;
-    result->timed_out = !processes_wait(target, run_is_over,
-                                        timeout_ms ? now_ns() + timeout_ms * MILLISECOND
-                                                   : NO_DEADLINE);
+    result->timed_out = !processes_wait(
+        target, run_is_over, timeout_ms ? now_ns() + timeout_ms * MILLISECOND : NO_DEADLINE);
     if (target->info.mode == TARGET_MODE_EXEC && failed_to_start(target))
         return processes_explain_failure(target, error);
     finish(target, result);

@@ -84,7 +84,8 @@ struct source_ops {
     /* The run is over: its processes are dead, or wait in the agent. Reports all that is left. */
     void (*stop)(struct source *source);
 
-    /* Optional, after a stop: every process of the target is dead but `survivor`, which may be 0. */
+    /* Optional, after a stop: every process of the target is dead but `survivor`, which may be 0.
+     */
     void (*buried)(struct source *source, pid_t survivor);
 
     void (*close)(struct source *source);

@@ -42,7 +42,9 @@ bool agent_owns(int fd);
 /* Does nothing unless emulated. */
 void agent_hypercall(enum hypercall request, void *data);
 
+/* The target's threads; and those with the emulator's own. */
 unsigned agent_count_threads(void);
+unsigned agent_count_tasks(void);
 
 /* server.c */
 

@@ -111,13 +111,15 @@ void agent_hypercall(enum hypercall request, void *data)
     errno = saved_errno;
 }
 
+unsigned agent_count_tasks(void)
+{
+    struct stat tasks;
+    return stat("/proc/self/task", &tasks) == 0 ? (unsigned)tasks.st_nlink - 2 : 1;
+}
+
 unsigned agent_count_threads(void)
 {
-    uint32_t threads = 1;
-    struct stat tasks;
-    if (agent.emulated)
-        agent_hypercall(HYPERCALL_THREADS, &threads);
-    else if (stat("/proc/self/task", &tasks) == 0)
-        threads = (uint32_t)tasks.st_nlink - 2;
+    uint32_t threads = agent_count_tasks();
+    agent_hypercall(HYPERCALL_THREADS, &threads);
     return threads;
 }

@@ -18,7 +18,8 @@ struct snapshot {
     pid_t worker;
     bool taken;
     int exit_code, pagemap;
-    long program_break;
+    unsigned tasks;
+    long program_break, faults_of_children;
     struct settings settings;
     struct descriptors descriptors;
     struct mappings mappings;
@@ -60,6 +61,7 @@ static bool save_memory(void)
 static bool save(void)
 {
     snapshot->program_break = syscall(SYS_brk, 0);
+    snapshot->tasks = agent_count_tasks();
     if (agent.emulated)
         snapshot->pagemap = agent_open_aside("/proc/self/pagemap", O_RDONLY);
     else
@@ -68,26 +70,46 @@ static bool save(void)
            save_memory();
 }
 
-static bool had_children(void)
+/* A thread that has been joined is still in the kernel's list for a moment. */
+static bool threads_have_ended(void)
+{
+    for (int tries = 0; agent_count_tasks() > snapshot->tasks; tries++) {
+        if (tries == 20)
+            return false;
+        usleep(100);
+    }
+    return true;
+}
+
+static bool has_child(void)
 {
     siginfo_t info;
-    struct rusage reaped;
-    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 ||
-           (getrusage(RUSAGE_CHILDREN, &reaped) == 0 && reaped.ru_minflt != 0);
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
+static bool reaped_another_child(void)
+{
+    struct rusage usage = {0};
+    long before = snapshot->faults_of_children;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    snapshot->faults_of_children = usage.ru_minflt;
+    return usage.ru_minflt != before;
 }
 
 /* The plugin sees each system call. Natively we look at what can be seen, and assume the rest. */
 static void find_changes(struct run_changes *changes)
 {
-    if (agent.emulated) {
+    if (agent.emulated)
         agent_hypercall(HYPERCALL_CHANGES, changes);
-        return;
-    }
-    changes->settings = 1;
-    if (agent_count_threads() > 1)
+    else
+        changes->done = DID_SETTING | DID_THREAD | (reaped_another_child() ? DID_FORK : 0);
+
+    if ((changes->done & DID_THREAD) && !threads_have_ended())
         changes->lasting = LASTING_THREAD;
-    else if (had_children())
+    else if ((changes->done & DID_FORK || !agent.emulated) && has_child())
         changes->lasting = LASTING_CHILD;
+    else if (changes->done & DID_THREAD) /* they may have mapped more meanwhile */
+        agent_hypercall(HYPERCALL_CHANGES, changes);
 }
 
 static void drop_pending_signals(void)
@@ -102,7 +124,7 @@ static enum lasting_change restore(void)
 {
     if (!descriptors_restore(&snapshot->descriptors))
         return LASTING_DESCRIPTOR;
-    if (snapshot->changes.settings && !settings_restore(&snapshot->settings))
+    if ((snapshot->changes.done & DID_SETTING) && !settings_restore(&snapshot->settings))
         return LASTING_SETTING;
     drop_pending_signals();
     if (syscall(SYS_brk, snapshot->program_break) != snapshot->program_break)
@@ -133,6 +155,8 @@ static void direct_runs(void)
             agent_send(EVENT_CANNOT_UNDO, (int)lasting);
             syscall(SYS_exit_group, snapshot->exit_code);
         }
+        if (snapshot->changes.done & DID_FORK)
+            agent_send(EVENT_FORKED, 0);
         agent_send_about(snapshot->worker, EVENT_RUN_DONE, W_EXITCODE(snapshot->exit_code, 0));
     }
 }
@@ -158,7 +182,10 @@ void snapshot_start_runs(void)
     snapshot->own.uc_stack = (stack_t){.ss_sp = snapshot->stack, .ss_size = sizeof snapshot->stack};
     sigfillset(&snapshot->own.uc_sigmask);
     makecontext(&snapshot->own, direct_runs, 0);
+    uint32_t sse_control; /* which a 32-bit context lacks */
+    __asm__ volatile("stmxcsr %0" : "=m"(sse_control));
     swapcontext(&snapshot->entry, &snapshot->own);
+    __asm__ volatile("ldmxcsr %0" : : "m"(sse_control));
     errno = saved_errno;
 }
 

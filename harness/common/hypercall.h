@@ -20,10 +20,16 @@ struct save_request {
     struct ranges writable;
 };
 
+enum deed {
+    DID_SETTING = 1, /* may have changed handlers, timers, limits or the directory */
+    DID_THREAD = 2,
+    DID_FORK = 4,
+};
+
 /* What a run did since the save or the last restore. */
 struct run_changes {
-    uint32_t lasting;  /* enum lasting_change */
-    uint32_t settings; /* nonzero if handlers, timers, limits or the directory may have changed */
+    uint32_t lasting; /* enum lasting_change */
+    uint32_t done;    /* of enum deed */
     struct ranges mapped;
 };
 

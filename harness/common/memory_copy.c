@@ -19,6 +19,7 @@
  * cheaper than faulting it in again. */
 #define MARGIN (16 * PAGE)
 #define SMALLEST_UNTOUCHED (32 * PAGE)
+#define CHEAPER_TO_COPY (4 * PAGE) /* than to ask which pages need it */
 
 static void *pointer_to(uint64_t address)
 {
@@ -97,7 +98,7 @@ static bool may_be_written(uint64_t entry)
 static void restore_range(struct range range, const uint8_t *from, int pagemap)
 {
     uint64_t entries[ENTRIES_AT_ONCE], address = range.start;
-    while (pagemap >= 0 && address < range.end) {
+    while (pagemap >= 0 && range.end - address > CHEAPER_TO_COPY) {
         uint64_t left = (range.end - address) / PAGE;
         size_t wanted = left < ENTRIES_AT_ONCE ? (size_t)left : ENTRIES_AT_ONCE;
         ssize_t got = pread(pagemap, entries, wanted * 8, (off_t)(address / PAGE * 8));

@@ -58,6 +58,7 @@ enum event_type {
     EVENT_WORKER_EXITED, /* server; the value is a wait status */
     EVENT_WORKER_READY,  /* worker; the value is the size of its snapshot in MiB */
     EVENT_RUN_DONE,      /* worker, which waits for the next; the value is a wait status */
+    EVENT_FORKED,        /* worker, before EVENT_RUN_DONE: the run may have left orphans */
     EVENT_CANNOT_UNDO,   /* worker, which will exit; the value is an enum lasting_change */
     EVENT_UNLOADING,     /* worker, which waits in dlclose for the trace to be drained */
     EVENT_TRACE_READY,   /* plugin */

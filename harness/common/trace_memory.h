@@ -15,12 +15,12 @@
 
 enum slot_state {
     SLOT_FREE,
-    SLOT_TAKEN,    /* not filled in yet */
-    SLOT_WRITING,  /* the runner may read up to `head` */
-    SLOT_FULL,     /* the thread waits until the runner has read all and set SLOT_WRITING */
-    SLOT_CLOSED,   /* the runner frees it once read */
-    SLOT_ASKING,   /* it holds a struct mapping_question in place of packets; the thread waits */
-    SLOT_TRACED,   /* the answers; the thread frees the slot */
+    SLOT_TAKEN,   /* not filled in yet */
+    SLOT_WRITING, /* the runner may read up to `head` */
+    SLOT_FULL,    /* the thread waits until the runner has read all and set SLOT_WRITING */
+    SLOT_CLOSED,  /* the runner frees it once read */
+    SLOT_ASKING,  /* it holds a struct mapping_question in place of packets; the thread waits */
+    SLOT_TRACED,  /* the answers; the thread frees the slot */
     SLOT_UNTRACED,
 };
 

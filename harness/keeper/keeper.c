@@ -119,8 +119,8 @@ static void kill_orphans(void)
     for (struct dirent *entry; processes && (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         siginfo_t info;
-        if (pid > 0 && waitid(P_PID, (id_t)pid, &info,
-                              WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) == 0)
+        if (pid > 0 &&
+            waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) == 0)
             kill(pid, SIGKILL);
     }
     if (processes)

@@ -22,7 +22,7 @@
 
 static THREAD_LOCAL struct stream {
     packed_block last; /* the block that is running, whose end is not settled */
-    uint8_t *bytes;           /* NULL until the stream begins */
+    uint8_t *bytes;    /* NULL until the stream begins */
     struct slot *slot;
     uint32_t head, limit;
     uint32_t bits; /* of the TNT packet at `head`, under their stop bit */

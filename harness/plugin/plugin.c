@@ -25,6 +25,7 @@ static void after_fork(void)
 {
     packets_forget();
     code_after_fork();
+    changes_after_fork();
     syscalls_after_fork();
 }
 

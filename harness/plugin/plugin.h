@@ -7,6 +7,8 @@
 #ifndef HARNESS_PLUGIN_PLUGIN_H
 #define HARNESS_PLUGIN_PLUGIN_H
 
+#include "harness/common/hypercall.h"
+#include "harness/common/protocol.h"
 #include "harness/common/trace_memory.h"
 #include "harness/plugin/qemu.h"
 
@@ -131,6 +133,19 @@ uint64_t signals_instruction_pointer(const void *registers);
 void signals_set_handler(uint64_t number, uint64_t address);
 bool signals_is_handler(uint64_t address);
 qemu_block_callback signals_on_handler_block;
+
+/* changes.c */
+
+void changes_note_deed(enum deed deed);
+void changes_note_lasting(enum lasting_change change);
+void changes_note_altered(uint64_t address, uint64_t size);
+void changes_note_mapping(uint64_t address, uint64_t size, bool mapped);
+void changes_note_advice(uint64_t address, uint64_t size);
+void changes_note_break(uint64_t address);
+void changes_save(struct save_request *request);
+void changes_report(struct run_changes *report);
+void changes_restore(int pagemap);
+void changes_after_fork(void);
 
 /* syscalls.c */
 

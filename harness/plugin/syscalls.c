@@ -1,7 +1,4 @@
 /* Follows the guest's system calls, and answers the agent's. */
-#include "harness/common/hypercall.h"
-#include "harness/common/memory_copy.h"
-#include "harness/common/protocol.h"
 #include "harness/plugin/plugin.h"
 
 #include <sched.h>
@@ -65,13 +62,6 @@ static const uint8_t calls_32[CALL_NUMBERS] = {
 static THREAD_LOCAL uint64_t arguments[6];
 static _Atomic uint32_t threads = 1;
 
-/* Kept only while there is a snapshot and nothing lasting has happened, so by a single thread. */
-static bool watching;
-static struct run_changes changes;
-static struct memory_copy memory;
-static bool dropped_pages; /* of the snapshot, in this run */
-static uint64_t program_break, saved_break;
-
 static enum call call_of(int64_t number)
 {
     if (number < 0 || number >= CALL_NUMBERS)
@@ -96,40 +86,19 @@ static uint64_t whole_pages(uint64_t size)
     return (size + PAGE - 1) & ~(PAGE - 1);
 }
 
-static void note_lasting(enum lasting_change change)
-{
-    if (watching)
-        changes.lasting = change;
-    watching = false;
-}
-
-/* Memory that the run did not map itself belongs to the snapshot. */
-static bool is_new(uint64_t address, uint64_t size)
-{
-    return size == 0 || ranges_cover(&changes.mapped, address, address + size);
-}
-
-static void note_altered(uint64_t address, uint64_t size)
-{
-    if (watching && !is_new(address, size))
-        note_lasting(LASTING_MAPPING);
-}
-
 static void note_unmapped(uint64_t address, uint64_t size)
 {
     code_unmapped(address, size);
-    note_altered(address, size);
-    if (watching && !ranges_remove(&changes.mapped, address, address + size))
-        note_lasting(LASTING_MAPPING);
+    changes_note_altered(address, size);
+    changes_note_mapping(address, size, false);
 }
 
 static void note_mapped(uint64_t address, uint64_t size, bool fixed)
 {
     code_unmapped(address, size);
     if (fixed)
-        note_altered(address, size);
-    if (watching && !ranges_add(&changes.mapped, address, address + size))
-        note_lasting(LASTING_MAPPING);
+        changes_note_altered(address, size);
+    changes_note_mapping(address, size, true);
 }
 
 static void after_mmap(uint64_t address)
@@ -138,6 +107,12 @@ static void after_mmap(uint64_t address)
     note_mapped(address, size, flags & MAP_FIXED);
     if ((protection & PROT_EXEC) && !(flags & MAP_ANONYMOUS))
         code_mapped(address, size, (int)arguments[4], arguments[5] * (guest.is_64_bit ? 1 : PAGE));
+}
+
+static void set_handler(uint64_t number, uint64_t address)
+{
+    signals_set_handler(number, address);
+    changes_note_deed(DID_SETTING);
 }
 
 static void serve_agent(enum hypercall request, void *data)
@@ -150,23 +125,14 @@ static void serve_agent(enum hypercall request, void *data)
     case HYPERCALL_THREADS:
         *(uint32_t *)data = threads;
         break;
-    case HYPERCALL_SAVE: {
-        struct save_request *save = data;
-        watching = memory_save(&memory, &save->writable, guest.base);
-        saved_break = program_break;
-        save->bytes_saved = watching ? memory.size : 0;
-        changes.settings = 0;
+    case HYPERCALL_SAVE:
+        changes_save(data);
         break;
-    }
     case HYPERCALL_CHANGES:
-        memcpy(data, &changes,
-               offsetof(struct run_changes, mapped.items) +
-                   changes.mapped.count * sizeof(struct range));
+        changes_report(data);
         break;
     case HYPERCALL_RESTORE:
-        memory_restore(&memory, dropped_pages ? -1 : *(int *)data);
-        dropped_pages = false;
-        changes.settings = 0;
+        changes_restore(*(int *)data);
         break;
     }
 }
@@ -185,10 +151,13 @@ static void before_call(qemu_plugin_id_t id, unsigned cpu, int64_t number, uint6
     if (number == HYPERCALL) {
         serve_agent((enum hypercall)a1, guest_memory(arguments[1]));
     } else if (call == CALL_CLONE && (a1 & CLONE_THREAD)) {
-        note_lasting(LASTING_THREAD);
+        changes_note_deed(DID_THREAD);
         threads++;
     } else if (call == CALL_CLONE || call == CALL_FORK) {
-        note_lasting(LASTING_CHILD);
+        changes_note_deed(DID_FORK);
+    } else if (call == CALL_MUNMAP && arguments[0] % PAGE == 0) {
+        /* Now, as afterwards another thread may already have mapped the addresses again. */
+        note_unmapped(arguments[0], whole_pages(arguments[1]));
     } else if (call == CALL_EXECVE) {
         packets_close(false);
         trace_memory->execs++;
@@ -204,43 +173,38 @@ static void after_success(enum call call, uint64_t result)
     case CALL_MMAP:
         after_mmap(result);
         break;
-    case CALL_MUNMAP:
-        note_unmapped(arguments[0], whole_pages(arguments[1]));
-        break;
     case CALL_MPROTECT:
-        note_altered(arguments[0], whole_pages(arguments[1]));
+        changes_note_altered(arguments[0], whole_pages(arguments[1]));
         break;
     case CALL_MREMAP:
         note_unmapped(arguments[0], whole_pages(arguments[1]));
         note_mapped(result, whole_pages(arguments[2]), arguments[3] & MREMAP_FIXED);
         break;
     case CALL_MADVISE:
-        dropped_pages |= watching && !is_new(arguments[0], arguments[1]);
+        changes_note_advice(arguments[0], arguments[1]);
         break;
     case CALL_BRK:
-        program_break = result;
-        dropped_pages |= result < saved_break;
+        changes_note_break(result);
         break;
     case CALL_ODD_MAPPING:
-        note_lasting(LASTING_MAPPING);
+        changes_note_lasting(LASTING_MAPPING);
         break;
     case CALL_SIGACTION:
         if (arguments[1])
-            signals_set_handler(arguments[0], read_word(arguments[1]));
-        changes.settings |= arguments[1] != 0;
+            set_handler(arguments[0], read_word(arguments[1]));
         break;
     case CALL_SIGNAL:
-        signals_set_handler(arguments[0], arguments[1]);
-        changes.settings = 1;
+        set_handler(arguments[0], arguments[1]);
         break;
     case CALL_PRLIMIT:
-        changes.settings |= arguments[2] != 0;
+        if (arguments[2])
+            changes_note_deed(DID_SETTING);
         break;
     case CALL_SETTING:
-        changes.settings = 1;
+        changes_note_deed(DID_SETTING);
         break;
     case CALL_LASTING_SETTING:
-        note_lasting(LASTING_SETTING);
+        changes_note_lasting(LASTING_SETTING);
         break;
     default:
         break;

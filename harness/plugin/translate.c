@@ -1,4 +1,5 @@
-/* Looks at each block as QEMU translates it, and picks its callback. QEMU holds a lock meanwhile. */
+/* Looks at each block as QEMU translates it, and picks its callback. QEMU holds a lock meanwhile.
+ */
 #include "harness/plugin/plugin.h"
 #include "libdecode/x86/x86.h"
 
@@ -49,9 +50,9 @@ static packed_block describe(const struct qemu_plugin_tb *tb)
     size_t size = qemu_plugin_insn_size(last);
 
     struct x86_instruction instruction;
-    enum ptedge_status status = x86_decode(guest_memory(address), size, address,
-                                           guest.is_64_bit ? PTEDGE_MODE_64 : PTEDGE_MODE_32,
-                                           &instruction);
+    enum ptedge_status status =
+        x86_decode(guest_memory(address), size, address,
+                   guest.is_64_bit ? PTEDGE_MODE_64 : PTEDGE_MODE_32, &instruction);
     /* QEMU lists an instruction that it began and then left to the next block, as it crosses a
      * page, or that it found invalid, in which case the fault is at the block's end. */
     if (status == PTEDGE_END && address != start)
