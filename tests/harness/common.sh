@@ -5,11 +5,12 @@ source "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
 programs=$PTEDGE_BUILD/tests/harness/programs
 tools=$PTEDGE_BUILD/tests/bin
+how=emulated # or native, with no trace
 export TMPDIR=$scratch
 
 # drive [OPTION...] TARGET...: runs each line of standard input; notices go to notices.txt.
 drive() {
-    "$tools/${driver:-drive}" "$@" 2>notices.txt || fail "drive $*: $(cat notices.txt)"
+    "$tools/drive_$how" "$@" 2>notices.txt || fail "drive $*: $(cat notices.txt)"
 }
 
 # How each run of drive ended, as "exit 0,signal 11".
@@ -37,11 +38,11 @@ address_of() {
 wait_until() {
     local what=$1 try
     shift
-    for ((try = 0; try < 1200; try++)); do
+    for ((try = 0; try < 600; try++)); do
         "$@" && return
         sleep 0.05
     done
-    fail "waited a minute until $what"
+    fail "waited 30 seconds until $what"
 }
 
 descendants() {
@@ -63,7 +64,7 @@ all_dead() {
 start_session() {
     rm -f requests replies
     mkfifo requests replies
-    "$tools/${driver:-drive}" "$@" <requests >replies 2>notices.txt &
+    "$tools/drive_$how" "$@" <requests >replies 2>notices.txt &
     session=$!
     exec {requests}>requests {replies}<replies
 }
@@ -73,7 +74,7 @@ send() {
 }
 
 receive() {
-    read -r -t 120 -u "$replies" reply || fail "no reply: $(cat notices.txt)"
+    read -r -t 60 -u "$replies" reply || fail "no reply: $(cat notices.txt)"
     echo "$reply"
 }
 

@@ -144,7 +144,7 @@ int main(int argc, char **argv)
         .doc = "Each line of standard input is an input, or '<' and the path of one.",
         .children = children,
     };
-    struct driver driver = {.options = {.pass_input = true, .source = TARGET_SOURCE_EMULATED},
+    struct driver driver = {.options = {.pass_input = true, .source = DRIVE_SOURCE},
                             .coverage.cache_size = 32 << 20};
     argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &driver);
 

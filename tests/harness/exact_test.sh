@@ -45,10 +45,11 @@ check 'branches 60 callbacks 1 oddities 5 oddities 0 jumps 2 atexit 0 exit 3'
 check 'signals 2 two-signals 0 resume 2 survive 0 survive 1 survive 2 survive 3 survive 4'
 check 'threads 3 children 2 execute 1 close 0'
 check 'plugins 3 _exit 4'
-for how in 0 1 2 3 4 5; do
-    check "branches 3 crash $how"
+for kind in 0 1 2 3 4 5; do
+    check "branches 3 crash $kind"
 done
 check 'thread-crash 0'
+((bits == 32)) || check ba "$programs/exceptions"
 
 # Exec mode traces the start-up code as well. Stepping begins after the libraries'.
 modules=(scenes)
@@ -61,10 +62,6 @@ strip -o "scenes$bits" "$scenes"
 step "$entry" 'branches 20 signals 1' "./scenes$bits"
 compare edge '' --edges --exclude 'liblinked*' --entry "$entry" "./scenes$bits"
 compare edge '' --edges --exclude 'liblinked*' --entry "0x$entry" --mode fork "./scenes$bits"
-
-if ((bits == 64)); then
-    check abc "$programs/exceptions"
-fi
 
 # A signal can come between any two blocks, and changes no edge.
 for interval in 0 200; do

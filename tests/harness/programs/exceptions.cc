@@ -2,7 +2,8 @@
 #include <cstdio>
 #include <stdexcept>
 
-namespace {
+namespace
+{
 
 volatile int cleaned;
 

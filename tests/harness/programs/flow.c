@@ -116,6 +116,19 @@ static void children(int count)
     }
 }
 
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static void leave_thread(int unused)
+{
+    (void)unused;
+    pthread_t thread;
+    pthread_create(&thread, NULL, idle, NULL);
+}
+
 static void execute(int in_child)
 {
     pid_t child = in_child ? fork() : 0;
@@ -171,10 +184,17 @@ static void exit_now(int code)
 }
 
 const struct scene flow_scenes[] = {
-    {"branches", branches}, {"callbacks", callbacks},
-    {"oddities", oddities}, {"threads", threads},
-    {"children", children}, {"execute", execute},
-    {"jumps", jumps},       {"plugins", plugins},
-    {"close", close_all},   {"exit", exit},
-    {"_exit", exit_now},    {0},
+    {"branches", branches},
+    {"callbacks", callbacks},
+    {"oddities", oddities},
+    {"threads", threads},
+    {"children", children},
+    {"leave-thread", leave_thread},
+    {"execute", execute},
+    {"jumps", jumps},
+    {"plugins", plugins},
+    {"close", close_all},
+    {"exit", exit},
+    {"_exit", exit_now},
+    {0},
 };

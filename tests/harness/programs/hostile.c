@@ -7,10 +7,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+static void spin(int rounds)
+{
+    static int (*volatile call)(int) = abs;
+    for (int i = 0; i < rounds; i++)
+        call(i);
+}
 
 static void hang(int asleep)
 {
+    close(creat("hanging", 0600));
     for (;;) {
         wander(1, 100);
         if (asleep)
@@ -18,13 +27,17 @@ static void hang(int asleep)
     }
 }
 
-static void leave_daemon(int unused)
+static void leave_daemon(int orphan)
 {
-    (void)unused;
-    if (fork() == 0) {
+    pid_t child = fork();
+    if (child == 0) {
         setsid();
-        hang(1);
+        if (!orphan || fork() == 0)
+            pause();
+        _exit(EXIT_SUCCESS);
     }
+    if (orphan)
+        waitpid(child, NULL, 0);
 }
 
 static void signal_parent(int number)
@@ -60,8 +73,8 @@ static void scribble(int seed)
         static uint32_t words[1 << 16];
         for (size_t i = 0; i < sizeof words / sizeof *words; i++)
             words[i] = next_random(&state) >> (seed % 2 ? 29 : 0);
-        scribbled += pwrite(memory, words, size < sizeof words ? size : sizeof words,
-                            (off_t)start) > 0;
+        scribbled +=
+            pwrite(memory, words, size < sizeof words ? size : sizeof words, (off_t)start) > 0;
         close(memory);
     }
     printf("scribbled on %u\n", scribbled);
@@ -81,11 +94,8 @@ static void babble(int seed)
 }
 
 const struct scene hostile_scenes[] = {
-    {"hang", hang},
-    {"daemon", leave_daemon},
-    {"signal-parent", signal_parent},
-    {"raise", signal_self},
-    {"scribble", scribble},
-    {"babble", babble},
-    {0},
+    {"spin", spin},           {"hang", hang},
+    {"daemon", leave_daemon}, {"signal-parent", signal_parent},
+    {"raise", signal_self},   {"scribble", scribble},
+    {"babble", babble},       {0},
 };

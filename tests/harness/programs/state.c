@@ -14,6 +14,17 @@
 #include <xmmintrin.h>
 
 #define PAGE 4096
+#define EARLY_SIZE 100000
+
+static unsigned char *volatile early_heap;
+static _Alignas(PAGE) volatile unsigned char early_pages[8 * PAGE];
+
+static __attribute__((constructor)) void fill_early(void)
+{
+    early_pages[0] = 5;
+    early_heap = malloc(EARLY_SIZE);
+    memset(early_heap, 6, EARLY_SIZE);
+}
 
 static void observe(unsigned long state)
 {
@@ -43,6 +54,24 @@ static void program_break(int size)
 {
     volatile char *room = sbrk(size + 1);
     observe((unsigned char)(room[0]++ + room[size]++));
+}
+
+/* Heap that held data at the entry goes back to the kernel, and comes back as zeroes. */
+static void trim(int unused)
+{
+    (void)unused;
+    observe(early_heap ? early_heap[EARLY_SIZE - 1] : 0);
+    free(early_heap);
+    early_heap = NULL;
+    malloc_trim(0);
+}
+
+static void discard(int unused)
+{
+    (void)unused;
+    observe(early_pages[0]);
+    madvise((void *)early_pages, sizeof early_pages, MADV_DONTNEED);
+    observe(early_pages[0]);
 }
 
 static void mapping(int pages)
@@ -122,10 +151,17 @@ static void print(int number)
 }
 
 const struct scene state_scenes[] = {
-    {"globals", globals},   {"heap", heap},
-    {"brk", program_break}, {"mapping", mapping},
-    {"handlers", handlers}, {"descriptors", descriptors},
-    {"settings", settings}, {"atexit", at_exit},
-    {"protect", protect},   {"print", print},
+    {"trim", trim},
+    {"discard", discard},
+    {"globals", globals},
+    {"heap", heap},
+    {"brk", program_break},
+    {"mapping", mapping},
+    {"handlers", handlers},
+    {"descriptors", descriptors},
+    {"settings", settings},
+    {"atexit", at_exit},
+    {"protect", protect},
+    {"print", print},
     {0},
 };

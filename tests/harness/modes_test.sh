@@ -1,0 +1,73 @@
+#!/usr/bin/env bash
+# usage: modes_test.sh emulated|native
+# Which mode and modules are picked, and what follows when a run cannot be undone.
+# shellcheck source=common.sh
+source "$(dirname "$0")/common.sh"
+how=$1
+scenes=$programs/scenes64
+
+lines() {
+    printf '%s\n' "$@"
+}
+
+for mode in exec fork snapshot; do
+    lines 'exit 1' 'crash 0' 'close 0 exit 2' 'crash 3' '_exit 3' 'execute 0' '' >inputs
+    expect_equal "$mode mode" 'exit 1,signal 11,exit 2,signal 6,exit 3,exit 0,exit 0' \
+        "$(drive --mode $mode "$scenes" @@ <inputs | endings)"
+    [[ $how == native ]] || expect_notice 'another program with execve'
+done
+
+# Each of these costs a worker, and the next run is as if it had not happened.
+lines 'globals 1' 'leave-thread 0' 'globals 1' 'daemon 0' 'globals 1' 'protect 0' 'globals 1' \
+    'close 3' 'globals 1' >inputs
+drive --output "$scenes" @@ <inputs >restored
+expect_notice 'mode snapshot, workers 5,'
+for change in 'left a thread' 'left a child' 'protected memory' 'closed descriptors'; do
+    expect_notice "$change.*cannot undo"
+done
+drive --output --mode fork "$scenes" @@ <inputs >forked
+sed -i /^daemon/d forked restored # the child may or may not have started
+expect_same "runs after a lasting change" forked restored
+
+lines 'leave-thread 0'{,,,,,} >inputs
+drive "$scenes" <inputs | uniq >results
+expect_notice 'using fork mode.*left a thread'
+expect_equal "results across the change of mode" 'exit 0' "$(endings <results)"
+drive --mode snapshot "$scenes" <inputs >/dev/null
+expect_notice 'mode snapshot, workers 6,'
+
+expect_equal "a static program" 'exit 4,signal 8' \
+    "$(lines 'exit 4' 'crash 1' | drive "$programs/scenes_static" | endings)"
+expect_notice 'using exec mode.*linked statically'
+expect_equal "threads before main" 'exit 4' \
+    "$(drive --env EARLY_THREAD=1 "$scenes" <<<'exit 4' | endings)"
+expect_notice 'using exec mode.*threads before main'
+
+# What comes before the entry runs once, and output is not lost.
+for entry in act_all fopen; do
+    lines 'print 1' 'print 2' | drive --output --env SHOW_START=1 --entry $entry "$scenes" @@ >output
+    expect_equal "output with --entry $entry" 'starting,printed 1,printed 2' \
+        "$(grep -v exit output | paste -sd,)"
+done
+
+mkdir 'odd, name'
+cp "$scenes" 'odd, name/my scenes'
+expect_equal "a path with a space and a comma" 'exit 5' \
+    "$(drive 'odd, name/my scenes' <<<'exit 5' | endings)"
+
+[[ $how == emulated ]] || exit 0
+
+# traced_modules OPTION...
+traced_modules() {
+    drive --edges "$@" "$scenes" <<<'branches 50 plugins 2' | awk '$1 == "edge" { print $2 }' |
+        sort -u | paste -sd' '
+}
+
+expect_equal "default modules" 'libeven64.so liblinked64.so libodd64.so scenes64' "$(traced_modules)"
+expect_equal "--exclude" 'libodd64.so scenes64' \
+    "$(traced_modules --exclude liblinked64 --exclude 'libev*')"
+expect_equal "--module" 'libc.so.6 libodd64.so' \
+    "$(traced_modules --module libc --module "$programs/libodd64.so")"
+
+expect_equal "more threads than there are streams" 'exit 0' \
+    "$(drive "$scenes" <<<'threads 1100' | endings)"
