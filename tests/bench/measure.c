@@ -8,26 +8,23 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #define WARM_UP_REPEATS 10
 #define REPEATED_SECONDS 0.05
+#define SAMPLE_BYTES 500e3
 
-static double cpu_seconds(void)
+double clock_seconds(clockid_t clock)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static double peak_megabytes(void)
+static double cpu_seconds(void)
 {
-    struct rusage usage;
-
-    getrusage(RUSAGE_SELF, &usage);
-    return (double)usage.ru_maxrss / 1024;
+    return clock_seconds(CLOCK_THREAD_CPUTIME_ID);
 }
 
 struct stopwatch {
@@ -59,30 +56,41 @@ static void decode_traces(struct stopwatch *watch, const struct trace_set *set, 
     watch->seconds += cpu_seconds() - start;
 }
 
+/* Decodes traces from `next` on until the stopwatch has seen a sample. Returns the one after. */
+static size_t decode_sample(struct stopwatch *watch, const struct trace_set *set, size_t next)
+{
+    while (watch->bytes < SAMPLE_BYTES)
+        decode_traces(watch, set, next++, 1);
+    return next;
+}
+
 static struct speed measure_once(const struct method *method, const struct trace_set *set,
                                  enum work work, const struct decoder *decoder)
 {
     struct stopwatch watch = {
         decoder, decoder->open(set), allocate(method->evict_bytes + 1), method->evict_bytes, 0, 0};
-    size_t half = set->trace_count / 2;
-    double before[3] = {0}, memory_before = peak_megabytes();
+    size_t next = set->trace_count / 2;
+    double before[3] = {0};
     struct speed speed = {0};
 
-    if (work == WORK_WARM)
-        decode_traces(&watch, set, 0, half ? half : WARM_UP_REPEATS);
+    if (work == WORK_SAMPLE)
+        next = decode_sample(&watch, set, 0);
+    else if (work != WORK_FIRST)
+        decode_traces(&watch, set, 0, work == WORK_UNSEEN ? next : WARM_UP_REPEATS);
     if (decoder->count_bytes)
         decoder->count_bytes(watch.handle, before);
     watch.seconds = watch.bytes = 0;
     if (work == WORK_FIRST)
         decode_traces(&watch, set, 0, 1);
-    else if (half)
-        decode_traces(&watch, set, half, set->trace_count - half);
+    else if (work == WORK_UNSEEN)
+        decode_traces(&watch, set, next, set->trace_count - next);
+    else if (work == WORK_SAMPLE)
+        decode_sample(&watch, set, next);
     else
         while (watch.seconds < REPEATED_SECONDS)
             decode_traces(&watch, set, 0, WARM_UP_REPEATS);
 
     speed.megabytes_per_second = watch.bytes / watch.seconds / 1e6;
-    speed.peak_megabytes = peak_megabytes() - memory_before;
     if (decoder->count_bytes)
         decoder->count_bytes(watch.handle, speed.shares);
     for (size_t i = 0; i < 3; i++)

@@ -29,7 +29,7 @@ char *join_text(const char *first, const char *second)
     return text;
 }
 
-static struct trace read_file(const char *folder, const char *name)
+struct trace read_file(const char *folder, const char *name)
 {
     char *path = join_text(folder, name);
     int file = open(path, O_RDONLY);
@@ -62,8 +62,10 @@ struct trace_set trace_set_load(const char *folder)
         .traces = allocate(found.gl_pathc * sizeof *set.traces),
         .trace_count = found.gl_pathc,
     };
-    for (size_t i = 0; i < set.trace_count; i++)
+    for (size_t i = 0; i < set.trace_count; i++) {
         set.traces[i] = read_file(found.gl_pathv[i], "");
+        set.bytes += set.traces[i].size;
+    }
 
     struct trace addresses = read_file(set.pages, ".addr"), pages = read_file(set.pages, ".dump");
     set.page_addresses = (const void *)addresses.bytes;

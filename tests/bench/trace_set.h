@@ -15,7 +15,7 @@ struct trace_set {
     char *name;
     char *pages; /* the prefix of the page dump */
     struct trace *traces;
-    size_t trace_count;
+    size_t trace_count, bytes;
     uint64_t filter[2];
     const uint64_t *page_addresses;
     const uint8_t *page_bytes;
@@ -23,6 +23,7 @@ struct trace_set {
 };
 
 /* These exit with a message on error. */
+struct trace read_file(const char *folder, const char *name);
 struct trace_set trace_set_load(const char *folder);
 ptedge_image *trace_set_image(const struct trace_set *set);
 
