@@ -210,12 +210,37 @@ static void stays_in_bounds_after_any_prefixes(void **state)
     free(bytes);
 }
 
+static void skips_only_what_the_decoder_finds_plain(void **state)
+{
+    unsigned short seed[3] = {1, 2, 3};
+    uint8_t bytes[48];
+    unsigned skipped = 0;
+    (void)state;
+    for (unsigned start = 0; start < 1U << 22; start++) {
+        for (size_t i = 0; i < sizeof bytes; i += 2) {
+            uint16_t pair = (uint16_t)(i ? nrand48(seed) : start);
+            memcpy(bytes + i, &pair, sizeof pair);
+        }
+        struct x86_stretch plain = x86_skip_plain(bytes, sizeof bytes);
+        struct x86_instruction got = {0};
+        size_t size = 0;
+        for (unsigned i = 0; i < plain.count; i++, size += got.size)
+            assert_true(x86_decode(bytes + size, sizeof bytes - size, AT, PTEDGE_MODE_64, &got) ==
+                            PTEDGE_OK &&
+                        got.kind == OTHER && !got.writes_cr3 && !got.loads_vmcs && !got.enters_vm);
+        assert_true(plain.size == size && (!size || plain.last_size == got.size));
+        skipped += plain.count;
+    }
+    assert_true(skipped > 1U << 20);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(decodes_each_case_and_asks_for_more_when_cut),
         cmocka_unit_test(refuses_what_is_no_instruction),
         cmocka_unit_test(tells_cr3_from_other_registers),
+        cmocka_unit_test(skips_only_what_the_decoder_finds_plain),
         cmocka_unit_test(stays_in_bounds_after_any_prefixes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
