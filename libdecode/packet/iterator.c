@@ -44,8 +44,11 @@ enum ptedge_status ptedge_packets_sync(ptedge_packets *packets, enum ptedge_sync
     size_t psb = offset, here = packets->offset;
 
     if (how == PTEDGE_SYNC_FORWARD) {
-        bool just_synced = packets->synced && here == packets->sync_offset;
-        status = sync_forward(packets->trace, packets->size, here + just_synced, &psb);
+        /* A packet that was cut short may have swallowed the start of a PSB. */
+        size_t from = here - packets->sync_offset >= PSB_SIZE
+                          ? here - (PSB_SIZE - 1)
+                          : packets->sync_offset + packets->synced;
+        status = sync_forward(packets->trace, packets->size, from, &psb);
     } else if (how == PTEDGE_SYNC_BACKWARD) {
         status = sync_backward(packets->trace, packets->size,
                                packets->placed ? here : packets->size, &psb);
