@@ -19,7 +19,8 @@ static bool any_name_matches(const struct target_names *names, const char *path)
 static bool is_chosen(const void *context, const char *path)
 {
     const struct target_options *target = context;
-    return (!target->modules.count || any_name_matches(&target->modules, path)) &&
+    return strncmp(path, OWN_VDSO_FOLDER, strlen(OWN_VDSO_FOLDER)) != 0 &&
+           (!target->modules.count || any_name_matches(&target->modules, path)) &&
            !any_name_matches(&target->excludes, path);
 }
 

@@ -133,7 +133,7 @@ bool input_range_open(struct input_range *range, const char *argument)
     *range = (struct input_range){.path = strdup(argument), .descriptor = -1};
     if (!range->path)
         errx(EXIT_FAILURE, "out of memory");
-    bool has_range = cut_range(range->path, &from, &to);
+    range->has_range = cut_range(range->path, &from, &to);
     range->descriptor = input_file_open(range->path);
     if (range->descriptor >= 0 && fstat(range->descriptor, &status) == 0 &&
         !S_ISREG(status.st_mode)) {
@@ -147,7 +147,7 @@ bool input_range_open(struct input_range *range, const char *argument)
     uint64_t size = (uint64_t)status.st_size;
     if (to == UINT64_MAX)
         to = size;
-    if (has_range && (from >= to || to > size)) {
+    if (range->has_range && (from >= to || to > size)) {
         warnx("%s: the range is empty or outside the file, which has %#" PRIx64 " bytes", argument,
               size);
         return false;

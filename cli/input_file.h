@@ -38,6 +38,7 @@ void input_unmap(struct input_bytes *input);
 struct input_range {
     char *path;
     int descriptor; /* of a regular file */
+    bool has_range;
     struct input_bytes contents;
 };
 

@@ -2,8 +2,7 @@
 #ifndef CLI_TRACE_INPUT_H
 #define CLI_TRACE_INPUT_H
 
-#include "cli/image_options.h"
-#include "cli/progress.h"
+#include "cli/perf_input.h"
 
 /* Set the first fields and zero the rest. */
 struct trace_input {
@@ -16,8 +15,9 @@ struct trace_input {
     bool (*feed_file)(struct trace_input *input, int descriptor, uint64_t size,
                       struct progress *progress);
 
-    ptedge_coverage *decoder;
-    struct perf_spans *perf; /* the images of the last trace, if that was a perf.data */
+    ptedge_coverage *decoder; /* of raw traces */
+    struct perf_input perf;   /* the last trace, if that was a perf.data, and its decoder */
+    ptedge_coverage *perf_decoder;
 };
 
 /* Decodes the whole of a trace; "-" is standard input. Prints progress and warnings. Returns a

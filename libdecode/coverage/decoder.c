@@ -52,6 +52,12 @@ void decoder_count_trail(ptedge_coverage *coverage)
     count_marks(coverage, walk->trail.marks.count);
 }
 
+bool decoder_has_counts(ptedge_coverage *coverage)
+{
+    decoder_count_trail(coverage);
+    return tally_has_counts(&coverage->tally);
+}
+
 /* Marks since the last PSB are kept if they are few, as the next PSB saves replaying them. */
 static void shorten_trail(ptedge_coverage *coverage)
 {

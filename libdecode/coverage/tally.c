@@ -75,6 +75,23 @@ bool tally_fill(struct tally *tally, uint8_t *map)
     return true;
 }
 
+bool tally_has_counts(struct tally *tally)
+{
+    const struct steps *steps = &tally->memo->steps;
+    struct ptedge_edge edge;
+
+    for (size_t i = 0, count = list_ids(tally, &tally->links); i < count; i++)
+        if (edge_of_link(steps->graph, tally->id_list.items[i], &edge))
+            return true;
+    for (size_t i = 0, count = list_ids(tally, &tally->steps); i < count; i++) {
+        const struct step *step = step_of(steps, tally->id_list.items[i]);
+        for (size_t k = 0; k < step->link_count; k++)
+            if (edge_of_link(steps->graph, step_links(step)[k], &edge))
+                return true;
+    }
+    return tally->settled.edges.count != 0;
+}
+
 static void zero_counters(struct tally *tally, struct counters *counters)
 {
     for (size_t i = 0, count = list_groups(tally, counters); i < count; i++) {

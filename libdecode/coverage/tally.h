@@ -26,6 +26,9 @@ struct tally {
 bool tally_count(struct tally *tally, const uint32_t *marks, size_t count);
 bool tally_fill(struct tally *tally, uint8_t *map);
 
+/* Whether any edge, start or stop has a count. */
+bool tally_has_counts(struct tally *tally);
+
 /* Moves all hits into `settled`. */
 bool tally_settle(struct tally *tally);
 

@@ -134,3 +134,11 @@ uint64_t perf_clock_tsc(const struct perf_clock *clock, uint64_t time)
     return (time / clock->multiplier << clock->shift) +
            (time % clock->multiplier << clock->shift) / clock->multiplier;
 }
+
+uint64_t perf_clock_time(const struct perf_clock *clock, uint64_t tsc)
+{
+    uint64_t low = tsc & ((UINT64_C(1) << clock->shift) - 1);
+
+    return clock->zero + (tsc >> clock->shift) * clock->multiplier +
+           (low * clock->multiplier >> clock->shift);
+}

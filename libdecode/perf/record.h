@@ -67,5 +67,6 @@ struct perf_clock {
 };
 
 uint64_t perf_clock_tsc(const struct perf_clock *clock, uint64_t time);
+uint64_t perf_clock_time(const struct perf_clock *clock, uint64_t tsc);
 
 #endif

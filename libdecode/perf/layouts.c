@@ -1,0 +1,250 @@
+/* Replays mmap, fork and exec to find each process's address space over time.
+ *
+ * A trace's clock is coarse, so a process keeps one layout for as long as it can: code that comes
+ * where there was none is there from the start, and only code that replaces other code begins a new
+ * epoch. For the same reason an exec leaves the old code, which cannot run again, in place.
+ */
+#include "libdecode/perf/file.h"
+
+#include <string.h>
+
+#define MOST_KEPT_OVER_EXEC 256
+#define MAX_WORK (UINT64_C(1) << 30) /* mappings moved or hashed */
+
+struct process {
+    uint32_t pid, epoch;
+    bool is_changed; /* `mappings` is newer than the epoch's layout */
+    ARRAY(struct perf_mapping) mappings;
+};
+
+struct replay {
+    struct perf_file *file;
+    ARRAY(struct process) processes;
+    struct index process_index, layout_index;
+    uint64_t work, unsettled;
+};
+
+static uint32_t *layout_of(const struct replay *replay, const struct process *process)
+{
+    return &replay->file->epochs.entries.items[process->epoch].value;
+}
+
+static bool begin_epoch(struct replay *replay, struct process *process, uint64_t when,
+                        uint32_t layout)
+{
+    process->epoch = replay->file->epochs.entries.count;
+    return timeline_add(&replay->file->epochs, process->pid, when, layout);
+}
+
+/* NULL if out of memory. Valid until the next call. */
+static struct process *find_process(struct replay *replay, uint32_t pid, uint64_t when)
+{
+    struct index_search search = index_search(&replay->process_index, index_hash(pid, 0));
+
+    for (uint32_t number; (number = index_next(&search));)
+        if (replay->processes.items[number - 1].pid == pid)
+            return &replay->processes.items[number - 1];
+    if (!ARRAY_RESERVE(replay->processes, 1) ||
+        !index_add(&replay->process_index, search.hash, replay->processes.count + 1))
+        return NULL;
+    struct process *process = &replay->processes.items[replay->processes.count++];
+    *process = (struct process){.pid = pid};
+    return begin_epoch(replay, process, when, 0) ? process : NULL;
+}
+
+/* Stores a process's mappings as the layout of its epoch. */
+static bool settle(struct replay *replay, struct process *process)
+{
+    struct perf_file *file = replay->file;
+    uint32_t count = process->mappings.count, layout;
+    size_t bytes = count * sizeof(struct perf_mapping);
+
+    if (!process->is_changed)
+        return true;
+    struct index_search search =
+        index_search(&replay->layout_index, (uint32_t)XXH3_64bits(process->mappings.items, bytes));
+    while ((layout = index_next(&search)))
+        if (file->layouts.items[layout].count == count &&
+            memcmp(file->mappings.items + file->layouts.items[layout].first,
+                   process->mappings.items, bytes) == 0)
+            break;
+    if (!layout) {
+        layout = file->layouts.count;
+        if (!ARRAY_RESERVE(file->layouts, 1) || !ARRAY_RESERVE(file->mappings, count) ||
+            !index_add(&replay->layout_index, search.hash, layout))
+            return false;
+        file->layouts.items[file->layouts.count++] =
+            (struct perf_layout){file->mappings.count, count, NULL};
+        memcpy(file->mappings.items + file->mappings.count, process->mappings.items, bytes);
+        file->mappings.count += count;
+    }
+    *layout_of(replay, process) = layout;
+    replay->work += count;
+    replay->unsettled -= count;
+    ARRAY_FREE(process->mappings);
+    process->is_changed = false;
+    return true;
+}
+
+/* Readies `mappings` to take two more. */
+static bool unsettle(struct replay *replay, struct process *process)
+{
+    const struct perf_file *file = replay->file;
+    const struct perf_layout *layout = &file->layouts.items[*layout_of(replay, process)];
+    uint32_t stored = process->is_changed ? 0 : layout->count;
+
+    if (!ARRAY_RESERVE(process->mappings, stored + 2))
+        return false;
+    for (uint32_t i = 0; i < stored; i++)
+        process->mappings.items[process->mappings.count++] =
+            file->mappings.items[layout->first + i];
+    replay->unsettled += stored;
+    process->is_changed = true;
+    return true;
+}
+
+static uint64_t end_of(const struct perf_mapping *mapping)
+{
+    return mapping->address + mapping->size;
+}
+
+static bool same_code(const struct perf_mapping *a, const struct perf_mapping *b)
+{
+    return a->binary == b->binary &&
+           (!a->binary || a->address - a->offset == b->address - b->offset);
+}
+
+/* The first mapping that ends after an address. */
+static uint32_t first_after(const struct process *process, uint64_t address)
+{
+    uint32_t low = 0, high = process->mappings.count;
+
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (end_of(&process->mappings.items[middle]) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Puts `added` in place of the mappings from `first` to `end`, less what sticks out of those. */
+static void replace(struct replay *replay, struct process *process, uint32_t first, uint32_t end,
+                    const struct perf_mapping *added)
+{
+    struct perf_mapping *all = process->mappings.items, pieces[3];
+    uint32_t count = 0, after = process->mappings.count - end;
+
+    if (first < end && all[first].address < added->address) {
+        pieces[count] = all[first];
+        pieces[count++].size = added->address - all[first].address;
+    }
+    pieces[count++] = *added;
+    if (first < end && end_of(&all[end - 1]) > end_of(added)) {
+        const struct perf_mapping *last = &all[end - 1];
+        uint64_t covered = end_of(added) - last->address;
+        pieces[count++] = (struct perf_mapping){end_of(added), last->size - covered,
+                                                last->offset + covered, last->binary};
+    }
+    memmove(all + first + count, all + end, after * sizeof *all);
+    memcpy(all + first, pieces, count * sizeof *all);
+    replay->work += after / 8;
+    replay->unsettled += (uint64_t)count - (end - first);
+    process->mappings.count = first + count + after;
+}
+
+static bool map(struct replay *replay, struct process *process, const struct perf_change *change)
+{
+    const struct perf_mapping *added = &change->mapping;
+    bool replaces_code = false;
+
+    if (!unsettle(replay, process))
+        return false;
+    const struct perf_mapping *all = process->mappings.items;
+    uint32_t first = first_after(process, added->address), end = first;
+    for (; end < process->mappings.count && all[end].address < end_of(added); end++)
+        replaces_code |= !same_code(&all[end], added);
+    if (!replaces_code && first < end && all[first].address <= added->address &&
+        end_of(&all[first]) >= end_of(added))
+        return true;
+    if (replaces_code &&
+        (!settle(replay, process) ||
+         !begin_epoch(replay, process, change->when, *layout_of(replay, process)) ||
+         !unsettle(replay, process)))
+        return false;
+    replace(replay, process, first, end, added);
+    return true;
+}
+
+static bool apply(struct replay *replay, const struct perf_change *change)
+{
+    uint32_t pid = change->kind == CHANGE_FORK ? change->parent : change->pid;
+    struct process *process = find_process(replay, pid, change->when);
+
+    if (process && change->kind == CHANGE_MAP)
+        return map(replay, process, change);
+    if (!process || !settle(replay, process))
+        return false;
+    uint32_t layout = *layout_of(replay, process), known = replay->processes.count;
+    if (change->kind == CHANGE_EXEC &&
+        replay->file->layouts.items[layout].count > MOST_KEPT_OVER_EXEC)
+        return begin_epoch(replay, process, change->when, 0);
+    if (change->kind != CHANGE_FORK)
+        return true;
+
+    struct process *child = find_process(replay, change->pid, change->when);
+    bool pid_is_reused = replay->processes.count == known;
+    if (!child || !settle(replay, child) ||
+        (pid_is_reused && !begin_epoch(replay, child, change->when, 0)))
+        return false;
+    *layout_of(replay, child) = layout;
+    return true;
+}
+
+static int compare_changes(const void *first, const void *second)
+{
+    const struct perf_change *a = first, *b = second;
+
+    return a->when != b->when ? compare_numbers(a->when, b->when)
+                              : compare_numbers(a->order, b->order);
+}
+
+static enum ptedge_status apply_all(struct replay *replay)
+{
+    struct perf_file *file = replay->file;
+
+    if (!ARRAY_RESERVE(file->layouts, 1))
+        return PTEDGE_ERROR_MEMORY;
+    file->layouts.items[file->layouts.count++] = (struct perf_layout){0};
+    if (file->changes.count)
+        qsort(file->changes.items, file->changes.count, sizeof *file->changes.items,
+              compare_changes);
+    for (uint32_t i = 0; i < file->changes.count; i++) {
+        if (!apply(replay, &file->changes.items[i]))
+            return PTEDGE_ERROR_MEMORY;
+        if (replay->work > MAX_WORK || file->mappings.count + replay->unsettled > PERF_MAX_MAPPINGS)
+            return perf_say(file, PTEDGE_ERROR_LIMIT,
+                            "its processes have too many mappings of code, or change them too "
+                            "often; record fewer processes, or for a shorter time");
+    }
+    for (uint32_t i = 0; i < replay->processes.count; i++)
+        if (!settle(replay, &replay->processes.items[i]))
+            return PTEDGE_ERROR_MEMORY;
+    return PTEDGE_OK;
+}
+
+enum ptedge_status perf_replay_changes(struct perf_file *file)
+{
+    struct replay replay = {.file = file};
+    enum ptedge_status status = apply_all(&replay);
+
+    for (uint32_t i = 0; i < replay.processes.count; i++)
+        free(replay.processes.items[i].mappings.items);
+    free(replay.processes.items);
+    index_free(&replay.process_index);
+    index_free(&replay.layout_index);
+    ARRAY_FREE(file->changes);
+    timeline_finish(&file->epochs);
+    return status;
+}
