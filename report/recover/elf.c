@@ -200,6 +200,39 @@ static void read_dynamic(struct reader *reader)
     read_relocations(reader, DT_JMPREL, DT_PLTRELSZ, reader->tags[DT_PLTREL] == DT_RELA);
 }
 
+static bool starts_c_library(const struct binary *binary, uint64_t address)
+{
+    struct x86_instruction call;
+    if (!binary_decode(binary, address, &call) || call.kind != PTEDGE_CLASS_CALL)
+        return false;
+    const struct slot *slot =
+        call.direct ? binary_stub_slot(binary, call.target) : binary_branch_slot(binary, address);
+    return slot && slot->name && strcmp(slot->name, "__libc_start_main") == 0;
+}
+
+/* The address of `main`, which 64-bit start-up code loads just before its one call, or 0. */
+static uint64_t find_main(const struct binary *binary, uint64_t address)
+{
+    enum {
+        MAX_INSTRUCTIONS = 24,
+        OPCODE = 3
+    };
+    struct x86_instruction load;
+    const uint8_t *bytes;
+    int32_t operand;
+    for (int i = 0; i < MAX_INSTRUCTIONS && (bytes = binary_decode(binary, address, &load)); i++) {
+        address += load.size;
+        if (load.size != OPCODE + sizeof operand || !starts_c_library(binary, address))
+            continue;
+        memcpy(&operand, bytes + OPCODE, sizeof operand);
+        if (memcmp(bytes, "\x48\x8d\x3d", OPCODE) == 0) /* lea rdi, [rip + operand] */
+            return address + (uint64_t)operand;
+        if (memcmp(bytes, "\x48\xc7\xc7", OPCODE) == 0) /* mov rdi, operand */
+            return (uint64_t)operand;
+    }
+    return 0;
+}
+
 static void read_contents(struct reader *reader, const GElf_Ehdr *header)
 {
     struct binary *binary = reader->binary;
@@ -218,6 +251,11 @@ static void read_contents(struct reader *reader, const GElf_Ehdr *header)
         binary_read_eh_frame(binary, binary_find_eh_frame(binary, reader->eh_frame_header),
                              UINT64_MAX);
     binary_sort(binary);
+    uint64_t main_address = find_main(binary, header->e_entry);
+    if (main_address) {
+        PUSH(binary->symbols, (struct symbol){.address = main_address, .name = "main", .rank = 1});
+        binary_sort(binary);
+    }
 }
 
 static struct binary *read_elf(Elf *elf, int descriptor, uint64_t file_size)
