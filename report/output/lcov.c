@@ -49,7 +49,7 @@ static void gather_lines(struct facts *facts, const struct module *module, uint6
     }
 }
 
-static void gather_functions(struct facts *facts, const struct module *module)
+static void gather_functions(struct facts *facts, const struct module *module, uint64_t owner)
 {
     for (uint32_t i = 0; i < module->debug.functions.count; i++) {
         const struct source_function *function = &module->debug.functions.items[i];
@@ -58,11 +58,16 @@ static void gather_functions(struct facts *facts, const struct module *module)
             continue; /* each unit that uses an inline function describes the one copy */
         uint32_t symbol = INDEX_AT(module->binary->symbols, address);
         const char *name = symbol == NO_INDEX ? NULL : module->binary->symbols.items[symbol].name;
-        PUSH(facts->all, (struct fact){.file = function->place.file,
-                                       .kind = FACT_FUNCTION,
-                                       .line = function->place.line,
-                                       .name = name ? name : function->name,
-                                       .hits = counts_hits(&module->counts, address)});
+        struct fact fact = {.file = function->place.file,
+                            .kind = FACT_FUNCTION,
+                            .line = function->place.line,
+                            .name = name ? name : function->name,
+                            .owner = owner | INDEX_BELOW(module->program.functions, address),
+                            .hits = counts_hits(&module->counts, address)};
+        PUSH(facts->all, fact);
+        /* As for gcov, the line that names a function counts its calls. */
+        fact.kind = FACT_LINE;
+        PUSH(facts->all, fact);
     }
 }
 
@@ -176,7 +181,7 @@ void write_lcov(const struct report *report, FILE *out)
 {
     struct facts facts = {0};
     for (uint32_t i = 0; i < report->modules.count; i++) {
-        gather_functions(&facts, report->modules.items[i]);
+        gather_functions(&facts, report->modules.items[i], (uint64_t)i << 32);
         gather_branches(&facts, report->modules.items[i], (uint64_t)i << 32);
         gather_lines(&facts, report->modules.items[i], (uint64_t)i << 32);
     }
