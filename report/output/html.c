@@ -100,7 +100,8 @@ static json_t *function_row(const struct module *module, uint32_t index)
     const struct function_coverage *function = &module->functions[index];
     const struct function *code = &module->program.functions.items[index];
     const struct totals *totals = &function->totals;
-    return json_pack("[o s o o o o o I o o]", address_value(code->address), function->name,
+    return json_pack("[o o s o o o o o I o o]", address_value(code->address),
+                     count_value(function_size(&module->program, code)), function->name,
                      count_value(totals->blocks.covered), count_value(totals->blocks.total),
                      count_value(totals->directions.covered), count_value(totals->directions.total),
                      count_value(module->blocks[code->first_block].hits),

@@ -5,7 +5,7 @@
  * @typedef {{functions: Share, blocks: Share, directions: Share, gained?: number, lost?: number}} Totals
  * @typedef {{index: number, path: string, new_blocks: number, outcome: string,
  *   incomplete: boolean}} Input
- * @typedef {[string, string, number, number, number, number, number, number, number, number]} FunctionRow
+ * @typedef {[string, number, string, number, number, number, number, number, number, number, number]} FunctionRow
  * @typedef {[number, string, string, string | null, boolean, number, boolean, number, number]} FrontierRow
  * @typedef {[number, number, number, number, number, number[], number[]]} BlockRow
  * @typedef {{name: string, path: string | null, totals: Totals, functions: FunctionRow[],
@@ -16,7 +16,7 @@
  *
  * @typedef {{index: number, name: string, path: string | null, totals: Totals, functions: Func[],
  *   code?: string[]}} Module
- * @typedef {{module: Module, index: number, address: bigint, name: string, firstBlock: number,
+ * @typedef {{module: Module, index: number, address: bigint, size: number, name: string, firstBlock: number,
  *   blocks: Share, directions: Share, hits: number, input?: Input, gained: number, lost: number,
  *   code?: Block[]}} Func
  * @typedef {{func: Func, address: bigint, condition: string, source: string | null,
@@ -64,9 +64,9 @@ const modules = report.modules.map((stored, index) => {
   const module = {index, name: stored.name, path: stored.path, totals: stored.totals, functions: []};
   let firstBlock = 0;
   for (const row of stored.functions) {
-    const [address, name, blocksRun, blocks, waysTaken, ways, hits, input, gained, lost] = row;
+    const [address, size, name, blocksRun, blocks, waysTaken, ways, hits, input, gained, lost] = row;
     module.functions.push({
-      module, index: module.functions.length, address: BigInt(address), name, firstBlock, hits,
+      module, index: module.functions.length, address: BigInt(address), size, name, firstBlock, hits,
       blocks: {covered: blocksRun, total: blocks}, directions: {covered: waysTaken, total: ways},
       input: inputsByIndex.get(input), gained, lost,
     });

@@ -80,7 +80,10 @@ function camera(frame, drawing) {
     apply();
   }
 
-  /** Brings a node into view at a readable size, unless it is so already. @param {Spot} spot */
+  /**
+   * Brings a node into view at a readable size, unless it is so already.
+   * @param {Spot} spot
+   */
   function reveal(spot) {
     const {width, height} = size(), top = spot.layer * LAYER_HEIGHT;
     const offX = Math.abs(x + spot.x * scale - width / 2) > (width - NODE_WIDTH * scale) / 2;

@@ -2,7 +2,10 @@
 
 const CHART = {width: 620, height: 290, left: 52, right: 600, top: 12, bottom: 262};
 
-/** Round whole numbers from 0 to at least `most`. @param {number} most */
+/**
+ * Round whole numbers from 0 to at least `most`.
+ * @param {number} most
+ */
 function ticksTo(most) {
   const power = 10 ** Math.max(0, Math.floor(Math.log10(most / 5)));
   const step = power * ([1, 2, 5].find(factor => 5 * power * factor >= most) || 10);

@@ -50,8 +50,9 @@ function frontierPanel() {
   if (!frontier.length) return panel('Frontier', null, html('p', 'notice', 'No branch went one way only.'));
   const headers = frontierColumns.map(column => html('th', column.style || '', column.title));
   const rows = frontier.slice(0, FRONTIER_PREVIEW).map(branch => tableRow(frontierColumns, branch));
+  const table = html('table', '', html('thead', '', html('tr', '', ...headers)), html('tbody', '', ...rows));
   return panel('Frontier: branches in the way', html('a', {href: '#frontier'}, `All ${grouped(frontier.length)}`),
-    html('div', 'scroll', html('table', '', html('thead', '', html('tr', '', ...headers)), html('tbody', '', ...rows))));
+    html('div', 'scroll', table));
 }
 
 /** @param {Module} module */

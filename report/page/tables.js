@@ -37,9 +37,9 @@ function sorted(rows, column, descending) {
 /**
  * @template T
  * @param {{rows: T[], columns: Column<T>[], sortBy: string, filters: Filter<T>[], hint: string,
- *   text: (row: T) => string, note?: string}} table
+ *   matches: (row: T, word: string) => boolean, note?: string}} table
  */
-function tableView({rows, columns, sortBy, filters, hint, text, note}) {
+function tableView({rows, columns, sortBy, filters, hint, matches, note}) {
   const search = html('input', {type: 'search', placeholder: hint, 'aria-label': hint});
   const selects = filters.map(({label, choices}) => html('select', {name: label, 'aria-label': label},
     ...choices.map(([name]) => html('option', '', name))));
@@ -58,7 +58,7 @@ function tableView({rows, columns, sortBy, filters, hint, text, note}) {
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const tests = filters.map((filter, i) => filter.choices[Math.max(0, selects[i].selectedIndex)][1]);
     matching = ordered.filter(row => tests.every(test => test(row)) &&
-      words.every(word => text(row).toLowerCase().includes(word)));
+      words.every(word => matches(row, word)));
     count.textContent = fraction({covered: matching.length, total: rows.length});
     body.replaceChildren();
     showMore();
@@ -100,14 +100,27 @@ const firstInputColumn = {
   key: row => row.input ? row.input.index : Infinity,
 };
 
+/**
+ * An address anywhere in a function finds it.
+ * @param {Func} func
+ * @param {string} word
+ */
+function matchesFunction(func, word) {
+  if (func.name.toLowerCase().includes(word)) return true;
+  if (!/^(0x|(?=\d))[\da-f]+$/.test(word)) return false;
+  return BigInt.asUintN(64, BigInt(word.replace(/^(0x)?/, '0x')) - func.address) < func.size;
+}
+
 function functionsView() {
   /** @type {Column<Func>[]} */
   const columns = [
     {title: 'Function', style: 'wide', cell: func => codeLink(func), key: func => func.name.toLowerCase()},
     {title: 'Module', style: 'quiet', cell: func => func.module.name, key: func => func.module.name},
     {title: 'Address', style: 'mono quiet', cell: func => hex(func.address), key: func => func.address},
-    {title: 'Blocks', style: 'number', cell: func => shareCell(func.blocks), key: func => ratio(func.blocks),
+    {title: 'Blocks', style: 'number', cell: func => percentCell(func.blocks), key: func => ratio(func.blocks),
       descending: true},
+    {title: 'Ran', style: 'number', cell: func => grouped(func.blocks.covered),
+      key: func => func.blocks.covered, descending: true},
     {title: 'Missed', style: 'number', cell: func => grouped(func.blocks.total - func.blocks.covered),
       key: func => func.blocks.total - func.blocks.covered, descending: true},
     {title: 'Branch directions', style: 'number', cell: func => shareCell(func.directions),
@@ -124,14 +137,14 @@ function functionsView() {
     ['Never ran', func => !func.blocks.covered],
   ]};
   if (report.baseline) {
-    columns.splice(4, 0, {title: 'Change', style: 'number', cell: changeCell,
+    columns.splice(6, 0, {title: 'Change', style: 'number', cell: changeCell,
       key: func => func.gained + func.lost, descending: true});
     state.choices.push(['Gained blocks', func => func.gained > 0], ['Lost blocks', func => func.lost > 0]);
   }
   return tableView({
     rows: modules.flatMap(module => module.functions), columns,
-    sortBy: report.baseline ? 'Change' : 'Missed', filters: [moduleFilter(func => func), state],
-    hint: 'Search by name or address', text: func => `${func.name} ${hex(func.address)}`,
+    sortBy: report.baseline ? 'Change' : 'Ran', filters: [moduleFilter(func => func), state],
+    hint: 'Search by name or address', matches: matchesFunction,
   });
 }
 
@@ -161,7 +174,8 @@ function frontierView() {
     ],
     note: 'Branches that only ever went one way, with the blocks that never ran and that the other way leads to.',
     hint: 'Search by function, place or condition',
-    text: branch => `${branch.func.name} ${place(branch)} ${hex(branch.address)} ${branch.condition}`,
+    matches: (branch, word) =>
+      `${branch.func.name} ${place(branch)} ${hex(branch.address)} ${branch.condition}`.toLowerCase().includes(word),
   });
 }
 
@@ -182,6 +196,6 @@ function inputsView() {
         input.incomplete && html('span', 'badge half', 'trace has gaps'))},
     ],
     note: `Of ${counted(report.inputs.total, inputNoun)}, those that reached a block first or did not end well.`,
-    hint: 'Search by path', text: input => input.path,
+    hint: 'Search by path', matches: (input, word) => input.path.toLowerCase().includes(word),
   });
 }

@@ -56,7 +56,10 @@ function ratio(share) {
   return share.total ? share.covered / share.total : 0;
 }
 
-/** Rounded down, so that 100% means all. @param {Share} share */
+/**
+ * Rounded down, so that 100% means all.
+ * @param {Share} share
+ */
 function percent(share) {
   return share.total ? `${(Math.floor(1000 * share.covered / share.total) / 10).toFixed(1)}%` : '–';
 }
@@ -71,11 +74,17 @@ function bar(share) {
   return html('span', 'bar', html('span', {style: `width: ${100 * ratio(share)}%`}));
 }
 
+/**
+ * @param {Share} share
+ * @param {Child} [before]
+ */
+function percentCell(share, before) {
+  return html('span', 'share', before, bar(share), html('b', '', percent(share)));
+}
+
 /** @param {Share} share */
 function shareCell(share) {
-  if (!share.total) return html('span', 'quiet', '–');
-  return html('span', 'share', html('span', 'quiet', fraction(share)), bar(share),
-    html('b', '', percent(share)));
+  return share.total ? percentCell(share, html('span', 'quiet', fraction(share))) : html('span', 'quiet', '–');
 }
 
 /** @param {{gained?: number, lost?: number}} change */
