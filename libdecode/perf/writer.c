@@ -2,6 +2,7 @@
 
 #include "libdecode/perf/build_id.h"
 
+#include <errno.h>
 #include <string.h>
 
 #define PMU_TYPE 8 /* the kernel hands these out; any past the fixed ones will do */
@@ -43,10 +44,16 @@ void perf_writer_init(struct perf_writer *writer, FILE *out)
                .no_return_compression_bit = PERF_PT_NO_RETURN_COMPRESSION}};
 }
 
+static void fail(struct perf_writer *writer, int error)
+{
+    if (!writer->failure)
+        writer->failure = error;
+}
+
 void perf_write_bytes(struct perf_writer *writer, const void *bytes, size_t size)
 {
-    if (size)
-        writer->failed |= fwrite(bytes, size, 1, writer->out) != 1;
+    if (size && fwrite(bytes, size, 1, writer->out) != 1)
+        fail(writer, errno);
     writer->size += size;
 }
 
@@ -123,7 +130,8 @@ void perf_write_record(struct perf_writer *writer, struct perf_record record)
     record.sample.type = writer->event.sample_type;
     record.sample.identifier = EVENT_ID;
     size_t size = perf_record_encode(&record, bytes, sizeof bytes);
-    writer->failed |= !size;
+    if (!size)
+        fail(writer, ENAMETOOLONG);
     perf_write_bytes(writer, bytes, size);
 }
 
@@ -147,7 +155,7 @@ void perf_write_build_id(struct perf_writer *writer, const char *path, const uin
     size_t path_size = strlen(path) + 1, total = aligned(sizeof record + path_size);
 
     if (total > UINT16_MAX || !ARRAY_RESERVE(writer->build_ids, total)) {
-        writer->failed = true;
+        fail(writer, total > UINT16_MAX ? ENAMETOOLONG : ENOMEM);
         return;
     }
     record.header = (struct perf_event_header){
@@ -188,7 +196,8 @@ static void write_features(struct perf_writer *writer)
     }
     for (size_t i = 0; i < count; i++)
         perf_write_bytes(writer, features[i].bytes, features[i].size);
-    writer->failed |= fseek(writer->out, 0, SEEK_SET) != 0;
+    if (fseek(writer->out, 0, SEEK_SET) != 0)
+        fail(writer, errno);
     perf_write_bytes(writer, &header, sizeof header);
 }
 
@@ -197,5 +206,8 @@ bool perf_write_end(struct perf_writer *writer)
     if (!writer->pipe_mode)
         write_features(writer);
     ARRAY_FREE(writer->build_ids);
-    return fflush(writer->out) == 0 && !writer->failed;
+    if (fflush(writer->out) != 0)
+        fail(writer, errno);
+    errno = writer->failure;
+    return !writer->failure;
 }

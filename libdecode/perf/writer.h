@@ -18,7 +18,7 @@ struct perf_writer {
 
     uint64_t size;
     ARRAY(uint8_t) build_ids;
-    bool failed;
+    int failure; /* the first errno, or 0 */
 };
 
 /* Describes a user-space trace with a stream for each thread and no timestamps. */
