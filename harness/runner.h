@@ -69,6 +69,11 @@ struct target {
     unsigned warming_ms;   /* the longest that a warming run took; 0 until one has ended */
 };
 
+/* target.c */
+
+/* Fails if the loader cannot find the program's libraries. */
+bool target_check_loading(const struct target *target, struct target_error *error);
+
 /* host.c */
 
 bool host_open(struct source_host *host, struct target_error *error);

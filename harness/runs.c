@@ -9,6 +9,7 @@
 #define MILLISECOND UINT64_C(1000000)
 #define SPOILED_RUNS_BEFORE_FORK 4
 #define FIRST_WARMING_LIMIT_MS 10000
+#define LOADER_FAILED W_EXITCODE(127, 0)
 
 /* Past these sizes, copying a snapshot back takes longer than a fork does. */
 #define LARGEST_NATIVE_SNAPSHOT_MIB 16
@@ -221,6 +222,9 @@ bool target_run(struct target *target, const struct target_input *input,
     if (!run(target, input, target->options.timeout_ms, result, error))
         return false;
     struct target_counters *counters = &target->info.counters;
+    if (target->info.mode == TARGET_MODE_EXEC && counters->runs == 0 &&
+        result->status == LOADER_FAILED && !target_check_loading(target, error))
+        return false;
     counters->runs++;
     counters->timeouts += result->timed_out;
     counters->lost_runs += result->lost;

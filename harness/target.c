@@ -189,14 +189,8 @@ static struct target *open_unchecked(const struct target_options *options,
     return NULL;
 }
 
-/* Exec mode would learn what is loaded only from a run, so a fork server is started to see. */
-static bool check_modules_for_exec(const struct target_options *options, struct target_error *error)
+static bool reaches_main(const struct target_options *options, struct target_error *error)
 {
-    struct program program;
-    if (options->mode != TARGET_MODE_EXEC || options->modules.count == 0 || !options->argv ||
-        !options->argv[0] || !program_find(&program, options->argv[0], error) ||
-        !program.takes_agent)
-        return true;
     struct target_options trial = *options;
     trial.mode = TARGET_MODE_FORK;
     trial.pass_input = true;
@@ -205,6 +199,23 @@ static bool check_modules_for_exec(const struct target_options *options, struct 
     bool opened = target != NULL;
     target_close(target);
     return opened;
+}
+
+bool target_check_loading(const struct target *target, struct target_error *error)
+{
+    return !target->program.takes_agent || reaches_main(&target->options, error) ||
+           !strstr(error->text, "error while loading shared libraries");
+}
+
+/* Exec mode would learn what is loaded only from a run, so a fork server is started to see. */
+static bool check_modules_for_exec(const struct target_options *options, struct target_error *error)
+{
+    struct program program;
+    if (options->mode != TARGET_MODE_EXEC || options->modules.count == 0 || !options->argv ||
+        !options->argv[0] || !program_find(&program, options->argv[0], error) ||
+        !program.takes_agent)
+        return true;
+    return reaches_main(options, error);
 }
 
 struct target *target_open(const struct target_options *options, const struct target_sink *sink,

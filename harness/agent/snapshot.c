@@ -120,6 +120,15 @@ static void drop_pending_signals(void)
         continue;
 }
 
+/* The threads of qemu-i386 7 share one segment table, so a return from a signal handler can leave
+ * us with the local storage of a thread that has ended. The table is in the snapshot. */
+static void reload_thread_pointer(void)
+{
+#ifdef __i386__
+    __asm__ volatile("mov %%gs, %%eax; mov %%eax, %%gs" : : : "eax", "memory");
+#endif
+}
+
 static enum lasting_change restore(void)
 {
     if (!descriptors_restore(&snapshot->descriptors))
@@ -131,8 +140,9 @@ static enum lasting_change restore(void)
         return LASTING_MAPPING;
 
     if (agent.emulated) {
-        mappings_unmap(&snapshot->changes.mapped);
         agent_hypercall(HYPERCALL_RESTORE, &snapshot->pagemap);
+        reload_thread_pointer();
+        mappings_unmap(&snapshot->changes.mapped);
     } else if (mappings_restore(&snapshot->mappings)) {
         memory_restore(&snapshot->memory, -1);
     } else {

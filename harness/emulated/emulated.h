@@ -11,7 +11,7 @@
 bool emulated_find_qemu(const char *given, unsigned bits, char path[PATH_MAX],
                         struct target_error *error);
 
-/* True if the last QEMU to start loaded the plugin and began to run the program. */
+/* True once a QEMU has loaded the plugin and begun to run the program. */
 bool emulated_source_started(const struct source *source);
 
 #endif

@@ -16,6 +16,7 @@ struct emulated {
     struct source source;
     struct source_host *host;
     struct trace_memory *memory;
+    bool started;
     uint32_t slots_used;
     uint32_t bytes_read[TRACE_SLOTS];
     uint8_t copy[TRACE_SLOT_SIZE];
@@ -49,6 +50,7 @@ static void read_packets(struct emulated *self, uint32_t index, bool dead)
     uint32_t from = self->bytes_read[index], head = slot->head;
     if (head < from || head >= TRACE_SLOT_SIZE) {
         source_gap(self->host, &stream);
+        self->source.needs_new_root = true; /* the target has written here */
         return;
     }
     size_t size = head - from;
@@ -115,7 +117,7 @@ static bool start(struct source *source, enum source_start how, struct target_er
     (void)error;
     struct emulated *self = (struct emulated *)source;
     if (how == SOURCE_EXEC)
-        self->memory->started = 0;
+        self->source.needs_new_root = false;
     return true;
 }
 
@@ -123,12 +125,14 @@ static void stop(struct source *source)
 {
     struct emulated *self = (struct emulated *)source;
     drain(source, true);
+    self->started |= self->memory->started;
     if (self->memory->execs && atomic_exchange(&self->memory->execs, 0))
         source_notice(self->host, SOURCE_NOTICE_EXECVE);
     if (self->memory->no_slot && atomic_exchange(&self->memory->no_slot, 0)) {
         source_notice(self->host, "the target had over 1024 threads at once; the rest of them "
                                   "were not traced");
         source_gap(self->host, &(struct target_stream){0});
+        self->source.needs_new_root = true;
     }
 }
 
@@ -136,7 +140,7 @@ static void buried(struct source *source, pid_t survivor)
 {
     struct emulated *self = (struct emulated *)source;
     uint32_t kept = 0;
-    for (uint32_t i = 0, count = count_slots(self); i < count; i++) {
+    for (uint32_t i = 0, count = survivor ? count_slots(self) : TRACE_SLOTS; i < count; i++) {
         struct slot *slot = &self->memory->slots[i];
         uint32_t state = slot->state;
         if (state != SLOT_FREE && survivor && slot->pid == survivor) {
@@ -162,7 +166,8 @@ static void close_source(struct source *source)
 
 bool emulated_source_started(const struct source *source)
 {
-    return ((const struct emulated *)source)->memory->started;
+    const struct emulated *self = (const struct emulated *)source;
+    return self->started || self->memory->started;
 }
 
 struct source *emulated_source_open(const struct source_setup *setup, struct target_error *error)

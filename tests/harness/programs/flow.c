@@ -116,17 +116,12 @@ static void children(int count)
     }
 }
 
-static void *idle(void *unused)
-{
-    pause();
-    return unused;
-}
-
 static void leave_thread(int unused)
 {
     (void)unused;
     pthread_t thread;
-    pthread_create(&thread, NULL, idle, NULL);
+    /* None of our code, which the thread might or might not reach before the exit. */
+    pthread_create(&thread, NULL, (void *(*)(void *))(void (*)(void))pause, NULL);
 }
 
 static void execute(int in_child)
