@@ -313,6 +313,10 @@ bool runner_run(struct runner *runner, const struct target_input *input,
     if (outcome->incomplete && !outcome->timed_out && ++runner->counters.incomplete == 1)
         warnx("an input lost trace %d times running; such inputs give no coverage",
               RUNNER_ATTEMPTS);
+    /* The fixed byte keeps the fuzzer from noticing this itself. */
+    if (runner->counters.inputs == 1 && !outcome->incomplete && !edge_map_edges(runner->edges))
+        warnx("the input reached no branch in traced code, so its map is empty; check --module, "
+              "--exclude and --entry");
     return true;
 }
 

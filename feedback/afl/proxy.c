@@ -13,6 +13,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -61,7 +62,10 @@ static bool open_target(struct proxy *proxy)
 
     proxy->runner = runner_open(&proxy->options, &error);
     if (!proxy->runner) {
+        struct rlimit memory;
         warnx("%s", error.text);
+        if (getrlimit(RLIMIT_AS, &memory) == 0 && memory.rlim_cur != RLIM_INFINITY)
+            warnx("AFL++'s memory limit applies to ptedge and the emulator too: try without -m");
         return false;
     }
     if (proxy->hints.size == sizeof(struct hints))

@@ -67,3 +67,4 @@ expect_exit 1 'no-such-program' afl-fuzz -i in -o out -- "${run[@]}" -- ./no-suc
 grep -q no-such-program out/default/ptedge.log || fail "the error is not in the log"
 expect_exit 1 'no-such-module' afl-tmin -i long -o short -- "${run[@]}" --module no-such-module "$outcomes"
 expect_exit 1 'unrecognized option' afl-showmap -i in -o maps -- "${run[@]}" --no-such-option "$outcomes"
+expect_exit 0 'reached no branch' afl-showmap -o single -- "${run[@]}" --exclude outcomes "$outcomes" in/ok
