@@ -8,7 +8,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define CHUNK_SIZE ((uint32_t)64 << 10)
+#define SMALLEST_CHUNK ((uint32_t)32 << 10)
+#define LARGEST_CHUNK ((uint32_t)16 << 20)
 #define COMM_SIZE 16
 
 static struct perf_record record_of(uint32_t type, pid_t pid, pid_t tid)
@@ -92,19 +93,25 @@ static void write_all_waiting(struct recording *recording)
                     recording->streams.items[i].waiting.count, 0);
 }
 
+/* A chunk ends before a PSB, as perf misreads a packet that lies in two. */
 static void append(struct recording *recording, struct recorded_stream *stream,
                    const uint8_t *bytes, size_t size)
 {
+    uint32_t held = stream->waiting.count;
+
+    if (!size)
+        return;
     if (!ARRAY_RESERVE(stream->waiting, size)) {
         recording->out_of_memory = true;
         return;
     }
-    if (size)
-        memcpy(stream->waiting.items + stream->waiting.count, bytes, size);
+    memcpy(stream->waiting.items + held, bytes, size);
     stream->waiting.count += (uint32_t)size;
-    /* perf would decode a chunk's padding, also in the middle of a packet. */
-    if (stream->waiting.count >= CHUNK_SIZE)
-        write_chunk(recording, stream, stream->waiting.count / PERF_ALIGNMENT * PERF_ALIGNMENT, 0);
+    if (held < SMALLEST_CHUNK)
+        return;
+    size_t psb = packet_find_psb(bytes, size);
+    if (psb < size || held >= LARGEST_CHUNK)
+        write_chunk(recording, stream, held + (uint32_t)psb, 0);
 }
 
 /* Makes up for the start-up that is left out, as perf decodes nothing before a PSB. */
