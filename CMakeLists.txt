@@ -32,8 +32,9 @@ target_compile_options(ptedge_strict INTERFACE
 
 add_library(ptedge_checked INTERFACE)
 target_link_libraries(ptedge_checked INTERFACE ptedge_strict)
-if(PTEDGE_SANITIZE)
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+if(PTEDGE_SANITIZE OR PTEDGE_FUZZ)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all
+                 $<$<BOOL:${PTEDGE_FUZZ}>:-fsanitize=fuzzer-no-link>)
   target_compile_options(ptedge_checked INTERFACE ${sanitizers} -g)
   target_link_options(ptedge_checked INTERFACE ${sanitizers})
 endif()
@@ -51,6 +52,9 @@ foreach(part libdecode harness feedback report cli examples)
   endif()
 endforeach()
 
+if(PTEDGE_TESTS OR PTEDGE_FUZZ)
+  add_subdirectory(fuzz/generator)
+endif()
 if(PTEDGE_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,231 @@
+/* Every way to decode gives what the engine alone gives, for sound and damaged traces alike. */
+#include "fuzz/generator/damage.h"
+#include "fuzz/generator/packing.h"
+#include "fuzz/target.h"
+#include "libdecode/coverage/decoder.h"
+#include "libdecode/coverage/parallel.h"
+
+#include <string.h>
+
+#define MAP_SIZE 512
+#define TRACES 2
+/* The memo learns what repeats, so each decoder sees each trace several times. */
+#define ROUNDS 6
+
+struct result {
+    struct counts counts;
+    struct ptedge_summary summary;
+    uint8_t map[MAP_SIZE];
+};
+
+struct subject {
+    struct trace trace;
+    size_t gap; /* where bytes are said to be lost; past the end for nowhere */
+    struct result expected;
+};
+
+struct way {
+    size_t cache_size;
+    const struct loops *loops;
+    size_t longest_piece; /* 0 for the trace in one */
+    ptedge_coverage *coverage;
+};
+
+static uint32_t slot_of(void *context, const struct ptedge_edge *edge)
+{
+    (void)context;
+    return edge->kind == PTEDGE_EDGE_DIRECT || edge->kind == PTEDGE_EDGE_STOP
+               ? PTEDGE_NO_SLOT
+               : (uint32_t)((edge->from.offset * 31 + edge->to.offset) % MAP_SIZE);
+}
+
+static void open_way(struct way *way, ptedge_image *image, const struct ptedge_config *config)
+{
+    way->coverage = ptedge_coverage_new(image, config, way->cache_size);
+    way->coverage->memo.loops = way->loops;
+    ptedge_coverage_set_slots(way->coverage, slot_of, NULL);
+}
+
+/* Each piece is a copy, so that a read past its end is caught. Another stream may interrupt. */
+static void feed(const struct way *way, const uint8_t *bytes, size_t size, struct dice *dice)
+{
+    for (size_t done = 0, piece; done < size; done += piece) {
+        piece = way->longest_piece ? 1 + dice_below(dice, way->longest_piece) : size;
+        piece = piece < size - done ? piece : size - done;
+        uint8_t *copy = memcpy(malloc(piece), bytes + done, piece);
+        REQUIRE(ptedge_coverage_feed(way->coverage, 1, copy, piece) == PTEDGE_OK);
+        if (way->longest_piece && dice_one_in(dice, 8))
+            REQUIRE(ptedge_coverage_feed(way->coverage, dice_below(dice, 4), copy, 0) == PTEDGE_OK);
+        free(copy);
+    }
+}
+
+/* The map comes first, as listing the edges would take the fast path away from it. */
+static struct result take_result(ptedge_coverage *coverage)
+{
+    struct result result = {.summary = *ptedge_coverage_summary(coverage)};
+
+    REQUIRE(ptedge_coverage_fill(coverage, result.map) == PTEDGE_OK);
+    result.counts = counts_of(coverage);
+    ptedge_coverage_reset(coverage);
+    return result;
+}
+
+static struct result decode(const struct way *way, const struct subject *subject, struct dice *dice)
+{
+    const uint8_t *bytes = subject->trace.bytes.items;
+    size_t size = subject->trace.bytes.count, head = subject->gap < size ? subject->gap : size;
+
+    feed(way, bytes, head, dice);
+    if (head < size)
+        REQUIRE(ptedge_coverage_gap(way->coverage, 1) == PTEDGE_OK);
+    feed(way, bytes + head, size - head, dice);
+    REQUIRE(ptedge_coverage_end(way->coverage) == PTEDGE_OK);
+    return take_result(way->coverage);
+}
+
+static void check(struct result result, const struct result *expected)
+{
+    const struct ptedge_summary *a = &result.summary, *b = &expected->summary;
+
+    REQUIRE(counts_equal(&result.counts, &expected->counts));
+    REQUIRE(memcmp(result.map, expected->map, MAP_SIZE) == 0);
+    REQUIRE(a->bytes == b->bytes && a->overflows == b->overflows && a->gaps == b->gaps);
+    REQUIRE(a->errors == b->errors);
+    REQUIRE(a->lost_bytes == b->lost_bytes);
+    REQUIRE(a->first_error.status == b->first_error.status);
+    REQUIRE(a->first_error.offset == b->first_error.offset);
+    REQUIRE(a->first_error.address == b->first_error.address);
+    counts_free(&result.counts);
+}
+
+static void check_map(const struct result *result)
+{
+    uint8_t map[MAP_SIZE] = {0};
+
+    for (uint32_t i = 0; i < result->counts.list.count; i++) {
+        const struct count *count = &result->counts.list.items[i];
+        uint32_t slot = slot_of(NULL, &(struct ptedge_edge){.from.offset = count->from,
+                                                            .to.offset = count->to,
+                                                            .kind = count->kind});
+        if (slot != PTEDGE_NO_SLOT)
+            map[slot] = (uint8_t)(map[slot] + count->times < 255 ? map[slot] + count->times : 255);
+    }
+    REQUIRE(memcmp(map, result->map, MAP_SIZE) == 0);
+}
+
+static void work_out_expected(struct subject *subject, ptedge_image *image,
+                              const struct ptedge_config *config, struct dice *dice)
+{
+    struct way engine = {.loops = &loops_scalar};
+
+    open_way(&engine, image, config);
+    counts_free(&subject->expected.counts);
+    subject->expected = decode(&engine, subject, dice);
+    check_map(&subject->expected);
+    ptedge_coverage_free(engine.coverage);
+}
+
+static void check_threads(ptedge_coverage *coverage, const struct subject *subject,
+                          struct dice *dice)
+{
+    size_t size = subject->trace.bytes.count;
+    struct memory_file file = memory_file_new(subject->trace.bytes.items, size);
+    struct parallel_job job = {.descriptor = file.descriptor, .size = size};
+
+    job.threads = 2 + dice_below(dice, 2);
+    job.lead_in = size / (9 + dice_below(dice, 8));
+    REQUIRE(parallel_decode(coverage, &job) == PTEDGE_OK);
+    check(take_result(coverage), &subject->expected);
+    memory_file_free(&file);
+}
+
+/* Code appears, goes or changes under decoders that have cached it. */
+static void change_code(struct sample *sample, ptedge_image *image, struct dice *dice)
+{
+    const struct statement *statement = &sample->statements[dice_below(dice, sample->count)];
+    uint8_t byte = (uint8_t)dice_below(dice, 256);
+
+    if (dice_one_in(dice, 2))
+        REQUIRE(ptedge_image_remove(image, statement->address, statement->address + byte, NULL) ==
+                PTEDGE_OK);
+    else
+        REQUIRE(ptedge_image_add_memory(image, &byte, 1, statement->address, NULL, 0) == PTEDGE_OK);
+}
+
+static void restore_code(const struct sample *sample, ptedge_image *image)
+{
+    for (const struct area *area = sample->areas; area < sample->areas + sample->area_count; area++)
+        REQUIRE(ptedge_image_add_memory(image, area->bytes, area->size, area->address, NULL, 0) ==
+                PTEDGE_OK);
+}
+
+/* Two runs of one program on one CPU, so that what the memo learns from one meets the other. */
+static struct ptedge_config make_subjects(struct subject *subjects, struct sample *sample,
+                                          struct dice *dice)
+{
+    struct dice run_dice = dice_fork(dice), packing_dice = dice_fork(dice);
+    size_t length = (size_t)40 << dice_below(dice, 8);
+    struct ptedge_config config;
+
+    sample_generate(sample, dice);
+    for (struct subject *subject = subjects; subject < subjects + TRACES; subject++) {
+        struct execution execution = execution_generate(sample, length, dice_fork(&run_dice));
+        struct packing packing = packing_generate(&execution, DIALECT_ANY, packing_dice);
+        *subject = (struct subject){.trace = packing.trace, .gap = SIZE_MAX};
+        config = packing.config;
+        for (uint32_t i = dice_one_in(dice, 2) ? dice_below(dice, 12) : 0; i; i--)
+            damage(&subject->trace, dice);
+        if (dice_one_in(dice, 8))
+            subject->gap = dice_below(dice, subject->trace.bytes.count);
+        execution_free(&execution);
+    }
+    return dice_one_in(dice, 4) ? choose_config(dice, sample->areas->address) : config;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct sample sample;
+    struct subject subjects[TRACES];
+    struct dice input = dice_from_input(data, size), dice = dice_fork(&input);
+    struct ptedge_config config = make_subjects(subjects, &sample, &input);
+    ptedge_image *image = ptedge_image_new();
+    bool changes_code = dice_one_in(&dice, 4);
+    struct way ways[] = {
+        {PTEDGE_DEFAULT_CACHE_SIZE, loops_best(), 0, NULL},
+        {PTEDGE_DEFAULT_CACHE_SIZE, &loops_scalar, 0, NULL},
+        {(size_t)1 << dice_below(&dice, 21), loops_best(), 0, NULL},
+        {dice_one_in(&dice, 4) ? 0 : PTEDGE_DEFAULT_CACHE_SIZE, loops_best(),
+         (size_t)2 << dice_below(&dice, 10), NULL},
+    };
+
+    sample_load(&sample, image);
+    if (changes_code)
+        change_code(&sample, image, &dice);
+    for (size_t i = 0; i < COUNT_OF(ways); i++)
+        open_way(&ways[i], image, &config);
+    for (int round = 0; round < ROUNDS; round++) {
+        if (changes_code && round == ROUNDS - 2)
+            restore_code(&sample, image);
+        else if (changes_code && round == ROUNDS - 1)
+            change_code(&sample, image, &dice);
+        for (struct subject *subject = subjects; subject < subjects + TRACES; subject++) {
+            if (!round || (changes_code && round >= ROUNDS - 2))
+                work_out_expected(subject, image, &config, &dice);
+            /* The starved decoder learns nothing that lasts. */
+            for (size_t i = 0; i < COUNT_OF(ways); i++)
+                if (i != 2 || !round)
+                    check(decode(&ways[i], subject, &dice), &subject->expected);
+        }
+    }
+    for (struct subject *subject = subjects; subject < subjects + TRACES; subject++) {
+        if (subject->gap == SIZE_MAX)
+            check_threads(ways->coverage, subject, &dice);
+        counts_free(&subject->expected.counts);
+        ARRAY_FREE(subject->trace.bytes);
+    }
+    for (size_t i = 0; i < COUNT_OF(ways); i++)
+        ptedge_coverage_free(ways[i].coverage);
+    ptedge_image_free(image);
+    return 0;
+}

@@ -1,0 +1,41 @@
+/* Edge counts in a form that can be compared. */
+#ifndef FUZZ_GENERATOR_COUNTS_H
+#define FUZZ_GENERATOR_COUNTS_H
+
+#include "libdecode/util/array.h"
+#include "ptedge/coverage.h"
+
+struct count {
+    uint64_t from, to;
+    enum ptedge_edge_kind kind;
+    uint64_t times;
+};
+
+struct counts {
+    ARRAY(struct count) list;
+};
+
+void counts_add(struct counts *counts, struct count count);
+
+/* Sorts, and adds up what is listed twice. The functions below need sorted counts. */
+void counts_sort(struct counts *counts);
+
+/* What a decoder has counted, sorted. */
+struct counts counts_of(ptedge_coverage *coverage);
+
+void counts_drop_starts_and_stops(struct counts *counts);
+
+/* Whether `whole` has each edge of `part`, as often or more. Prints the first that it lacks. */
+bool counts_include(const struct counts *whole, const struct counts *part);
+
+static inline bool counts_equal(const struct counts *a, const struct counts *b)
+{
+    return counts_include(a, b) && counts_include(b, a);
+}
+
+static inline void counts_free(struct counts *counts)
+{
+    ARRAY_FREE(counts->list);
+}
+
+#endif
