@@ -37,7 +37,7 @@ static void feed_until(struct part *part, uint64_t end)
         }
         part->status = ptedge_coverage_feed(part->coverage, 0, part->piece, (size_t)size);
         part->fed += (size_t)size;
-        uint64_t total = *part->total_fed += (size_t)size;
+        uint64_t total = atomic_fetch_add(part->total_fed, (size_t)size) + (size_t)size;
         if (!part->has_thread && part->job->progress)
             part->job->progress(part->job->progress_context, total);
     }
