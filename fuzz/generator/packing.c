@@ -84,6 +84,8 @@ static void enable(struct cpu *cpu, const struct statement *at)
     if (one_in(cpu, cpu->psb_odds)) {
         put_header(cpu, cpu->config.errata & PTEDGE_BDM70 ? at : NULL);
         cpu->mode = PTEDGE_MODE_UNKNOWN;
+        /* libipt ignores all of the stray FUP, even as the base of the next address. */
+        cpu->stream.has_last_ip = cpu->dialect != DIALECT_LIBIPT;
     }
     go_to(cpu, at);
 }
