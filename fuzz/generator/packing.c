@@ -15,6 +15,7 @@ struct cpu {
     size_t psb_odds, event_odds; /* before each instruction */
 
     bool enabled, in_transaction;
+    bool wrote_cr3; /* since the last branch that needed a packet */
     enum ptedge_mode mode; /* the last one reported */
     uint64_t cr3;
     struct call calls[CALL_DEPTH];
@@ -90,6 +91,14 @@ static void enable(struct cpu *cpu, const struct statement *at)
     go_to(cpu, at);
 }
 
+/* The handler is not traced. */
+static void put_interrupt(struct cpu *cpu, const struct statement *at)
+{
+    put_fup(cpu, at);
+    disable(cpu, NULL);
+    enable(cpu, at);
+}
+
 static void put_sleep(struct cpu *cpu, const struct statement *at)
 {
     put(cpu, PACKET(MWAIT, .mwait = {0x20, 1}));
@@ -117,12 +126,10 @@ static void put_block(struct cpu *cpu, const struct statement *at)
 static void put_event(struct cpu *cpu, const struct statement *at)
 {
     switch (dice_below(&cpu->stream.dice, cpu->dialect == DIALECT_LIBIPT ? 8 : 11)) {
-    case 0: /* an interrupt that is not traced */
+    case 0:
     case 1:
     case 2:
-        put_fup(cpu, at);
-        disable(cpu, NULL);
-        enable(cpu, at);
+        put_interrupt(cpu, at);
         break;
     case 3:
         put_fup(cpu, at);
@@ -146,15 +153,13 @@ static void put_event(struct cpu *cpu, const struct statement *at)
         put_block(cpu, at);
         break;
     case 9:
-        put(cpu, PACKET(TRIG, .trig = {.vector = 1, .ip = true}));
+        put(cpu, PACKET(TRIG, .trig = {.vector = 1, .ip = true, .has_count = true}));
         put_fup(cpu, at);
         break;
     default: /* a page fault under event tracing */
         put(cpu, PACKET(EVD, .evd = {at->address, 0}));
         put(cpu, PACKET(CFE, .cfe = {1, 14, false}));
-        put_fup(cpu, at);
-        disable(cpu, NULL);
-        enable(cpu, at);
+        put_interrupt(cpu, at);
     }
 }
 
@@ -249,6 +254,11 @@ static void put_move(struct cpu *cpu, const struct move *move)
         put_header(cpu, cpu->enabled ? move->from : NULL);
     if (cpu->enabled && one_in(cpu, cpu->event_odds))
         put_event(cpu, move->from);
+    /* A TIP.PGD with no address could also belong to the write of CR3, so something parts them. */
+    if (cpu->enabled && cpu->wrote_cr3 &&
+        (move->from->kind == SYSTEM_CALL || !in_filters(move->to)))
+        put_interrupt(cpu, move->from);
+    cpu->wrote_cr3 = move->from->kind == WRITE_CR3 || (cpu->wrote_cr3 && !needs_packet(move->from));
     bool compressed = track_calls(cpu, move);
     if (cpu->enabled)
         put_instruction(cpu, move, compressed);
