@@ -24,7 +24,7 @@ ptedge_helper(ptedge_keeper keeper)
 
 file(GLOB plugin CONFIGURE_DEPENDS plugin/*.c ../libdecode/x86/*.c)
 add_library(ptedge_plugin MODULE ${plugin} ${common})
-target_link_libraries(ptedge_plugin PRIVATE Threads::Threads)
+target_link_libraries(ptedge_plugin PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 ptedge_helper(ptedge_plugin plugin)
 
 include(CheckCSourceCompiles)

@@ -4,12 +4,16 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/wait.h>
 
 #define MILLISECOND UINT64_C(1000000)
 #define SPOILED_RUNS_BEFORE_FORK 4
 #define FIRST_WARMING_LIMIT_MS 10000
 #define LOADER_FAILED W_EXITCODE(127, 0)
+#define PAGE 4096
+#define RUNS_BETWEEN_WEIGHINGS 32
+#define MOST_GROWTH (UINT64_C(128) << 20)
 
 /* Past these sizes, copying a snapshot back takes longer than a fork does. */
 #define LARGEST_NATIVE_SNAPSHOT_MIB 16
@@ -21,6 +25,7 @@ static const char *const lasting_texts[LASTING_COUNT] = {
     [LASTING_MAPPING] = "unmapped or protected memory that it had at its entry",
     [LASTING_DESCRIPTOR] = "closed descriptors that are not its own",
     [LASTING_SETTING] = "changed a setting of its process for good",
+    [LASTING_EXIT] = "ended by execve or by a system call of its own",
     [LASTING_NO_SNAPSHOT] = "holds too much memory or too many descriptors at its entry",
 };
 
@@ -88,6 +93,8 @@ static void count_lasting_change(struct target *target)
         return;
     if (target->run_done)
         target->spoiled_runs = 0;
+    else if (!target->lasting && target->worker.exited && WIFEXITED(target->worker.status))
+        target->lasting = LASTING_EXIT;
     if (!target->lasting)
         return;
     char text[192];
@@ -173,10 +180,35 @@ static bool run(struct target *target, const struct target_input *input, unsigne
     return true;
 }
 
-/* A worker may have been killed since the last run. */
-static void replace_dead_worker(struct target *target)
+static uint64_t resident_bytes(pid_t pid)
 {
-    if (target->info.mode == TARGET_MODE_EXEC || !processes_wait(target, process_is_gone, 0))
+    char path[32], text[64] = "", *resident;
+    snprintf(path, sizeof path, "/proc/%d/statm", pid);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    resident = fgets(text, sizeof text, file) ? strchr(text, ' ') : NULL;
+    fclose(file);
+    return resident ? strtoull(resident, NULL, 10) * PAGE : 0;
+}
+
+/* A function in a loop may leak, and QEMU does for each thread and each library that is unloaded.
+ */
+static bool worker_has_swollen(struct target *target)
+{
+    if (target->worker_runs == 0 || target->worker_runs % RUNS_BETWEEN_WEIGHINGS != 0)
+        return false;
+    uint64_t size = resident_bytes(target->worker.pid);
+    if (target->worker_runs == RUNS_BETWEEN_WEIGHINGS)
+        target->worker_size = size;
+    return size > target->worker_size + MOST_GROWTH;
+}
+
+/* A worker may also have been killed since the last run. */
+static void replace_unfit_worker(struct target *target)
+{
+    if (target->info.mode == TARGET_MODE_EXEC ||
+        !(processes_wait(target, process_is_gone, 0) || worker_has_swollen(target)))
         return;
     target->info.counters.restarts += !target->root.exited;
     processes_end_worker(target);
@@ -205,7 +237,7 @@ static bool warm(struct target *target, const struct target_input *input,
 pid_t target_prepare(struct target *target, const struct target_input *input,
                      struct target_error *error)
 {
-    replace_dead_worker(target);
+    replace_unfit_worker(target);
     if (!ensure_process(target, error) ||
         (is_long_lived(target) && target->worker_runs == 0 && !warm(target, input, error)))
         return -1;
@@ -217,7 +249,7 @@ bool target_run(struct target *target, const struct target_input *input,
                 struct target_result *result, struct target_error *error)
 {
     if (!target->prepared)
-        replace_dead_worker(target);
+        replace_unfit_worker(target);
     target->prepared = false;
     if (!run(target, input, target->options.timeout_ms, result, error))
         return false;

@@ -49,7 +49,7 @@ static int main_after_fork(int argc, char **argv, char **environment)
 static void patch_entry(uint8_t byte)
 {
     void *page = (void *)((uintptr_t)breakpoint.address & ~(PAGE - 1));
-    if (mprotect(page, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
+    if (syscall(SYS_mprotect, page, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, HYPERCALL) != 0) {
         perror("cannot set a breakpoint at the entry");
         _exit(EXIT_FAILURE);
     }

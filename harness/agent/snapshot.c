@@ -11,7 +11,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define PAGE 4096
+#define PAGE ((size_t)4096)
 
 struct snapshot {
     ucontext_t entry, own;
@@ -31,14 +31,16 @@ struct snapshot {
 
 static struct snapshot *snapshot;
 
-/* QEMU 7 places each new mapping after the last, even if that is gone, and keeps records of every
+/* QEMU places each new mapping after the last, even if that is gone, and keeps records of every
  * address ever used. Finding the next place taken makes it let the kernel choose from then on. */
 static void make_qemu_reuse_addresses(void)
 {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS;
     char *last = mmap(NULL, PAGE, PROT_NONE, flags, -1, 0);
-    if (last != MAP_FAILED && sizeof(void *) == 8)
-        (void)mmap(last + PAGE, PAGE, PROT_NONE, flags | MAP_FIXED_NOREPLACE, -1, 0);
+    if (last == MAP_FAILED || sizeof(void *) != 8)
+        return;
+    (void)mmap(last + 2 * PAGE, PAGE, PROT_NONE, flags, -1, 0);
+    (void)mmap(NULL, 2 * PAGE, PROT_NONE, flags, -1, 0);
 }
 
 static bool save_memory(void)

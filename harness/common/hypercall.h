@@ -4,6 +4,7 @@
 
 #include "harness/common/ranges.h"
 
+/* The number is also the spare fourth argument of the agent's own mprotect. */
 #define HYPERCALL 0x7074
 
 enum hypercall {

@@ -37,10 +37,11 @@ struct mapping_question {
 };
 
 struct trace_memory {
-    _Atomic uint32_t started;    /* the plugin has loaded, and understands this QEMU */
-    _Atomic uint32_t slots_used; /* none from here on has been taken */
-    _Atomic uint32_t no_slot;    /* a thread found them all taken */
-    _Atomic uint32_t execs;      /* calls of execve that have not returned */
+    _Atomic uint32_t started;       /* the plugin has loaded, and understands this QEMU */
+    _Atomic uint32_t slots_used;    /* none from here on has been taken */
+    _Atomic uint32_t no_slot;       /* a thread found them all taken */
+    _Atomic uint32_t execs;         /* calls of execve that have not returned */
+    _Atomic uint32_t writable_code; /* the target made traced code writable */
     struct slot slots[TRACE_SLOTS];
     _Alignas(4096) uint8_t bytes[TRACE_SLOTS][TRACE_SLOT_SIZE];
 };

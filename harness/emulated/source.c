@@ -128,6 +128,9 @@ static void stop(struct source *source)
     self->started |= self->memory->started;
     if (self->memory->execs && atomic_exchange(&self->memory->execs, 0))
         source_notice(self->host, SOURCE_NOTICE_EXECVE);
+    if (self->memory->writable_code && atomic_exchange(&self->memory->writable_code, 0))
+        source_notice(self->host, "the target made its code writable; the trace is decoded with "
+                                  "the file's code, so edges in rewritten parts may be wrong");
     if (self->memory->no_slot && atomic_exchange(&self->memory->no_slot, 0)) {
         source_notice(self->host, "the target had over 1024 threads at once; the rest of them "
                                   "were not traced");

@@ -31,6 +31,14 @@ void code_unmapped(uint64_t address, uint64_t size)
     pthread_mutex_unlock(&lock);
 }
 
+static void add(struct ranges *set, uint64_t address, uint64_t size)
+{
+    code_unmapped(address, size);
+    pthread_mutex_lock(&lock);
+    ranges_add(set, address, address + size);
+    pthread_mutex_unlock(&lock);
+}
+
 static void announce(uint64_t address, uint64_t size, uint64_t offset, const char *path)
 {
     struct slot *slot = runner_take_slot();
@@ -43,11 +51,7 @@ static void announce(uint64_t address, uint64_t size, uint64_t offset, const cha
     snprintf(question->path, sizeof question->path, "%s", path);
     struct ranges *set = runner_ask(slot, SLOT_ASKING) == SLOT_TRACED ? &traced : &untraced;
     slot->state = SLOT_FREE;
-
-    code_unmapped(address, size);
-    pthread_mutex_lock(&lock);
-    ranges_add(set, address, address + size);
-    pthread_mutex_unlock(&lock);
+    add(set, address, size);
 }
 
 void code_mapped(uint64_t address, uint64_t size, int fd, uint64_t offset)
@@ -67,7 +71,11 @@ static bool announce_if_holding(void *context, const struct maps_entry *entry)
     uint64_t address = *(const uint64_t *)context + guest.base;
     if (address < entry->start || address >= entry->end)
         return true;
-    announce(entry->start - guest.base, entry->end - entry->start, entry->offset, entry->path);
+    uint64_t start = entry->start - guest.base, size = entry->end - entry->start;
+    if (guest.vdso && guest.vdso - start < size) /* anonymous, but no limit to tell the user of */
+        add(&untraced, start, size);
+    else
+        announce(start, size, entry->offset, entry->path);
     return false;
 }
 

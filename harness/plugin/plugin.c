@@ -1,14 +1,22 @@
 #include "harness/plugin/plugin.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-int qemu_plugin_version = 1;
+int qemu_plugin_version;
 
 struct guest guest;
 static qemu_plugin_id_t plugin_id;
+
+/* The calls that we use are the same in versions 1 and 2 of the interface, but no QEMU takes both.
+ * Scoreboards came with version 2, in QEMU 9. */
+static __attribute__((constructor)) void choose_version(void)
+{
+    qemu_plugin_version = dlsym(RTLD_DEFAULT, "qemu_plugin_scoreboard_new") ? 2 : 1;
+}
 
 static void register_callbacks(qemu_plugin_id_t id)
 {

@@ -13,12 +13,14 @@
 #include "harness/plugin/qemu.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
 struct guest {
     bool is_64_bit;
     uint64_t base; /* a guest address plus this is the host address */
+    uint64_t vdso; /* 0 before QEMU 8.2 */
 };
 
 extern struct guest guest;
@@ -26,6 +28,18 @@ extern struct guest guest;
 static inline void *guest_memory(uint64_t address)
 {
     return (void *)(uintptr_t)(address + guest.base);
+}
+
+static inline uint64_t guest_word_size(void)
+{
+    return guest.is_64_bit ? 8 : 4;
+}
+
+static inline uint64_t guest_read_word(uint64_t address)
+{
+    uint64_t word = 0;
+    memcpy(&word, guest_memory(address), guest_word_size());
+    return word;
 }
 
 /* QEMU 7 gives plugins no registers. Generated code keeps a pointer to them in RBP, which a block
@@ -130,6 +144,7 @@ void code_after_fork(void);
 /* signals.c */
 
 uint64_t signals_instruction_pointer(const void *registers);
+uint64_t signals_stack_pointer(const void *registers);
 void signals_set_handler(uint64_t number, uint64_t address);
 bool signals_is_handler(uint64_t address);
 qemu_block_callback signals_on_handler_block;

@@ -90,6 +90,11 @@ uint64_t signals_instruction_pointer(const void *registers)
     return position_of(registers).ip;
 }
 
+uint64_t signals_stack_pointer(const void *registers)
+{
+    return position_of(registers).sp;
+}
+
 static bool handles(uint64_t number, uint64_t address)
 {
     return number <= LAST_SIGNAL && address > (uintptr_t)SIG_IGN && handlers[number] == address;

@@ -2,7 +2,6 @@
 #include "harness/plugin/plugin.h"
 
 #include <sched.h>
-#include <string.h>
 #include <sys/mman.h>
 
 #define PAGE UINT64_C(4096)
@@ -72,13 +71,6 @@ static enum call call_of(int64_t number)
 static uint64_t guest_word(uint64_t value)
 {
     return guest.is_64_bit ? value : (uint32_t)value;
-}
-
-static uint64_t read_word(uint64_t address)
-{
-    uint64_t word = 0;
-    memcpy(&word, guest_memory(address), guest.is_64_bit ? 8 : 4);
-    return word;
 }
 
 static uint64_t whole_pages(uint64_t size)
@@ -175,6 +167,9 @@ static void after_success(enum call call, uint64_t result)
         break;
     case CALL_MPROTECT:
         changes_note_altered(arguments[0], whole_pages(arguments[1]));
+        if ((arguments[2] & PROT_WRITE) && arguments[3] != HYPERCALL &&
+            code_is_known_traced(arguments[0]))
+            trace_memory->writable_code = 1;
         break;
     case CALL_MREMAP:
         note_unmapped(arguments[0], whole_pages(arguments[1]));
@@ -191,7 +186,7 @@ static void after_success(enum call call, uint64_t result)
         break;
     case CALL_SIGACTION:
         if (arguments[1])
-            set_handler(arguments[0], read_word(arguments[1]));
+            set_handler(arguments[0], guest_read_word(arguments[1]));
         break;
     case CALL_SIGNAL:
         set_handler(arguments[0], arguments[1]);

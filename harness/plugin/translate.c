@@ -3,6 +3,7 @@
 #include "harness/plugin/plugin.h"
 #include "libdecode/x86/x86.h"
 
+#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -61,16 +62,30 @@ static packed_block describe(const struct qemu_plugin_tb *tb)
                       status == PTEDGE_OK ? end_by(&instruction, address) : END_NO_BRANCH);
 }
 
+/* A new process's stack holds argc, the arguments, the environment and the auxiliary vector. */
+static uint64_t find_vdso(uint64_t stack)
+{
+    uint64_t word = guest_word_size(), at = stack + (guest_read_word(stack) + 2) * word;
+    while (guest_read_word(at))
+        at += word;
+    for (at += word; guest_read_word(at) != AT_NULL; at += 2 * word)
+        if (guest_read_word(at) == AT_SYSINFO_EHDR)
+            return guest_read_word(at + word);
+    return 0;
+}
+
 static void on_first_block(unsigned cpu, void *data)
 {
     (void)cpu;
-    static bool checked;
     packed_block block = (packed_block)data;
     const void *registers = GUEST_REGISTERS();
-    if (!checked && signals_instruction_pointer(registers) != block_start(block))
-        give_up("cannot find the guest's registers in this QEMU");
-    checked = true;
-    trace_memory->started = 1;
+    static bool checked;
+    if (!checked) {
+        if (signals_instruction_pointer(registers) != block_start(block))
+            give_up("cannot find the guest's registers in this QEMU");
+        guest.vdso = find_vdso(signals_stack_pointer(registers));
+        trace_memory->started = checked = true;
+    }
     packets_enter(block, registers);
 }
 

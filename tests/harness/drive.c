@@ -61,7 +61,7 @@ static void digest_edge(void *context, const struct ptedge_edge *edge)
     digest->hash += XXH3_64bits(key, sizeof key) * edge->count;
     if (!from || !to)
         return;
-    digest->edges++;
+    digest->edges += edge->count;
     if (digest->list)
         printf("edge %s %" PRIx64 " %s %" PRIx64 " %" PRIu64 "\n", basename(from->path),
                edge->from.offset, basename(to->path), edge->to.offset, edge->count);

@@ -24,3 +24,6 @@ expect_equal "state in a loop" 'exit 0,exit 0,signal 6,exit 0,exit 0' \
 expect_equal "state in a snapshot" 'exit 0,exit 0,exit 0,exit 0,exit 0' \
     "$(drive --library "$library" --function crash_on_third_call --mode snapshot <inputs | endings)"
 expect_notice 'workers 1,'
+
+seq 120 | drive --library "$library" --function leak >/dev/null
+expect_notice 'workers 2,'

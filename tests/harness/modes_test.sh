@@ -36,6 +36,10 @@ expect_equal "results across the change of mode" 'exit 0' "$(endings <results)"
 drive --mode snapshot "$scenes" <inputs >/dev/null
 expect_notice 'mode snapshot, workers 6,'
 
+expect_equal "exits past the C library" 'exit 7' \
+    "$(lines 'exit-group 7'{,,,,} | drive "$scenes" | uniq | endings)"
+expect_notice 'using fork mode.*system call of its own'
+
 expect_equal "a static program" 'exit 4,signal 8' \
     "$(lines 'exit 4' 'crash 1' | drive "$programs/scenes_static" | endings)"
 expect_notice 'using exec mode.*linked statically'
@@ -56,6 +60,14 @@ expect_equal "a path with a space and a comma" 'exit 5' \
     "$(drive 'odd, name/my scenes' <<<'exit 5' | endings)"
 
 [[ $how == emulated ]] || exit 0
+
+expect_equal "code that is in no file" 'exit 0' "$(drive "$scenes" <<<'unprotect 0 generate 0' | endings)"
+expect_notice 'made its code writable'
+expect_notice 'code in anonymous memory'
+for bits in 64 32; do
+    drive --entry act_all "$programs/scenes$bits" <<<'clock 0' >/dev/null
+    expect_equal "notices of an ordinary run" '' "$(grep -v 'workers 1' notices.txt)"
+done
 
 # traced_modules OPTION...
 traced_modules() {

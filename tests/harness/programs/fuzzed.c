@@ -8,6 +8,7 @@
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int crash_on_third_call(const uint8_t *data, size_t size);
+int leak(const uint8_t *data, size_t size);
 
 static int initialised;
 static volatile int vowels;
@@ -38,6 +39,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < size; i++)
         if (strchr("aeiou", data[i]))
             vowels++;
+    return 0;
+}
+
+int leak(const uint8_t *data, size_t size)
+{
+    static char *volatile lost;
+    (void)data;
+    lost = malloc(3 << 20);
+    memset(lost, (int)size + 1, 3 << 20);
     return 0;
 }
 

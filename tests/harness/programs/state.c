@@ -4,12 +4,15 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 #include <xmmintrin.h>
 
@@ -145,6 +148,33 @@ static void protect(int unused)
     mprotect((void *)page, PAGE, PROT_READ);
 }
 
+static void unprotect_code(int unused)
+{
+    (void)unused;
+    mprotect((void *)((uintptr_t)observe / PAGE * PAGE), PAGE, PROT_READ | PROT_WRITE | PROT_EXEC);
+}
+
+static void generate_code(int unused)
+{
+    (void)unused;
+    unsigned char *code =
+        mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *code = 0xc3; /* ret */
+    ((void (*)(void))(uintptr_t)code)();
+}
+
+static void read_clock(int unused)
+{
+    (void)unused;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+static void exit_by_system_call(int code)
+{
+    syscall(SYS_exit_group, code);
+}
+
 static void print(int number)
 {
     printf("printed %d\n", number);
@@ -163,5 +193,9 @@ const struct scene state_scenes[] = {
     {"atexit", at_exit},
     {"protect", protect},
     {"print", print},
+    {"unprotect", unprotect_code},
+    {"generate", generate_code},
+    {"clock", read_clock},
+    {"exit-group", exit_by_system_call},
     {0},
 };
