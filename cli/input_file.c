@@ -19,9 +19,16 @@ int input_file_open(const char *path)
 {
     int descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 
-    if (descriptor < 0)
+    if (descriptor < 0) {
         warn("cannot read %s", path);
-    return descriptor;
+        return -1;
+    }
+    /* With --kcore, perf makes a folder. */
+    int inner = openat(descriptor, "data", O_RDONLY | O_CLOEXEC);
+    if (inner < 0)
+        return descriptor;
+    close(descriptor);
+    return inner;
 }
 
 static const char *temporary_folder(void)

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Opens a file, or standard input for "-". Returns -1 on failure. */
+/* Opens a file, or standard input for "-"; for a folder, its file "data". Returns -1 on failure. */
 int input_file_open(const char *path);
 
 /* A new file in $TMPDIR that has no name. Returns -1 on failure. */

@@ -145,8 +145,9 @@ static void say_missing(const struct search *search, const struct perf_mapping *
     else
         perf_say(search->file, PTEDGE_OK,
                  "%s (build-id %s, loaded at %#" PRIx64 ") is missing, so its code is skipped; "
-                 "give it with --elf or --sysroot",
-                 binary->path, recorded, mapping->address - mapping->offset);
+                 "give it with --sysroot or --elf%s",
+                 binary->path, recorded, mapping->address - mapping->offset,
+                 binary->build_id_size ? "" : ", under the same name");
 }
 
 /* False if out of memory. */
@@ -167,7 +168,9 @@ static bool find_binary(struct perf_file *file, const struct perf_mapping *mappi
         try_recorded_path(&search);
         try_caches(&search);
     }
-    if (!search.binary->found && !search.out_of_memory)
+    uint8_t byte; /* the user may have loaded its code by address */
+    if (!search.binary->found && !search.out_of_memory &&
+        !ptedge_image_read(file->base, NULL, mapping->address, &byte, 1))
         say_missing(&search, mapping);
     return !search.out_of_memory;
 }
@@ -182,7 +185,8 @@ static bool make_base(struct perf_file *file)
     for (size_t i = 0; i < stand_ins->count; i++) {
         bool is_used = false;
         for (uint32_t b = 0; !is_used && b < file->binaries.count; b++)
-            is_used = stands_in_for(file, stand_ins->items[i], &file->binaries.items[b]);
+            is_used = file->binaries.items[b].is_mapped &&
+                      stands_in_for(file, stand_ins->items[i], &file->binaries.items[b]);
         if (is_used)
             ptedge_image_remove_file(file->base, stand_ins->items[i], NULL);
     }

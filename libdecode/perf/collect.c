@@ -209,6 +209,7 @@ static enum ptedge_status collect_mapping(struct perf_file *file, const struct p
                                             has_id ? body->mmap.build_id_size : 0);
         if (!mapping.binary)
             return PTEDGE_ERROR_MEMORY;
+        file->binaries.items[mapping.binary - 1].is_mapped = true;
     }
     return add_change(
         file, (struct perf_change){

@@ -43,6 +43,7 @@ struct perf_binary {
     char *path;
     uint8_t build_id[PERF_BUILD_ID_MAX], build_id_size;
     bool id_is_key; /* it came with the mapping, so one path can have several */
+    bool is_mapped; /* by a process, as the kernel and its modules are not */
     bool searched;
     char *found; /* where it is now, or NULL */
 };

@@ -105,6 +105,13 @@ expect_decoded "a binary that was rebuilt" t.data "5001>5004 7000>7003"
 
 write t.data "pipe; mmap 5000 /gone/c; $begin; $run; chunk"
 expect_decoded "--elf, by name" t.data "5002>5005" '' --elf c
+expect_decoded "--elf, by address" t.data "5001>5004" '' --elf b:4000
+
+# The recording names the kernel too, but does not map it.
+write t.data "file; build-id [kernel.kallsyms] bbbbbbbb; $begin; pge 401000; tnt !; pgd; chunk"
+mkdir folder
+mv t.data folder/data
+expect_decoded "a folder, and a kernel" folder "401001>401004" '' --elf b
 
 write t.data "file; build-id /gone/$(printf '\033')[2J bb; mmap 5000 /gone/$(printf '\033')[2J; $both"
 expect_exit 1 '/gone/\?\[2J' "$PTEDGE" edges t.data
