@@ -210,6 +210,9 @@ void flow_list(struct flow_listing *listing, const struct trace_part *part)
     struct lister lister = {.listing = listing};
     struct ptedge_config config = part->config;
 
+    /* One missing binary must not cost the flow in all others. */
+    if (part->is_from_perf)
+        listing->flags |= FLOW_RESYNC;
     config.keep_calibration = (listing->flags & FLOW_BLOCKS_KEEP_CALIBRATION) != 0;
     lister.image = lister.part_image = trace_parts_image(listing->parts, 0);
     lister.flow = ptedge_flow_new(lister.image, &config, iterator_options(listing->flags),

@@ -98,8 +98,8 @@ static bool next_of_perf(struct trace_parts *parts, struct trace_part *out)
                part->cpu == PERF_NONE ? part->tid : part->cpu,
                part->after_gap ? ", after a gap" : "");
     parts->cursor = (struct perf_cursor){.file = parts->perf.file, .part = part};
-    *out =
-        (struct trace_part){parts->joined.bytes, part->size, parts->perf.config, !part->after_gap};
+    *out = (struct trace_part){parts->joined.bytes, part->size, parts->perf.config,
+                               !part->after_gap, true};
     return true;
 }
 
@@ -108,7 +108,7 @@ bool trace_parts_next(struct trace_parts *parts, struct trace_part *part)
     if (parts->perf.file)
         return next_of_perf(parts, part);
     *part = (struct trace_part){parts->input.contents.bytes, parts->input.contents.size,
-                                parts->options->image.config, false};
+                                parts->options->image.config, false, false};
     return parts->given++ == 0;
 }
 

@@ -10,6 +10,7 @@ struct trace_part {
     size_t size;
     struct ptedge_config config; /* the options', completed from a perf.data */
     bool starts_at_packet;       /* known to, so it can be read before its first PSB */
+    bool is_from_perf;
 };
 
 struct trace_parts;

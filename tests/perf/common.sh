@@ -11,19 +11,14 @@ short_edges() {
     sed -E 's/^0*(.*) 0*(.*) (.*)/\1>\2*\3/; s/\*1$//' | paste -sd' '
 }
 
-# expect_edges WHAT EDGES ARGUMENT...
-expect_edges() {
-    "$PTEDGE" edges "${@:3}" >stdout.txt 2>stderr.txt || fail "$1: $(cat stderr.txt)"
-    expect_equal "$1" "$2" "$(short_edges <stdout.txt)"
-}
-
 # expect_decoded WHAT FILE EDGES [WARNING [OPTION...]]: `flow` lists the same branches, and `edges`
 # gives that warning or none.
 expect_decoded() {
     expect_equal "$1, by flow" "$3" "$("$PTEDGE" flow "${@:5}" "$2" 2>/dev/null |
         awk 'from && !/^\[/ { print from, $1 } { from = $2 == "jne" ? $1 : "" }' | sort | uniq -c |
         awk '{ print $2, $3, $1 }' | short_edges)"
-    expect_edges "$1" "$3" "${@:5}" "$2"
+    "$PTEDGE" edges "${@:5}" "$2" >stdout.txt 2>stderr.txt || fail "$1: $(cat stderr.txt)"
+    expect_equal "$1" "$3" "$(short_edges <stdout.txt)"
     if [[ ${4-} ]]; then
         grep -qE "$4" stderr.txt || fail "$1: no warning '$4' in: $(cat stderr.txt)"
     else

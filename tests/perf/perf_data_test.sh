@@ -85,14 +85,14 @@ expect_equal "sideband of a perf.data" 1 "$("$PTEDGE" dump --sb t.data | grep -c
 # Binaries
 both="$begin; $run; pge 7000; tnt !; pgd; chunk"
 write t.data "file; build-id /gone/x bbbbbbbb; mmap 5000 /gone/x; mmap 7000 $PWD/a; $both"
-expect_edges "a missing binary" "7000>7003" t.data
+expect_decoded "a missing binary" t.data "7000>7003" 'gaps \(errors: 1'
 grep -q '/gone/x (build-id bbbbbbbb.* is missing' stderr.txt || fail "not named: $(cat stderr.txt)"
 expect_decoded "--elf, by build-id" t.data "5001>5004 7000>7003" '' --elf c --elf b
 
 mkdir -p "a root/gone" "a root$PWD"
 cp a "a root$PWD"
 cp c "a root/gone/x"
-expect_edges "a wrong build-id" "7000>7003" --sysroot "a root" t.data
+expect_decoded "a wrong build-id" t.data "7000>7003" 'gaps' --sysroot "a root"
 grep -q 'gone/x has the wrong build-id (cccccccc, recorded as bbbbbbbb)' stderr.txt ||
     fail "not named: $(cat stderr.txt)"
 cp b "a root/gone/x"
