@@ -5,6 +5,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+static uint64_t find_offset_table(Elf *elf, const GElf_Phdr *dynamic)
+{
+    Elf_Data *entries =
+        elf_getdata_rawchunk(elf, (int64_t)dynamic->p_offset, dynamic->p_filesz, ELF_T_DYN);
+    GElf_Dyn entry;
+
+    for (int i = 0; entries && gelf_getdyn(entries, i, &entry) && entry.d_tag != DT_NULL; i++)
+        if (entry.d_tag == DT_PLTGOT)
+            return entry.d_un.d_ptr;
+    return 0;
+}
+
 static bool read_segments(struct binary *binary)
 {
     size_t file_size, header_count;
@@ -20,6 +32,8 @@ static bool read_segments(struct binary *binary)
         GElf_Phdr segment;
         if (!gelf_getphdr(binary->elf, (int)i, &segment))
             return false;
+        if (segment.p_type == PT_DYNAMIC && !binary->is_64_bit)
+            binary->offset_table = find_offset_table(binary->elf, &segment);
         if (segment.p_type != PT_LOAD || segment.p_offset > file_size ||
             segment.p_filesz > file_size - segment.p_offset)
             continue;

@@ -17,6 +17,7 @@ struct binary_range {
 struct binary {
     Elf *elf;
     bool is_64_bit, position_independent;
+    uint64_t offset_table; /* where 32-bit position-independent code finds data from; else 0 */
     struct binary_range segments[BINARY_MAX_SEGMENTS];
     unsigned segment_count;
 };

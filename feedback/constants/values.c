@@ -2,6 +2,10 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
+
+/* Below this lie a file's headers, and small numbers would pass for pointers to them. */
+#define FIRST_DATA_ADDRESS 0x400
 
 enum {
     RAX,
@@ -36,6 +40,8 @@ static int register_index(unsigned name)
         return NO_REGISTER;
     if (name - X86_REG_XMM0 < 16)
         return XMM0 + (int)(name - X86_REG_XMM0);
+    if (name - X86_REG_YMM0 < 16)
+        return XMM0 + (int)(name - X86_REG_YMM0);
     for (size_t i = 0; i < 4; i++)
         if (name - first_numbered[i] < 8)
             return R8 + (int)(name - first_numbered[i]);
@@ -71,6 +77,21 @@ static struct binary_range pointee(const struct values *values, const struct val
     return (struct binary_range){0};
 }
 
+static bool is_read_only(const struct values *values, uint64_t address)
+{
+    struct binary_range data = binary_at(values->binary, address);
+
+    return data.size && !data.writable;
+}
+
+/* The register that holds the offset table was set long before, so go by where the sum would land.
+ */
+static bool is_from_offset_table(const struct values *values, const x86_op_mem *memory)
+{
+    return values->binary->offset_table && memory->base != X86_REG_ESP &&
+           is_read_only(values, (uint32_t)(values->binary->offset_table + (uint64_t)memory->disp));
+}
+
 static struct value effective_address(const struct values *values, const cs_insn *instruction,
                                       const x86_op_mem *memory)
 {
@@ -82,6 +103,8 @@ static struct value effective_address(const struct values *values, const cs_insn
     if (memory->base == X86_REG_RIP)
         address = (struct value){.kind = VALUE_ADDRESS,
                                  .number = instruction->address + instruction->size};
+    else if (memory->base != X86_REG_INVALID && is_from_offset_table(values, memory))
+        address = (struct value){.kind = VALUE_ADDRESS, .number = values->binary->offset_table};
     else if (memory->base != X86_REG_INVALID)
         address = register_value(values, memory->base);
     if (address.kind == VALUE_VERDICT)
@@ -95,16 +118,25 @@ static struct value load(const struct values *values, const cs_insn *instruction
 {
     struct value address = effective_address(values, instruction, &operand->mem);
     struct binary_range data = pointee(values, &address);
-    struct value loaded = {.kind = VALUE_CONSTANT};
+    struct value unknown = {
+        .width = operand->size, .base = operand->mem.base, .displacement = operand->mem.disp};
+    uint64_t number = 0;
 
-    if (!data.size || data.size < operand->size || data.writable)
-        return (struct value){
-            .width = operand->size, .base = operand->mem.base, .displacement = operand->mem.disp};
-    if (operand->size > sizeof loaded.number)
-        return (struct value){.kind = VALUE_VECTOR,
-                              .token = make_token(TOKEN_BYTES, data.bytes, operand->size)};
-    memcpy(&loaded.number, data.bytes, operand->size);
-    return loaded;
+    if (!data.size || data.size < operand->size)
+        return unknown;
+    if (operand->size > sizeof number)
+        return data.writable
+                   ? unknown
+                   : (struct value){.kind = VALUE_VECTOR,
+                                    .token = make_token(TOKEN_BYTES, data.bytes, operand->size)};
+    memcpy(&number, data.bytes, operand->size);
+    if (!data.writable)
+        return (struct value){.kind = VALUE_CONSTANT, .number = number};
+    /* A variable that starts out pointing to constant data seldom changes. */
+    if (operand->size == (values->binary->is_64_bit ? 8 : 4) && number >= FIRST_DATA_ADDRESS &&
+        is_read_only(values, number))
+        return (struct value){.kind = VALUE_ADDRESS, .number = number};
+    return unknown;
 }
 
 static struct value operand_value(const struct values *values, const cs_insn *instruction,
@@ -148,7 +180,7 @@ static struct value compare(struct value left, struct value right, unsigned widt
     if (verdict.width && verdict.width < width)
         width = verdict.width;
     if (known->kind == VALUE_VECTOR)
-        verdict.token = known->token;
+        verdict.token = make_token(TOKEN_BYTES, known->token.bytes, MIN(width, known->token.size));
     else if (width <= sizeof number)
         verdict.token = make_token(TOKEN_NUMBER, &number, width);
     verdict.kind = VALUE_VERDICT;
@@ -302,6 +334,10 @@ static struct effect effect_of(const struct values *values, const cs_insn *instr
     case X86_INS_MOVSX:
     case X86_INS_MOVSXD:
     case X86_INS_MOVBE:
+    case X86_INS_MOVD:
+    case X86_INS_MOVQ:
+    case X86_INS_VMOVD:
+    case X86_INS_VMOVQ:
     case X86_INS_MOVAPS:
     case X86_INS_MOVUPS:
     case X86_INS_MOVDQA:

@@ -15,6 +15,7 @@ static struct binary *self;
 __asm__(".pushsection .rodata\n"
         "rodata_number: .quad 0x0807060504030201\n"
         "rodata_text: .asciz \"0123456789abcdefgh\"\n"
+        "rodata_long: .asciz \"the quick brown fox jumps over a dog\"\n"
         ".popsection\n"
         ".pushsection .data\n"
         "data_number: .quad 77\n"
@@ -106,6 +107,14 @@ static void inlined_memcmp(void **state)
         "movdqu (%%rdi), %%xmm0; pcmpeqb rodata_text(%%rip), %%xmm0; pmovmskb %%xmm0, %%eax;"
         "cmp $0xffff, %%eax",
         "jne", "0123456789abcdef");
+    EXPECT_BOTH(
+        "movdqu (%%rdi), %%xmm0; movd 16(%%rdi), %%xmm1; pcmpeqb rodata_text+1(%%rip), %%xmm1;"
+        "pcmpeqb rodata_text(%%rip), %%xmm0; pand %%xmm1, %%xmm0; pmovmskb %%xmm0, %%eax;"
+        "cmp $0xffff, %%eax",
+        "je", "0123456789abcdef1234");
+    EXPECT_BOTH("vmovdqu (%%rdi), %%ymm0; vpxor rodata_long(%%rip), %%ymm0, %%ymm0;"
+                "vptest %%ymm0, %%ymm0",
+                "je", "the quick brown fox jumps over a");
 }
 
 static void what_is_not_constant(void **state)
@@ -137,6 +146,29 @@ static void arguments_on_the_stack(void **state)
     (void)state;
     assert_true(comparison_at(&binary, 0x100d, &found));
     expect_token(&found.taken.token, "word", 4);
+}
+
+static void data_found_from_the_offset_table(void **state)
+{
+    /* lea eax, [ebx - 0x1ff1]; push eax; push ecx; call ebx; test eax, eax; je next; ret */
+    static const uint8_t direct[] =
+        "\x8d\x83\x0f\xe0\xff\xff\x50\x51\xff\xd3\x85\xc0\x74\0\xc3word";
+    /* The same with mov eax, [0x3000] and a nop first, which loads a pointer to the word. */
+    static const uint8_t loaded[] = "\xa1\0\x30\0\0\x90\x50\x51\xff\xd3\x85\xc0\x74\0\xc3word";
+    struct binary binary = {
+        .offset_table = 0x3000,
+        .segments = {{.address = 0x1000, .size = sizeof direct, .executable = true},
+                     {(const uint8_t *)"\x0f\x10\0", .address = 0x3000, .size = 4,
+                      .writable = true}},
+        .segment_count = 2};
+    struct comparison found;
+
+    (void)state;
+    for (int i = 0; i < 2; i++) {
+        binary.segments[0].bytes = i ? loaded : direct;
+        assert_true(comparison_at(&binary, 0x100c, &found));
+        expect_token(&found.taken.token, "word", 4);
+    }
 }
 
 static size_t count_in(const struct dictionary *dictionary, const char *text)
@@ -175,6 +207,7 @@ int main(void)
         cmocka_unit_test(what_is_not_constant),
         cmocka_unit_test(an_instruction_that_capstone_may_not_know),
         cmocka_unit_test(arguments_on_the_stack),
+        cmocka_unit_test(data_found_from_the_offset_table),
         cmocka_unit_test(the_dictionary_has_each_wide_token_once),
     };
 
