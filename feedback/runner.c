@@ -320,6 +320,11 @@ bool runner_run(struct runner *runner, const struct target_input *input,
     return true;
 }
 
+void runner_set_timeout(struct runner *runner, unsigned timeout_ms)
+{
+    runner->options.target.timeout_ms = timeout_ms;
+}
+
 struct target *runner_target(struct runner *runner)
 {
     return runner->target;

@@ -55,6 +55,9 @@ bool runner_run(struct runner *runner, const struct target_input *input,
                 const struct runner_clock *clock, uint8_t *map, struct runner_outcome *outcome,
                 struct target_error *error);
 
+/* Replaces the options' time limit. */
+void runner_set_timeout(struct runner *runner, unsigned timeout_ms);
+
 struct target *runner_target(struct runner *runner);
 struct edge_map *runner_edges(struct runner *runner);
 const struct runner_counters *runner_counters(const struct runner *runner);

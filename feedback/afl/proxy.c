@@ -12,6 +12,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
@@ -24,6 +25,9 @@
 /* afl-fuzz ends us with SIGKILL, so the counters are only as new as the last write. */
 #define STATISTICS_INTERVAL_MS 250
 
+/* To end a run and fill its map. */
+#define MAP_MARGIN_MS 200
+
 struct segment {
     uint8_t *bytes; /* NULL if the tool made none */
     size_t size;
@@ -35,7 +39,7 @@ struct proxy {
     struct segment map, shared_input, hints;
     input_buffer own_input;
     struct frontier *frontier;
-    bool round_counts;
+    struct showmap_options showmap;
     uint64_t start_ns, next_statistics_ns;
 };
 
@@ -128,7 +132,7 @@ static bool run_input(struct proxy *proxy, const struct runner_clock *clock,
     if (proxy->frontier)
         frontier_answer(proxy->frontier, runner_decoder(proxy->runner), proxy->map.bytes,
                         outcome->crashed || outcome->timed_out);
-    if (proxy->round_counts)
+    if (proxy->showmap.shows_classes)
         round_to_classes(proxy->map.bytes, proxy->options.map_size);
     return true;
 }
@@ -195,15 +199,33 @@ static int serve_forks(struct proxy *proxy, bool new_handshake)
     return EXIT_SUCCESS;
 }
 
+/* afl-showmap kills us at its time limit, so a hang must end a little earlier to have a map. */
+static void end_run_before_showmap_does(struct proxy *proxy, uint64_t start_ns)
+{
+    unsigned limit = proxy->showmap.timeout_ms - MIN(proxy->showmap.timeout_ms / 4, MAP_MARGIN_MS);
+    uint64_t used = (monotonic_ns() - start_ns) / NS_PER_MS;
+
+    if (used < limit)
+        runner_set_timeout(proxy->runner, limit - (unsigned)used);
+}
+
 /* afl-showmap runs a single input with no fork server, and reads the outcome from our own end. */
 static int serve_once(struct proxy *proxy)
 {
+    bool tool_limits = proxy->showmap.timeout_ms && !proxy->options.target.timeout_ms;
+    uint64_t start_ns = monotonic_ns();
     struct runner_outcome outcome;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     proxy->shared_input = (struct segment){0};
+    if (!open_target(proxy))
+        return EXIT_FAILURE;
+    if (tool_limits)
+        end_run_before_showmap_does(proxy, start_ns);
     if (!run_input(proxy, NULL, &outcome))
         return EXIT_FAILURE;
+    while (outcome.timed_out && tool_limits)
+        pause();
     if (outcome.timed_out) {
         warnx("the run timed out");
         return EXIT_FAILURE;
@@ -224,7 +246,7 @@ int proxy_serve(struct runner_options options, bool new_handshake)
         .map = take_segment(MAP_VARIABLE),
         .shared_input = take_segment(INPUT_VARIABLE),
         .hints = take_segment(HINTS_VARIABLE),
-        .round_counts = tool_shows_classes(),
+        .showmap = tool_showmap_options(),
     };
 
     /* The tool has sent ours to /dev/null, unless its user asked to see the target's. */

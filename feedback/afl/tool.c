@@ -1,5 +1,6 @@
 #include "feedback/afl/tool.h"
 
+#include <argz.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -69,21 +70,34 @@ void tool_share_stderr(void)
     }
 }
 
-bool tool_shows_classes(void)
+static struct showmap_options parse_showmap_options(int count, char **words)
 {
-    char path[64], *word = NULL;
-    size_t capacity = 0;
+    struct showmap_options options = {.shows_classes = true};
+
+    optind = opterr = 0;
+    for (int letter; (letter = getopt(count, words, "+i:I:o:f:m:t:H:r")) != -1;) {
+        if (letter == 'r')
+            options.shows_classes = false;
+        else if (letter == 't')
+            options.timeout_ms = (unsigned)strtoul(optarg, NULL, 10);
+    }
+    return options;
+}
+
+struct showmap_options tool_showmap_options(void)
+{
+    struct showmap_options options = {0};
+    char path[64], text[4096], *words[sizeof text + 1];
 
     snprintf(path, sizeof path, "/proc/%d/cmdline", getppid());
     FILE *command = fopen(path, "re");
     if (!command)
-        return false;
-    bool classes =
-        getdelim(&word, &capacity, '\0', command) > 0 && strcmp(basename(word), "afl-showmap") == 0;
-    /* Its -r asks for the counts themselves. */
-    while (classes && getdelim(&word, &capacity, '\0', command) > 0 && strcmp(word, "--") != 0)
-        classes = word[0] != '-' || word[1] == '-' || !strchr(word, 'r');
-    free(word);
+        return options;
+    size_t size = fread(text, 1, sizeof text - 1, command);
     fclose(command);
-    return classes;
+    text[size++] = '\0';
+    argz_extract(text, size, words);
+    if (strcmp(basename(words[0]), "afl-showmap") == 0)
+        options = parse_showmap_options((int)argz_count(text, size), words);
+    return options;
 }

@@ -16,7 +16,12 @@ void tool_share_stderr(void);
 /* The folder of this afl-fuzz instance, or NULL under another tool. */
 const char *tool_output_folder(void);
 
-/* Whether the tool is an afl-showmap that prints classes of counts, as it does for afl-cmin. */
-bool tool_shows_classes(void);
+struct showmap_options {
+    bool shows_classes;  /* of counts, as for afl-cmin, and not the counts themselves */
+    unsigned timeout_ms; /* 0 for none */
+};
+
+/* From the tool's command line; all zero unless it is afl-showmap. */
+struct showmap_options tool_showmap_options(void);
 
 #endif

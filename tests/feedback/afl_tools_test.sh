@@ -42,6 +42,9 @@ status=0
 afl-showmap -q -r -o single -- "${run[@]}" -- "$outcomes" in/S. >/dev/null || status=$?
 expect_equal "afl-showmap's status for a crash" 2 $status
 cmp single maps/S. || fail "a single crash gives another map"
+afl-showmap -r -t 2000 -o single -- "${run[@]}" -- "$outcomes" in/H. >log.txt || true
+grep -aq 'timed off' log.txt || fail "afl-showmap saw no hang: $(cat log.txt)"
+cmp single maps/H. || fail "a single hang gives another map"
 
 quietly afl-showmap -r -o large -- "${run[@]}" --map-size 1M -- "$outcomes" in/Lx14
 (($(tail -n 1 large | sed 's/^0*//; s/:.*//') > 65536)) || fail "a large map is not used"
