@@ -243,8 +243,10 @@ static inline void begin_step(struct follower *follower)
     if (now->read == trail->marks.count &&
         (now->read >= TRAIL_LENGTH || now->read == trail->replayed || now->cache_grew))
         shorten_trail(follower);
-    if (follower->image_may_differ && !follower->walk.graph.out_of_memory) {
+    if ((follower->image_may_differ || follower->image_version != image_version(follower->image)) &&
+        !follower->walk.graph.out_of_memory) {
         follower_switch(follower);
+        follower->image_version = image_version(follower->image);
         follower->image_may_differ = false;
     }
 }

@@ -45,7 +45,8 @@ struct follower {
     struct follower_state now;
     struct ptedge_event event, held;
     ptedge_image *image;
-    bool image_may_differ;
+    uint64_t image_version; /* as the walk knows it */
+    bool image_may_differ;  /* or the address space does */
     size_t cache_size;
     ptedge_events events;
 };

@@ -339,5 +339,5 @@ bool image_has_spaces(const ptedge_image *image)
     for (size_t i = 0; i < image->layer_count; i++)
         if (image->layers[i].count && !space_covers(image->layers[i].space, space_or_any(NULL)))
             return true;
-    return false;
+    return image->callback != NULL;
 }

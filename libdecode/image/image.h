@@ -26,7 +26,8 @@ bool image_next_address(const ptedge_image *image, uint64_t *address);
  * added where there was none, or added again just as it was, does not change it. */
 uint64_t image_version(const ptedge_image *image);
 
-/* False if every section is in every address space, so that CR3 and VMCS do not matter. */
+/* False if CR3 and VMCS do not matter: every section is in every address space, and there is no
+ * callback to tell them to. */
 bool image_has_spaces(const ptedge_image *image);
 
 #endif
