@@ -1,7 +1,7 @@
 // A function's control-flow graph, to pan and zoom.
 
 const NODE_HEIGHT = 38, LAYER_HEIGHT = 76, NODE_LETTERS = 23, MAX_GRAPH_BLOCKS = 5000;
-const ARROW = 6, GRAPH_MARGIN = 40, SMALLEST_READABLE_SCALE = 0.7;
+const ARROW = 6, GRAPH_MARGIN = 40, SMALLEST_READABLE_SCALE = 0.7, SMALLEST_LABELLED_SCALE = 0.3;
 
 /** @param {Edge} edge */
 function edgePath({spots = [], upward}) {
@@ -19,20 +19,26 @@ function edgePath({spots = [], upward}) {
 }
 
 /**
- * @param {Func} func
  * @param {Block} block
  * @param {Spot} spot
  */
-function nodeElement(func, block, spot) {
-  const last = block.instructions[block.instructions.length - 1], target = directTarget(func, block);
-  const text = target ? `${last.text} ${target.text}` : last.text;
+function nodeElement(block, spot) {
   const where = `translate(${spot.x - NODE_WIDTH / 2} ${spot.layer * LAYER_HEIGHT})`;
   return svg('g', {class: `node ${block.state}`, transform: where},
-    svg('rect', {width: NODE_WIDTH, height: NODE_HEIGHT, rx: 6}),
-    svg('text', {x: 8, y: 15}, hex(block.address)),
+    svg('rect', {width: NODE_WIDTH, height: NODE_HEIGHT, rx: 6}));
+}
+
+/**
+ * @param {Func} func
+ * @param {Block} block
+ */
+function nodeLabels(func, block) {
+  const last = block.instructions[block.instructions.length - 1], target = directTarget(func, block);
+  const text = target ? `${last.text} ${target.text}` : last.text;
+  return [svg('text', {x: 8, y: 15}, hex(block.address)),
     block.hits > 0 && svg('text', {x: NODE_WIDTH - 8, y: 15, class: 'count'}, `×${abridged(block.hits)}`),
     svg('text', {x: 8, y: 30, class: 'last'},
-      text.length > NODE_LETTERS ? `${text.slice(0, NODE_LETTERS - 1)}…` : text));
+      text.length > NODE_LETTERS ? `${text.slice(0, NODE_LETTERS - 1)}…` : text)];
 }
 
 /**
@@ -52,7 +58,7 @@ function drawGraph(func, blocks) {
         svg('path', {class: `arrow ${state}`, d: `M${x} ${layer * LAYER_HEIGHT}l-4-${ARROW + 1}h8z`}));
     }
   }
-  const nodes = blocks.map((block, i) => drawing.appendChild(nodeElement(func, block, spots[i])));
+  const nodes = blocks.map((block, i) => drawing.appendChild(nodeElement(block, spots[i])));
   return {drawing, nodes, spots};
 }
 
@@ -60,11 +66,19 @@ function drawGraph(func, blocks) {
  * Lets the user drag and zoom a drawing.
  * @param {SVGSVGElement} frame
  * @param {SVGGElement} drawing
+ * @param {(isLegible: (spot: Spot) => boolean) => void} moved
  */
-function camera(frame, drawing) {
+function camera(frame, drawing, moved) {
   let x = 0, y = 0, scale = 1;
   const size = () => frame.getBoundingClientRect();
-  const apply = () => fill(drawing, {transform: `translate(${x} ${y}) scale(${scale})`}, []);
+
+  function apply() {
+    const {width, height} = size();
+    fill(drawing, {transform: `translate(${x} ${y}) scale(${scale})`}, []);
+    moved(spot => scale >= SMALLEST_LABELLED_SCALE &&
+      Math.abs(x + spot.x * scale - width / 2) < width / 2 + NODE_WIDTH * scale &&
+      Math.abs(y + spot.layer * LAYER_HEIGHT * scale - height / 2) < height / 2 + NODE_HEIGHT * scale);
+  }
 
   /** @param {number} factor */
   function zoom(factor, aroundX = size().width / 2, aroundY = size().height / 2) {
@@ -118,7 +132,11 @@ function graphPane(func) {
   }
   const {drawing, nodes, spots} = drawGraph(func, blocks);
   const frame = svg('svg', {class: 'graph', role: 'img', 'aria-label': 'Control-flow graph'}, drawing);
-  const {zoom, fit, reveal} = camera(frame, drawing);
+  // The browser lays all text out again at each zoom, so only the nodes in view have any.
+  const {zoom, fit, reveal} = camera(frame, drawing, isLegible => nodes.forEach((node, i) => {
+    if (!isLegible(spots[i])) while (node.children.length > 1) node.children[1].remove();
+    else if (node.children.length === 1) fill(node, {}, nodeLabels(func, blocks[i]));
+  }));
   nodes.forEach((node, i) => node.addEventListener('click', () => location.replace(codeHash(func, blocks[i].address))));
   const element = html('section', 'panel', frame,
     html('div', 'zoom', button('+', () => zoom(1.4), 'Zoom in'), button('−', () => zoom(1 / 1.4), 'Zoom out'),

@@ -76,7 +76,7 @@ function paintTiles(canvas, tiles) {
     const left = Math.round(x), top = Math.round(y), room = Math.floor((width - 8) / letter);
     pen.fillStyle = colours[level];
     pen.fillRect(left, top, Math.round(x + width) - left - gap, Math.round(y + height) - top - gap);
-    if (height < 18 || room < Math.min(7, func.name.length)) continue;
+    if (height < 18 || room < Math.min(10, func.name.length)) continue;
     pen.fillStyle = inks[level];
     pen.fillText(func.name.length > room ? `${func.name.slice(0, room - 1)}…` : func.name, left + 4, top + 13);
   }
