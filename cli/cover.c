@@ -24,16 +24,29 @@ static bool is_chosen(const void *context, const char *path)
            !any_name_matches(&target->excludes, path);
 }
 
-static void read_traces(const struct cover_options *options, struct report *report)
+static bool is_in_traces(const char *name, const struct report *report)
+{
+    for (uint32_t i = 0; i < report->modules.count; i++) {
+        const struct module *module = report->modules.items[i];
+        if (module->path && target_name_matches(name, module->known_as))
+            return true;
+    }
+    warnx("--module %s matches no file whose code ran; without it, the summary lists them", name);
+    return false;
+}
+
+static bool read_traces(const struct cover_options *options, struct report *report)
 {
     struct trace_input input = {.options = &options->image};
     struct progress progress = progress_start("traces", options->arguments.count);
+    bool decoded_any = false;
     report->wants = is_chosen;
     report->wants_context = &options->target;
     for (uint32_t i = 0; i < options->arguments.count; i++) {
         const char *path = options->arguments.items[i];
         PUSH(report->inputs, (struct input){.path = allocated(strdup(path))});
         ptedge_coverage *decoder = trace_input_decode(&input, path);
+        decoded_any |= decoder != NULL;
         if (decoder)
             report_add_run(report, i, decoder, options->image.image);
         else
@@ -42,14 +55,16 @@ static void read_traces(const struct cover_options *options, struct report *repo
     }
     progress_erase(&progress);
     trace_input_free(&input);
+    bool fine = decoded_any;
+    for (size_t i = 0; fine && i < options->target.modules.count; i++)
+        fine = is_in_traces(options->target.modules.items[i], report);
+    return fine;
 }
 
 static bool collect(const struct cover_options *options, struct report *report)
 {
-    if (!options->corpora.count) {
-        read_traces(options, report);
-        return true;
-    }
+    if (!options->corpora.count)
+        return read_traces(options, report);
     for (uint32_t i = 0; i < options->corpora.count; i++)
         if (!corpus_list(options->corpora.items[i], report))
             return false;

@@ -110,7 +110,7 @@ static struct function_coverage cover_function(struct report *report, struct mod
 static void analyse_module(struct report *report, struct module *module)
 {
     module->name = module->path
-                       ? text_printable(basename(module->path))
+                       ? text_printable(basename(module->known_as))
                        : text_format("code_%" PRIx64, module->binary->code.items[0].address);
     if (module->counts.left_code)
         warnx("%s ran code that its file does not hold as code; that is left out", module->name);
@@ -140,6 +140,7 @@ static void free_module(struct module *module)
     binary_free(module->binary);
     free(module->name);
     free(module->build_id);
+    free(module->known_as);
     free(module->path);
     free(module);
 }
@@ -160,6 +161,8 @@ void report_analyse(struct report *report)
         struct module *module = report->modules.items[i];
         if (module->binary && module->binary->code.count)
             analyse_module(report, module);
+        else if (module->counts.left_code)
+            warnx("code ran that is in no ELF file; it is left out unless --raw gives it");
         if (module->program.blocks.count)
             report->modules.items[kept++] = module;
         else

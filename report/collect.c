@@ -2,6 +2,7 @@
 #include "report/report.h"
 #include "report/text.h"
 
+#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -35,6 +36,19 @@ static bool is_wanted(const struct report *report, const char *path)
     return !report->wants || report->wants(report->wants_context, path);
 }
 
+/* perf's build-id cache keeps a file as CACHE/PATH/BUILD_ID/elf. */
+static char *known_path(const struct module *module)
+{
+    char *real = module->build_id ? realpath(module->path, NULL) : NULL;
+    char *folder = real ? dirname(real) : NULL;
+    const char *leaf = strrchr(module->path, '/');
+    bool cached = folder && leaf && strcmp(basename(folder), module->build_id) == 0 &&
+                  (strcmp(leaf, "/elf") == 0 || strcmp(leaf, "/vdso") == 0);
+    char *path = allocated(strdup(cached ? dirname(folder) : module->path));
+    free(real);
+    return path;
+}
+
 static struct module *file_module(struct report *report, const struct ptedge_module *file)
 {
     struct module *module = find_module(report, file->identity, true);
@@ -46,7 +60,8 @@ static struct module *file_module(struct report *report, const struct ptedge_mod
         module->build_id = zeroed(2 * file->build_id_size + 1, 1);
     for (size_t i = 0; i < file->build_id_size; i++)
         sprintf(module->build_id + 2 * i, "%02x", file->build_id[i]);
-    if (is_wanted(report, file->path) && !(module->binary = binary_from_file(file->path)))
+    module->known_as = known_path(module);
+    if (is_wanted(report, module->known_as) && !(module->binary = binary_from_file(file->path)))
         text_warn("%s can no longer be read, so the report leaves it out", file->path);
     return module;
 }

@@ -47,6 +47,7 @@ struct frontier_branch {
 
 struct module {
     char *path;            /* NULL for code that came from no ELF file */
+    char *known_as;        /* `path`, but ending in the file's own name if it came from a cache */
     uint64_t identity;     /* of the build; with no path, the upper half of its addresses */
     char *build_id;        /* hexadecimal; NULL if it has none */
     struct binary *binary; /* NULL if it is left out of the report */

@@ -54,7 +54,7 @@ static void write_row(const struct module *module, uint16_t id, FILE *out)
     /* A relocatable file was somewhere else in each run, so it gets a place of its own. */
     if (!base && module->path)
         base = FIRST_SPARE_BASE + ((uint64_t)id << 32);
-    char *path = text_printable(module->path ? module->path : module->name);
+    char *path = text_printable(module->path ? module->known_as : module->name);
     for (char *comma = path; (comma = strchr(comma, ','));)
         *comma = '_';
     fprintf(out, "%u, 0x%016" PRIx64 ", 0x%016" PRIx64 ", 0x0000000000000000, %s\n", id, base,
