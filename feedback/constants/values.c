@@ -364,6 +364,14 @@ static struct effect effect_of(const struct values *values, const cs_insn *instr
     }
 }
 
+/* Older compilers store 32-bit arguments in place, and do not push them. */
+static void note_stored_argument(struct values *values, const cs_x86_op *place, struct value value)
+{
+    if (place->type == X86_OP_MEM && place->mem.base == X86_REG_ESP &&
+        (uint64_t)place->mem.disp / 4 < VALUES_ARGUMENTS)
+        values->pushed[place->mem.disp / 4] = value;
+}
+
 void values_step(struct values *values, const cs_insn *instruction)
 {
     const cs_x86 *x86 = &instruction->detail->x86;
@@ -386,6 +394,8 @@ void values_step(struct values *values, const cs_insn *instruction)
     }
 
     struct effect effect = effect_of(values, instruction);
+    if (instruction->id == X86_INS_MOV)
+        note_stored_argument(values, &x86->operands[0], effect.result);
     bool has_result = x86->op_count && x86->operands[0].type == X86_OP_REG;
     for (unsigned i = 0; i < written_count; i++) {
         int index = register_index(written[i]);

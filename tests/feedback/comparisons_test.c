@@ -148,6 +148,21 @@ static void arguments_on_the_stack(void **state)
     expect_token(&found.taken.token, "word", 4);
 }
 
+static void arguments_stored_in_place(void **state)
+{
+    /* mov [esp + 4], 0x1017; mov [esp + 8], 3; call ebx; test eax, eax; je next; ret */
+    static const uint8_t code[] =
+        "\xc7\x44\x24\4\x17\x10\0\0\xc7\x44\x24\x08\3\0\0\0\xff\xd3\x85\xc0\x74\0\xc3word";
+    const struct binary binary = {
+        .segments = {{.bytes = code, .address = 0x1000, .size = sizeof code, .executable = true}},
+        .segment_count = 1};
+    struct comparison found;
+
+    (void)state;
+    assert_true(comparison_at(&binary, 0x1014, &found));
+    expect_token(&found.taken.token, "wor", 3);
+}
+
 static void data_found_from_the_offset_table(void **state)
 {
     /* lea eax, [ebx - 0x1ff1]; push eax; push ecx; call ebx; test eax, eax; je next; ret */
@@ -207,6 +222,7 @@ int main(void)
         cmocka_unit_test(what_is_not_constant),
         cmocka_unit_test(an_instruction_that_capstone_may_not_know),
         cmocka_unit_test(arguments_on_the_stack),
+        cmocka_unit_test(arguments_stored_in_place),
         cmocka_unit_test(data_found_from_the_offset_table),
         cmocka_unit_test(the_dictionary_has_each_wide_token_once),
     };
