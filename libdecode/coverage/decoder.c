@@ -14,11 +14,14 @@
 /* The engine needs a block cache even when the budget allows none. */
 #define MIN_GRAPH_BYTES ((size_t)64 << 10)
 
-/* Learning a step costs more than decoding it. After a trial in which the memo knew almost nothing,
- * the engine works alone for a while, and longer each time. */
-#define TRIAL_BYTES 16384
-#define MIN_PAUSE (2 * TRIAL_BYTES)
-#define MAX_PAUSE (64 * TRIAL_BYTES)
+/* Learning a step costs a few times what decoding it does, so the memo learns on credit, counted in
+ * bytes. It earns by the bytes that it answers. Once it runs out, the engine works alone, and a
+ * small share of those bytes pays for another try. */
+#define FIRST_CREDIT 24576
+#define MAX_CREDIT (1 << 20)
+#define CREDIT_FOR_A_TRY 8192
+#define ANSWERED_BYTES_PER_CREDIT 2
+#define PAUSED_BYTES_PER_CREDIT 48
 
 /* Stripping costs a third of the memo's speed, so it ends when a trace turns out to have no timing.
  */
@@ -138,21 +141,16 @@ static void keep_budget(ptedge_coverage *coverage)
     decoder_resume(coverage, &stream, stream.context.image);
 }
 
-static void judge_memo(ptedge_coverage *coverage, size_t tried)
+static void judge_memo(ptedge_coverage *coverage, size_t answered, size_t learnt)
 {
-    uint64_t learnt = coverage->memo.learnt_bytes - coverage->pause.learnt,
-             last = coverage->pause.last;
-
-    coverage->pause.tried += tried;
-    if (coverage->pause.tried < TRIAL_BYTES)
-        return;
-    if (learnt < coverage->pause.tried / 4 * 3)
-        coverage->pause.last = 0;
-    else
-        coverage->pause.last = !last ? MIN_PAUSE : last * 4 < MAX_PAUSE ? last * 4 : MAX_PAUSE;
-    coverage->pause.left = coverage->pause.last;
-    coverage->pause.tried = 0;
-    coverage->pause.learnt = coverage->memo.learnt_bytes;
+    coverage->debt += (int64_t)learnt - (int64_t)answered / ANSWERED_BYTES_PER_CREDIT;
+    if (coverage->debt < -MAX_CREDIT)
+        coverage->debt = -MAX_CREDIT;
+    if (coverage->debt > FIRST_CREDIT) {
+        coverage->paused_bytes =
+            (size_t)(coverage->debt - FIRST_CREDIT + CREDIT_FOR_A_TRY) * PAUSED_BYTES_PER_CREDIT;
+        coverage->debt = FIRST_CREDIT - CREDIT_FOR_A_TRY;
+    }
 }
 
 /* Decodes at least `wanted` of `size` bytes through the memo, unless timing packets turn up, and
@@ -162,6 +160,7 @@ static size_t scan(ptedge_coverage *coverage, const uint8_t *bytes, size_t size,
     struct reader *reader = &coverage->reader;
     struct memo *memo = &coverage->memo;
     bool had_timing = memo->met_timing;
+    uint64_t learnt_before = memo->learnt_bytes;
     size_t done = 0;
 
     while (done < wanted && memo->met_timing == had_timing && !decoder_failed(coverage)) {
@@ -174,7 +173,8 @@ static size_t scan(ptedge_coverage *coverage, const uint8_t *bytes, size_t size,
         reader->summary.memo_bytes += scanned - (memo->learnt_bytes - learnt);
         done += scanned ? scanned : reader_read(reader, from, size - done, 1);
     }
-    judge_memo(coverage, done);
+    size_t learnt = memo->learnt_bytes - learnt_before;
+    judge_memo(coverage, done - learnt, learnt);
     return done;
 }
 
@@ -215,9 +215,9 @@ static size_t strip_and_scan(ptedge_coverage *coverage, const uint8_t *bytes, si
 static size_t decode_slice(ptedge_coverage *coverage, const uint8_t *bytes, size_t size,
                            size_t wanted)
 {
-    if (!coverage->cache_size || coverage->pause.left) {
+    if (!coverage->cache_size || coverage->paused_bytes) {
         size_t done = reader_read(&coverage->reader, bytes, size, lesser(wanted, ENGINE_SLICE));
-        coverage->pause.left -= lesser(done, coverage->pause.left);
+        coverage->paused_bytes -= lesser(done, coverage->paused_bytes);
         return done;
     }
     if (size <= LOOP_LOOKAHEAD) {

@@ -23,10 +23,8 @@ struct ptedge_coverage {
     unsigned stream;                      /* the one in the reader, or NO_STREAM */
     ARRAY(struct parked_stream *) parked; /* by stream; NULL if it has not begun */
     bool out_of_memory;
-    struct {
-        uint64_t tried, learnt; /* bytes given to the memo in this trial, and its count before */
-        uint64_t left, last;    /* bytes of this pause and of the one before */
-    } pause;
+    int64_t debt;        /* of the memo; see judge_memo */
+    size_t paused_bytes; /* that the engine has still to decode alone */
     struct strip *strip; /* NULL until a trace has timing packets */
     struct memo memo;
 };

@@ -1,6 +1,7 @@
 /* A file that includes this first defines LOOPS_NAME, LOOP_TARGET and these functions:
  *
  *   mask_different, mask_equal, mask_odd   a bit for each of 32 bytes
+ *   pick_eight                             copies 8 bytes, each from its place among the first 8
  *   list_eight                             list_nonzero for 8 values
  *   multiply_eight                         scales the low byte of 8 entries, up to 255 */
 #define LOOP_INLINE static inline __attribute__((always_inline)) LOOP_TARGET

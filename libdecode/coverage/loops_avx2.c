@@ -37,6 +37,11 @@ LOOP_TARGET static inline uint32_t mask_odd(const uint8_t *bytes)
     return (uint32_t)_mm256_movemask_epi8(_mm256_slli_epi16(load(bytes), 7));
 }
 
+LOOP_TARGET static inline void pick_eight(const uint8_t *bytes, const uint8_t *places, uint8_t *out)
+{
+    _mm_storeu_si64(out, _mm_shuffle_epi8(_mm_loadu_si64(bytes), _mm_loadu_si64(places)));
+}
+
 LOOP_TARGET static inline size_t list_eight(const uint32_t *values, uint32_t first, uint32_t *list)
 {
     /* The mask has four bits for each value, so it picks their numbers out of a constant. */

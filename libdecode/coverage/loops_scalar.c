@@ -28,8 +28,12 @@ static inline uint32_t mask_odd(const uint8_t *bytes)
     return mask;
 }
 
-#define LOOPS_NAME loops_scalar
-#define LOOP_TARGET
+static inline void pick_eight(const uint8_t *bytes, const uint8_t *places, uint8_t *out)
+{
+    for (size_t i = 0; i < 8; i++)
+        out[i] = bytes[places[i]];
+}
+
 static inline size_t list_eight(const uint32_t *values, uint32_t first, uint32_t *list)
 {
     size_t listed = 0;
@@ -49,4 +53,6 @@ static inline void multiply_eight(const uint32_t *entries, uint32_t factor, uint
     }
 }
 
+#define LOOPS_NAME loops_scalar
+#define LOOP_TARGET
 #include "libdecode/coverage/loop_bodies.h"

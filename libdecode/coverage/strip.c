@@ -13,11 +13,8 @@ struct strip_rule strip_rule_of(const uint8_t *bytes, uint32_t errata)
     if (packet_parse(bytes, PTEDGE_PACKET_MAX_SIZE, errata, &item_bytes, &packet) != PTEDGE_OK ||
         item_bytes)
         return (struct strip_rule){0};
-    bool is_timing = packet_is_timing(packet.type);
-    return (struct strip_rule){.size = packet.size,
-                               .kept =
-                                   is_timing || packet.type == PTEDGE_PACKET_PAD ? 0 : packet.size,
-                               .is_timing = is_timing};
+    return (struct strip_rule){(uint16_t)((1U << packet.size) - 1), packet.size,
+                               packet_is_timing(packet.type)};
 }
 
 struct strip *strip_new(uint32_t errata)
@@ -35,6 +32,9 @@ struct strip *strip_new(uint32_t errata)
         struct strip_rule rule = strip_rule_of(zeros, errata);
         if (rule.size == strip_rule_of(ones, errata).size)
             strip->rules[first] = rule;
+        for (uint8_t bit = 0, count = 0; bit < 8; bit++)
+            if (first >> bit & 1)
+                strip->picks[first][count++] = bit;
     }
     return strip;
 }
@@ -45,7 +45,8 @@ size_t strip_origin(const uint8_t *bytes, size_t offset, uint32_t errata)
 
     for (size_t copied = 0;;) {
         struct strip_rule rule = strip_rule_of(bytes + origin, errata);
-        if (!rule.size || (copied += rule.kept) > offset)
+        copied += rule.is_timing || !bytes[origin] ? 0 : rule.size;
+        if (!rule.size || copied > offset)
             return origin;
         origin += rule.size;
     }
