@@ -82,7 +82,8 @@ static enum ptedge_status add_exec_mode(struct event_queue *queue, const struct 
     bool new_flag = queue->reports_iflags && (!queue->mode || interrupts != queue->interrupts);
     unsigned awaits = in_header ? AWAITS_PSBEND : AWAITS_TIP | AWAITS_FUP;
 
-    if (in_header && queue->mode && (new_mode || new_flag))
+    /* The mode can change unseen while tracing is off. */
+    if (in_header && arrival->was_enabled && queue->mode && (new_mode || new_flag))
         return PTEDGE_ERROR_STATUS_UPDATE;
     queue->mode = event.mode = mode;
     queue->interrupts = interrupts;
