@@ -1,4 +1,5 @@
 find_library(IPT_LIBRARY ipt REQUIRED)
+pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # Watching each comparison helps to find a parser's magic numbers, and only slows these down.
@@ -11,7 +12,8 @@ set_source_files_properties(${unwatched} DIRECTORY . ${PROJECT_SOURCE_DIR}/libde
 
 add_library(fuzz_support STATIC target.c)
 target_link_libraries(fuzz_support PUBLIC ptedge_generator)
-add_custom_target(fuzzers)
+add_subdirectory(seeds)
+add_custom_target(fuzzers DEPENDS fuzz_seeds)
 
 # ptedge_fuzz_target(NAME [LIBRARY...]): the libFuzzer program NAME.c.
 function(ptedge_fuzz_target name)
@@ -23,3 +25,20 @@ endfunction()
 
 ptedge_fuzz_target(known_edges ${IPT_LIBRARY})
 ptedge_fuzz_target(agreement)
+ptedge_fuzz_target(packets)
+ptedge_fuzz_target(instructions)
+ptedge_fuzz_target(flow)
+ptedge_fuzz_target(images)
+ptedge_fuzz_target(perf)
+ptedge_fuzz_target(recovery PkgConfig::CAPSTONE PkgConfig::DW)
+
+foreach(name images perf)
+  target_sources(fuzz_${name} PRIVATE files.c)
+  target_link_options(fuzz_${name} PRIVATE LINKER:--wrap=image_store_open)
+endforeach()
+
+# These are parts of larger programs, of which the rest would only take time to build.
+file(GLOB sideband CONFIGURE_DEPENDS ../cli/sideband*.c ../cli/input_file.c ../cli/numbers.c)
+file(GLOB recovery CONFIGURE_DEPENDS ../report/recover/*.c)
+target_sources(fuzz_perf PRIVATE ${sideband})
+target_sources(fuzz_recovery PRIVATE ${recovery})

@@ -15,7 +15,7 @@ struct cpu {
     size_t psb_odds, event_odds; /* before each instruction */
 
     bool enabled, in_transaction;
-    bool wrote_cr3; /* since the last branch that needed a packet */
+    bool wrote_cr3;        /* since the last branch that needed a packet */
     enum ptedge_mode mode; /* the last one reported */
     uint64_t cr3;
     struct call calls[CALL_DEPTH];

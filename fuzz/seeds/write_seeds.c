@@ -1,0 +1,123 @@
+/* usage: write_seeds FOLDER
+ * Writes each target's seeds to FOLDER/TARGET. They are the same each time. */
+#include "fuzz/flow_input.h"
+#include "fuzz/generator/recording.h"
+#include "fuzz/target.h"
+
+#include <err.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define SEEDS 48
+
+static const char *folder;
+
+/* Frees the seed. */
+static void save(const char *target, struct trace seed)
+{
+    static unsigned number;
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/%s", folder, target);
+    mkdir(path, 0777);
+    snprintf(path, sizeof path, "%s/%s/%u", folder, target, number++);
+    FILE *out = fopen(path, "w");
+    if (!out || fwrite(seed.bytes.items, seed.bytes.count, 1, out) != 1 || fclose(out) != 0)
+        err(EXIT_FAILURE, "cannot write %s", path);
+    ARRAY_FREE(seed.bytes);
+}
+
+static struct trace seed_of(const void *bytes, size_t size)
+{
+    struct trace seed = {0};
+
+    trace_append(&seed, bytes, size);
+    return seed;
+}
+
+static struct packing short_run(const struct sample *sample, struct dice *dice)
+{
+    struct execution execution = execution_generate(sample, 40, dice_fork(dice));
+    struct packing packing = packing_generate(&execution, DIALECT_ANY, dice_fork(dice));
+
+    execution_free(&execution);
+    return packing;
+}
+
+/* As choose_config reads it: no errata in half of the seeds, and working clocks. */
+static struct trace config_seed(struct dice *dice)
+{
+    uint8_t config[CONFIG_BYTES] = {0, 0, 2, 168, 3, 20};
+
+    if (dice_one_in(dice, 2)) {
+        config[0] = (uint8_t)dice_bits(dice);
+        config[1] = (uint8_t)dice_bits(dice);
+    }
+    return seed_of(config, sizeof config);
+}
+
+static void save_traces(struct dice *dice)
+{
+    static struct sample sample;
+    const struct area *area = sample.areas;
+
+    do
+        sample_generate(&sample, dice);
+    while (sample.area_count > 1 || sample.count > 30);
+    struct packing packing = short_run(&sample, dice);
+    struct flow_header header = {area->address,
+                                 (uint16_t)area->size,
+                                 (uint16_t)area->seam,
+                                 (uint8_t)dice_bits(dice),
+                                 (uint8_t)dice_below(dice, CODE_AFTER_NOPS),
+                                 (uint8_t)dice_bits(dice),
+                                 (uint8_t)dice_bits(dice)};
+    struct trace packets = config_seed(dice), flow = config_seed(dice);
+
+    trace_append(&packets, packing.trace.bytes.items, packing.trace.bytes.count);
+    save("packets", packets);
+    trace_append(&flow, (const uint8_t *)&header, sizeof header);
+    trace_append(&flow, area->bytes, area->size);
+    trace_append(&flow, packing.trace.bytes.items, packing.trace.bytes.count);
+    save("flow", flow);
+    save("instructions", seed_of(area->bytes, area->size));
+    if (dice_one_in(dice, 4))
+        save("recovery", seed_of(area->bytes, area->size));
+    packing_free(&packing);
+}
+
+static void save_files(struct dice *dice)
+{
+    static struct sample sample;
+    const uint64_t pages[] = {0x2000, 0x1000, UINT64_MAX, 0x2000, 0xfffffffffffff000};
+
+    recorded_sample(&sample);
+    for (unsigned style = 0; style < 2 * RECORDING_STYLES; style++) {
+        struct packing packing = short_run(&sample, dice);
+        save("perf", recording_generate(&sample, &packing, "/sample", style % RECORDING_STYLES));
+        packing_free(&packing);
+    }
+    save("perf", recording_sideband(&sample, "/sample"));
+    save("images", recorded_elf(&sample));
+    save("images", seed_of(pages, sizeof pages));
+    save("recovery", recorded_elf(&sample));
+}
+
+int main(int count, char **arguments)
+{
+    struct dice dice = {0};
+
+    if (count != 2)
+        errx(2, "usage: write_seeds FOLDER");
+    folder = arguments[1];
+    mkdir(folder, 0777);
+    for (int i = 0; i < SEEDS; i++) {
+        uint64_t choices[] = {dice_bits(&dice), dice_bits(&dice)};
+        save("known_edges", seed_of(choices, sizeof choices));
+        save("agreement", seed_of(choices, sizeof choices));
+        save_traces(&dice);
+    }
+    save_files(&dice);
+    return 0;
+}
