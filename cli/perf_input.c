@@ -81,6 +81,7 @@ static void merge_config(struct perf_input *input)
 
     *config = input->image->config;
     config->no_return_compression = recorded->no_return_compression;
+    config->no_deferred_tips = recorded->no_deferred_tips;
     if (!input->image->has_cpu)
         config->errata = recorded->errata;
     if (!input->decode || !input->decode->has_mtc_frequency)

@@ -249,10 +249,9 @@ void recording_start(struct recording *recording, const struct target_info *targ
     perf_writer_init(writer, recording->out);
     if (target->config.no_return_compression)
         writer->event.config |= PERF_PT_NO_RETURN_COMPRESSION;
-    if (target->source == TARGET_SOURCE_HARDWARE) {
-        describe_cpu(recording->cpuid, sizeof recording->cpuid);
-        writer->cpuid = recording->cpuid;
-    }
+    describe_cpu(recording->cpuid, sizeof recording->cpuid);
+    writer->cpuid =
+        target->source == TARGET_SOURCE_HARDWARE ? recording->cpuid : PERF_EMULATED_CPUID;
     perf_write_begin(writer);
 }
 

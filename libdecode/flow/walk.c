@@ -418,6 +418,8 @@ static enum ptedge_status walk_while_off(struct walk *walk, const struct event *
 {
     enum walk_phase phase = walk->state.phase;
     bool lost = phase == WALK_LOST || phase == WALK_ADRIFT;
+    bool may_be_past =
+        event->type == EVENT_TIP && phase == WALK_ADRIFT && !walk->config->no_deferred_tips;
 
     switch (event->type) {
     case EVENT_SYNC:
@@ -438,7 +440,7 @@ static enum ptedge_status walk_while_off(struct walk *walk, const struct event *
 
     if (event->type == EVENT_DISABLED || event->type == EVENT_ASYNC_DISABLED)
         walk->state.phase = WALK_OFF;
-    else if (event->has_to && !(event->type == EVENT_TIP && phase == WALK_ADRIFT))
+    else if (event->has_to && !may_be_past)
         start(walk, event->mode, event->to);
     else
         walk->state.phase = WALK_ADRIFT;

@@ -124,6 +124,8 @@ enum ptedge_status perf_collect_feature(struct perf_file *file, uint64_t feature
         copy_prefix(text, sizeof text - 1, bytes + sizeof(uint32_t), size - sizeof(uint32_t));
     if (feature == PERF_FEATURE_OS_RELEASE)
         memcpy(file->release, text, sizeof text);
+    else if (feature == PERF_FEATURE_CPUID && strcmp(text, PERF_EMULATED_CPUID) == 0)
+        file->info.config.no_deferred_tips = true;
     else if (feature == PERF_FEATURE_CPUID)
         file->info.config.errata = errata_of(text);
     return PTEDGE_OK;

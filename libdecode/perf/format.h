@@ -31,6 +31,9 @@ enum perf_feature {
     PERF_FEATURE_AUXTRACE = 18,
 };
 
+/* What `ptedge record` gives as the CPU of the emulated source. */
+#define PERF_EMULATED_CPUID "ptedge-emulator"
+
 enum perf_tool_record {
     PERF_TOOL_ATTR = 64,
     PERF_TOOL_TRACING_DATA = 66,

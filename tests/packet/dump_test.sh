@@ -29,6 +29,10 @@ expect_lines "more columns" dump --lastip t.pt --exec-mode --raw --no-offset --n
 01 tip.pgd 0: ???????????????? ip <suppressed>
 END
 
+write again.pt "psb; fup 7f0012345678; psb; tip16 aaaa"
+expect_equal "PSB zeroes the last address" 000000000000aaaa \
+    "$(dump --lastip again.pt | awk 'END { print $NF }')"
+
 expect_lines "a range with no PSB" dump --no-sync --no-cyc t.pt:0x1d-0x21 <<'END'
 0000000000000000 pad
 0000000000000001 mtc 1

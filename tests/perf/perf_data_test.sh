@@ -89,6 +89,13 @@ expect_decoded "a missing binary" t.data "7000>7003" 'gaps \(errors: 1'
 grep -q '/gone/x (build-id bbbbbbbb.* is missing' stderr.txt || fail "not named: $(cat stderr.txt)"
 expect_decoded "--elf, by build-id" t.data "5001>5004 7000>7003" '' --elf c --elf b
 
+# A CPU may have deferred this TIP, in which case the bits after it belong elsewhere.
+returns="mmap 7000 $PWD/a; $begin; pge 5000; tnt !; tip 7000; tnt .; pgd; pge 7000; tnt !; pgd; chunk"
+write r.data "file; $returns"
+expect_equal "after missing code" "7000>7003" "$("$PTEDGE" edges r.data | short_edges)"
+write r.data "cpuid ptedge-emulator; file; $returns"
+expect_decoded "after missing code, emulated" r.data "7000>7002 7000>7003" gaps
+
 mkdir -p "a root/gone" "a root$PWD"
 cp a "a root$PWD"
 cp c "a root/gone/x"

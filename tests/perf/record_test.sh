@@ -28,6 +28,15 @@ expect_map_of_run "branches 30" --mode snapshot --entry act_all "$scenes"
 expect_map_of_run "branches 30" --mode exec --module liblinked64 "$scenes"
 expect_map_of_run "education" --library "$library"
 
+# A library that is gone costs its own edges and no others.
+cp "$(dirname "$scenes")/liblinked64.so" .
+"$PTEDGE" record -o t.data --source emulated --env "LD_LIBRARY_PATH=$PWD" "$scenes" <<<"branches 200"
+page=$("$PTEDGE" dump --sb t.data | awk '/MMAP2.*liblinked/ { print substr($3, 1, length($3) - 4) }')
+"$PTEDGE" edges t.data | grep -vE "(^| )0*${page}[0-9a-f]{3} " >expected.txt
+rm liblinked64.so
+expect_exit 0 'liblinked64.so .* is missing' "$PTEDGE" edges t.data
+expect_same "edges with a library missing" expected.txt stdout.txt
+
 "$PTEDGE" record --source emulated --mode fork --timeout 1000 "$scenes" <<<"hang 1" 2>recorded.txt
 expect_outcome "timed out"
 [[ -s perf.data ]] || fail "no perf.data by default"

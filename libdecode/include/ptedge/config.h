@@ -43,6 +43,7 @@ struct ptedge_config {
     uint8_t nominal_frequency;     /* the highest non-turbo ratio */
     uint8_t no_return_compression; /* 1 if known to be off */
     uint8_t keep_calibration;      /* 1 to keep the cycle calibration across an overflow */
+    uint8_t no_deferred_tips;      /* 1 if known never to occur; errors then cost less coverage */
     struct ptedge_filter filters[PTEDGE_FILTERS];
     uint64_t reserved[8]; /* zero */
 };
