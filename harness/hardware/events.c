@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define ANY_CPU (-1)
 #define WAKEUPS_PER_RING 8
 #define CLOCK_TOLERANCE_NS 20000 /* less than it takes to move to another CPU and do anything */
 
@@ -50,8 +51,16 @@ static int open_sideband(pid_t pid, int cpu)
     struct perf_event_attr attributes = dummy();
     attributes.inherit = attributes.task = attributes.comm = attributes.comm_exec = 1;
     attributes.mmap = attributes.mmap2 = 1;
-    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
     return open_event(&attributes, pid, cpu);
+}
+
+static int open_stopwatch(pid_t pid)
+{
+    struct perf_event_attr attributes = dummy();
+    attributes.inherit = 1;
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+    return open_event(&attributes, pid, ANY_CPU);
 }
 
 static int open_trace(const struct pmu *pmu, pid_t pid, int cpu, size_t ring_size)
@@ -91,14 +100,15 @@ bool events_open(struct events *events, const struct pmu *pmu, pid_t keeper, int
                  size_t largest_ring, struct target_error *error)
 {
     *events = (struct events){.cpu = cpu};
-    events->trace = events->sideband = events->root_anchor = events->exec_splitter = -1;
+    events->trace = events->sideband = events->stopwatch = -1;
+    events->root_anchor = events->exec_splitter = -1;
     events->keeper_anchor = open_anchor(keeper, cpu);
     if (events->keeper_anchor < 0)
         return pmu_explain_refusal(errno, error);
     if (!open_mapped_trace(events, pmu, keeper, largest_ring, error))
         return false;
     events->sideband = open_sideband(keeper, cpu);
-    if (events->sideband < 0)
+    if (events->sideband < 0 || (events->stopwatch = open_stopwatch(keeper)) < 0)
         return pmu_explain_refusal(errno, error);
     return ioctl(events->sideband, PERF_EVENT_IOC_SET_OUTPUT, events->trace) == 0 ||
            target_fail(error, "cannot follow the target's mappings: %s", strerror(errno));
@@ -108,6 +118,7 @@ void events_close(struct events *events)
 {
     ring_unmap(&events->ring);
     events_forget_root(events);
+    close_event(&events->stopwatch);
     close_event(&events->sideband);
     close_event(&events->trace);
     close_event(&events->keeper_anchor);
@@ -142,14 +153,23 @@ void events_forget_root(struct events *events)
     close_event(&events->root_anchor);
 }
 
+static bool read_time(int event, int64_t *nanoseconds)
+{
+    int64_t count_and_time[2];
+    if (read(event, count_and_time, sizeof count_and_time) != sizeof count_and_time)
+        return false;
+    *nanoseconds = count_and_time[1];
+    return true;
+}
+
+/* The sideband's own enabled time would not do: it lacks what a task that has ended spent
+ * elsewhere. A task that runs between the two reads only makes the difference too small. */
 bool events_missed_time(struct events *events)
 {
-    struct {
-        uint64_t count, anywhere, on_our_cpu;
-    } times;
-    if (read(events->sideband, &times, sizeof times) != sizeof times)
+    int64_t anywhere, on_our_cpu, before = events->time_elsewhere;
+    if (!read_time(events->stopwatch, &anywhere) || !read_time(events->sideband, &on_our_cpu))
         return false;
-    uint64_t before = events->time_elsewhere;
-    events->time_elsewhere = times.anywhere - times.on_our_cpu;
+    if (anywhere - on_our_cpu > before)
+        events->time_elsewhere = anywhere - on_our_cpu;
     return events->time_elsewhere > before + CLOCK_TOLERANCE_NS;
 }

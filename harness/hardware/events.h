@@ -1,4 +1,4 @@
-/* The perf events of a campaign. All are tied to one CPU, as the kernel lets only such an event be
+/* The perf events of a campaign. They are tied to one CPU, as the kernel lets only such an event be
  * both inherited and mapped.
  *
  * Each time PT stops, the kernel publishes a slice of trace and names the task that ran. But
@@ -14,15 +14,16 @@
 
 struct events {
     int cpu;
-    int trace;    /* off until the root's execve; it owns the ring */
-    int sideband; /* always on, so that no mapping is missed while the trace is off */
+    int trace;     /* off until the root's execve; it owns the ring */
+    int sideband;  /* always on, so that no mapping is missed while the trace is off */
+    int stopwatch; /* alone runs on any CPU */
     /* Not inherited, so a child's events are no copy of this task's. Else a swap could hand the
      * keeper's own event to the root, whose execve would use up enable_on_exec for all later roots.
      */
     int keeper_anchor, root_anchor;
     int exec_splitter; /* an execve turns it on, which restarts PT and makes the events unique */
     struct ring ring;
-    uint64_t time_elsewhere;
+    int64_t time_elsewhere;
 };
 
 /* Opens and maps them on a task, with the largest ring up to `largest_ring` bytes that may be
