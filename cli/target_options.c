@@ -48,7 +48,7 @@ static void add_name(struct target_names *names, const char *name, struct argp_s
     names->items = items;
 }
 
-static enum target_source parse_source(const char *text, struct argp_state *state)
+enum target_source target_options_parse_source(const char *text, struct argp_state *state)
 {
     for (enum target_source source = TARGET_SOURCE_AUTO; source <= TARGET_SOURCE_EMULATED; source++)
         if (strcasecmp(text, target_source_name(source)) == 0)
@@ -80,7 +80,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 
     switch (key) {
     case KEY_SOURCE:
-        options->source = parse_source(text, state);
+        options->source = target_options_parse_source(text, state);
         return 0;
     case KEY_MODE:
         options->mode = parse_mode(text, state);

@@ -10,6 +10,9 @@
  * parent sets `argv`, as only it knows whether its other arguments are a target or traces. */
 extern const struct argp target_options_argp;
 
+/* The value of --source, or a usage error. */
+enum target_source target_options_parse_source(const char *text, struct argp_state *state);
+
 /* For a parent that parses with ARGP_IN_ORDER, at ARGP_KEY_ARG: this argument and all after it are
  * the target's command, so the "--" before them is optional. */
 void target_options_take_command(struct target_options *options, struct argp_state *state);

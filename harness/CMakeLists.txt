@@ -1,4 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c emulated/*.c hardware/*.c step/*.c)
+list(FILTER sources EXCLUDE REGEX "/step/sample.c$")
 
 add_library(ptedge_harness STATIC ${sources})
 target_link_libraries(ptedge_harness PUBLIC ptedge_decode)
@@ -42,7 +43,12 @@ set(agent agent/channel.c agent/descriptors.c agent/mappings.c agent/server.c ag
 foreach(bits ${widths})
   add_library(ptedge_agent${bits} MODULE agent/preload.c ${agent})
   add_executable(ptedge_caller${bits} agent/caller.c ${agent})
-  foreach(helper agent${bits} caller${bits})
+  # The self-test's program is not optimised, so that it keeps the branches that its source has.
+  add_executable(ptedge_sample${bits} step/sample.c)
+  target_compile_options(ptedge_sample${bits} PRIVATE -O0)
+  target_link_libraries(ptedge_sample${bits} PRIVATE Threads::Threads)
+  set_target_properties(ptedge_sample${bits} PROPERTIES ENABLE_EXPORTS ON)
+  foreach(helper agent${bits} caller${bits} sample${bits})
     target_compile_definitions(ptedge_${helper} PRIVATE _FILE_OFFSET_BITS=64)
     target_compile_options(ptedge_${helper} PRIVATE -m${bits})
     target_link_options(ptedge_${helper} PRIVATE -m${bits})

@@ -34,8 +34,7 @@ static void overflow(struct capture *capture)
     size_t size = capture->events.ring.trace_size;
     char text[192];
     snprintf(text, sizeof text, "the target filled the trace ring of %zu KiB; %s", size >> 10,
-             size < RING_LARGEST ? "'ulimit -l 20000' allows a larger one"
-                                 : "--module traces less of it");
+             size < RING_LARGEST ? RING_REMEDY : "--module traces less of it");
     capture->overflowed = true;
     capture_lose(capture, text);
 }

@@ -3,7 +3,6 @@
 #include "harness/hardware/cpu.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -92,17 +91,6 @@ static void close_source(struct source *source)
     ARRAY_FREE(capture->family.members);
     ARRAY_FREE(capture->new_code);
     free(capture);
-}
-
-bool hardware_source_available(struct target_error *why)
-{
-    struct pmu pmu;
-    struct events events;
-    if (!pmu_find(&pmu, why))
-        return false;
-    bool opened = events_open(&events, &pmu, 0, sched_getcpu(), RING_SMALLEST, why);
-    events_close(&events);
-    return opened;
 }
 
 /* The kernel takes all events from a process that gains rights. */

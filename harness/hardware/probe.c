@@ -1,0 +1,23 @@
+#include "harness/hardware/probe.h"
+
+#include "harness/hardware/events.h"
+#include "harness/source.h"
+
+#include <sched.h>
+
+bool hardware_probe(size_t largest_ring, struct hardware_limits *limits, struct target_error *why)
+{
+    struct pmu pmu;
+    struct events events;
+    if (!pmu_find(&pmu, why))
+        return false;
+    bool opened = events_open(&events, &pmu, 0, sched_getcpu(), largest_ring, why);
+    *limits = (struct hardware_limits){pmu.filters, events.ring.trace_size};
+    events_close(&events);
+    return opened;
+}
+
+bool hardware_source_available(struct target_error *why)
+{
+    return hardware_probe(RING_SMALLEST, &(struct hardware_limits){0}, why);
+}
