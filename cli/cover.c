@@ -124,6 +124,19 @@ static bool meets_threshold(const struct cover_options *options, struct share bl
     return false;
 }
 
+/* A program that wants a file name prints the same usage text for every input. */
+static bool seems_to_ignore_input(const struct cover_options *options, const struct report *report)
+{
+    enum {
+        FEWEST_INPUTS = 5
+    };
+    for (uint32_t i = 0; i < options->arguments.count; i++)
+        if (strstr(options->arguments.items[i], "@@"))
+            return false;
+    return options->target.argv && report->inputs.count >= FEWEST_INPUTS &&
+           report->inputs.items[0].new_blocks == report->totals.blocks.covered;
+}
+
 static bool cover(struct cover_options *options, struct baseline *baseline, struct report *report)
 {
     if (!outputs_check(options->outputs, OUTPUT_COUNT) || !collect(options, report))
@@ -137,6 +150,9 @@ static bool cover(struct cover_options *options, struct baseline *baseline, stru
         warnx("%" PRIu32
               " runs lost some of their trace, so counts may be low; the JSON names them",
               report->incomplete_inputs);
+    if (seems_to_ignore_input(options, report))
+        warnx("no input reached more than the first; if the target does not read standard input, "
+              "put @@ where it takes a file name");
     if (baseline)
         baseline_compare(baseline, report);
     bool published = publish(options, report);
