@@ -1,4 +1,4 @@
-/* The branches that only ever went one way, ranked by the code that the other way leads to. */
+/* The branches that ran but never went some way, ranked by the code that lies that way. */
 #include "report/report.h"
 
 /* Each branch is a search of its own, so a module's branches share this many visits of a block. */
@@ -20,37 +20,49 @@ static void visit(struct search *search, uint32_t block)
     search->queue[search->count++] = block;
 }
 
-static void count_behind(struct search *search, struct frontier_branch *branch)
+static void visit_successors(struct search *search, uint32_t index)
 {
     const struct program *program = &search->module->program;
+    const struct basic_block *block = &program->blocks.items[index];
+    for (uint32_t i = 0; i < block->successor_count; i++)
+        visit(search, program->successors.items[block->first_successor + i].block);
+}
+
+/* The ways that were taken lead to blocks that ran, and so add nothing. */
+static void count_behind(struct search *search, struct frontier_branch *branch)
+{
     uint32_t done = 0;
     search->number++;
     search->count = 0;
-    visit(search, branch->missed.block);
-    for (; done < search->count && done < search->limit; done++) {
-        const struct basic_block *block = &program->blocks.items[search->queue[done]];
-        for (uint32_t i = 0; i < block->successor_count; i++)
-            visit(search, program->successors.items[block->first_successor + i].block);
-    }
+    visit_successors(search, branch->block);
+    for (; done < search->count && done < search->limit; done++)
+        visit_successors(search, search->queue[done]);
     branch->behind = search->count;
     branch->at_least = done < search->count;
+}
+
+static void add_if_partly_taken(struct report *report, const struct module *module, uint32_t index)
+{
+    const struct basic_block *block = &module->program.blocks.items[index];
+    struct frontier_branch branch = {.module = module, .block = index};
+    if (!block_is_decision(module, block) && !block_is_switch(block))
+        return;
+    for (uint32_t i = 0; i < block->successor_count; i++) {
+        const struct successor *way = &module->program.successors.items[block->first_successor + i];
+        if (!successor_hits(module, block, way) && !branch.missed_count++)
+            branch.missed = *way;
+    }
+    if (branch.missed_count && branch.missed_count < block->successor_count)
+        PUSH(report->frontier, branch);
 }
 
 static void add_branches(struct report *report, const struct module *module)
 {
     const struct program *program = &module->program;
     uint32_t first = report->frontier.count;
-    for (uint32_t i = 0; i < program->blocks.count; i++) {
-        const struct basic_block *block = &program->blocks.items[i];
-        if (!module->blocks[i].hits || !block_is_decision(module, block))
-            continue;
-        const struct successor *ways = &program->successors.items[block->first_successor];
-        bool fell = successor_hits(module, block, &ways[0]) != 0;
-        bool jumped = successor_hits(module, block, &ways[1]) != 0;
-        if (fell != jumped)
-            PUSH(report->frontier,
-                 (struct frontier_branch){.module = module, .block = i, .missed = ways[fell]});
-    }
+    for (uint32_t i = 0; i < program->blocks.count; i++)
+        if (module->blocks[i].hits)
+            add_if_partly_taken(report, module, i);
 
     struct search search = {.module = module,
                             .queue = zeroed(program->blocks.count, sizeof *search.queue),

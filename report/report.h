@@ -36,13 +36,15 @@ struct function_coverage {
     uint32_t first_input;
 };
 
-/* A conditional branch that only ever went one way. */
+/* A conditional branch that only ever went one way, or a switch with cases that it never took. */
 struct frontier_branch {
     const struct module *module;
     uint32_t block;
-    struct successor missed;
-    uint32_t behind; /* the blocks that never ran, and that `missed` leads to through such blocks */
-    bool at_least;   /* counting them was cut short */
+    struct successor missed; /* the first such way */
+    uint32_t missed_count;
+    uint32_t
+        behind;    /* the blocks that never ran, and that missed ways lead to through such blocks */
+    bool at_least; /* counting them was cut short */
 };
 
 struct module {
@@ -120,6 +122,11 @@ void report_free(struct report *report);
 /* Whether the block ends in a conditional branch whose two ways lead to two blocks. If so, these
  * are its successors: first the next, then the taken. */
 bool block_is_decision(const struct module *module, const struct basic_block *block);
+
+static inline bool block_is_switch(const struct basic_block *block)
+{
+    return block->kind == PTEDGE_CLASS_JUMP && block->successor_count > 1;
+}
 
 /* How often the flow went that way. For the return from a call this is an upper bound. */
 uint64_t successor_hits(const struct module *module, const struct basic_block *block,

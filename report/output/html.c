@@ -115,13 +115,15 @@ static json_t *frontier_row(const struct frontier_branch *branch)
     const struct basic_block *block = &module->program.blocks.items[branch->block];
     char *condition = listing_condition(module, block);
     char *source = listing_source(module, block_last_address(block));
-    json_t *row = json_pack("[o o s s? b o b o I]", count_value(branch->block),
-                            address_value(block_last_address(block)), condition, source,
-                            branch->missed.kind == SUCCESSOR_TAKEN, count_value(branch->behind),
-                            branch->at_least, count_value(module->blocks[branch->block].hits),
+    char *verdict = listing_verdict(branch);
+    json_t *row = json_pack("[o o s s? s o b o I]", count_value(branch->block),
+                            address_value(block_last_address(block)), condition, source, verdict,
+                            count_value(branch->behind), branch->at_least,
+                            count_value(module->blocks[branch->block].hits),
                             input_number(module->blocks[branch->block].first_input));
     free(condition);
     free(source);
+    free(verdict);
     return row;
 }
 

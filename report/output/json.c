@@ -73,14 +73,16 @@ static json_t *block_value(const struct report *report, const struct module *mod
 
 static json_t *frontier_value(const struct frontier_branch *branch)
 {
+    static const char *const ways[] = {[SUCCESSOR_NEXT] = "fall-through",
+                                       [SUCCESSOR_TAKEN] = "jump",
+                                       [SUCCESSOR_INDIRECT] = "cases"};
     const struct module *module = branch->module;
     const struct basic_block *blocks = module->program.blocks.items,
                              *block = &blocks[branch->block];
     return json_pack("{ss ss so ss so so sb}", "module", module->name, "function",
                      module->functions[block->function].name, "address",
-                     address_value(block_last_address(block)), "missed",
-                     branch->missed.kind == SUCCESSOR_TAKEN ? "jump" : "fall-through", "to",
-                     address_value(blocks[branch->missed.block].address), "blocks_behind",
+                     address_value(block_last_address(block)), "missed", ways[branch->missed.kind],
+                     "to", address_value(blocks[branch->missed.block].address), "blocks_behind",
                      count_value(branch->behind), "at_least", branch->at_least);
 }
 

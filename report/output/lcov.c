@@ -77,9 +77,8 @@ static void gather_branches(struct facts *facts, const struct module *module, ui
     const struct program *program = &module->program;
     for (uint32_t i = 0; i < program->blocks.count; i++) {
         const struct basic_block *block = &program->blocks.items[i];
-        bool is_switch = block->kind == PTEDGE_CLASS_JUMP && block->successor_count > 1;
         const struct source_line *line = debug_info_line(&module->debug, block_last_address(block));
-        if (!line || !(is_switch || block_is_decision(module, block)))
+        if (!line || !(block_is_switch(block) || block_is_decision(module, block)))
             continue;
         const struct successor *ways = &program->successors.items[block->first_successor];
         for (uint32_t way = 0; way < block->successor_count; way++)

@@ -102,7 +102,8 @@ char *listing_condition(const struct module *module, const struct basic_block *b
     struct x86_instruction decoded;
     const uint8_t *bytes;
     for (uint64_t address = block->address;
-         address < branch && (bytes = binary_decode(module->binary, address, &decoded));
+         !block_is_switch(block) && address < branch &&
+         (bytes = binary_decode(module->binary, address, &decoded));
          address += decoded.size)
         if (writes_flags(disassemble(&disassembler, bytes, decoded.size, address)))
             setter = address;
@@ -118,6 +119,14 @@ char *listing_condition(const struct module *module, const struct basic_block *b
     }
     disassembler_close(&disassembler);
     return text;
+}
+
+char *listing_verdict(const struct frontier_branch *branch)
+{
+    if (branch->missed.kind != SUCCESSOR_INDIRECT)
+        return text_format("%s taken", branch->missed.kind == SUCCESSOR_TAKEN ? "never" : "always");
+    return text_format("missed %" PRIu32 " of %" PRIu32 " cases", branch->missed_count,
+                       branch->module->program.blocks.items[branch->block].successor_count);
 }
 
 char *listing_source(const struct module *module, uint64_t address)

@@ -16,4 +16,7 @@ char *listing_condition(const struct module *module, const struct basic_block *b
 /* "file.c:12", or NULL. */
 char *listing_source(const struct module *module, uint64_t address);
 
+/* Such as "never taken". */
+char *listing_verdict(const struct frontier_branch *branch);
+
 #endif

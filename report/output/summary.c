@@ -72,16 +72,17 @@ static void write_frontier(const struct report *report, FILE *out)
 {
     if (!report->frontier.count)
         return;
-    fprintf(out, "\nFrontier: %" PRIu32 " %s one way only\n%9s  branch\n", report->frontier.count,
-            report->frontier.count == 1 ? "branch went" : "branches went", "unreached");
+    fprintf(out, "\nFrontier: %" PRIu32 " half-covered %s\n%9s  branch\n", report->frontier.count,
+            report->frontier.count == 1 ? "branch" : "branches", "unreached");
     for (uint32_t i = 0; i < report->frontier.count && i < LIST_LENGTH; i++) {
         const struct frontier_branch *branch = &report->frontier.items[i];
         const struct basic_block *block = &branch->module->program.blocks.items[branch->block];
         char *condition = listing_condition(branch->module, block);
+        char *verdict = listing_verdict(branch);
         fprintf(out, "%9" PRIu32 "%c ", branch->behind, branch->at_least ? '+' : ' ');
         write_place(branch->module, block_last_address(block), block->function, out);
-        fprintf(out, ": %s %s taken\n", condition,
-                branch->missed.kind == SUCCESSOR_TAKEN ? "never" : "always");
+        fprintf(out, ": %s %s\n", condition, verdict);
+        free(verdict);
         free(condition);
     }
 }

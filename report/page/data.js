@@ -6,7 +6,7 @@
  * @typedef {{index: number, path: string, new_blocks: number, outcome: string,
  *   incomplete: boolean}} Input
  * @typedef {[string, number, string, number, number, number, number, number, number, number, number]} FunctionRow
- * @typedef {[number, string, string, string | null, boolean, number, boolean, number, number]} FrontierRow
+ * @typedef {[number, string, string, string | null, string, number, boolean, number, number]} FrontierRow
  * @typedef {[number, number, number, number, number, number[], number[]]} BlockRow
  * @typedef {{name: string, path: string | null, totals: Totals, functions: FunctionRow[],
  *   frontier: FrontierRow[]}} StoredModule
@@ -20,7 +20,7 @@
  *   blocks: Share, directions: Share, hits: number, input?: Input, gained: number, lost: number,
  *   code?: Block[]}} Func
  * @typedef {{func: Func, address: bigint, condition: string, source: string | null,
- *   neverTaken: boolean, behind: number, atLeast: boolean, hits: number, input?: Input}} Branch
+ *   verdict: string, behind: number, atLeast: boolean, hits: number, input?: Input}} Branch
  * @typedef {{kind: string, block: number, hits: number}} Way `block` is an index in the module.
  * @typedef {{address: bigint, text: string, hits: number}} Instruction
  * @typedef {{address: bigint, hits: number, input?: Input, change: string, source?: string,
@@ -85,9 +85,9 @@ function functionOfBlock(module, block) {
 
 /** @type {Branch[]} */
 const frontier = modules.flatMap(module => report.modules[module.index].frontier.map(row => {
-  const [block, address, condition, source, neverTaken, behind, atLeast, hits, input] = row;
+  const [block, address, condition, source, verdict, behind, atLeast, hits, input] = row;
   return {
-    func: functionOfBlock(module, block), address: BigInt(address), condition, source, neverTaken,
+    func: functionOfBlock(module, block), address: BigInt(address), condition, source, verdict,
     behind, atLeast, hits, input: inputsByIndex.get(input),
   };
 })).sort((a, b) => b.behind - a.behind);

@@ -47,7 +47,7 @@ function panel(title, aside, ...content) {
 }
 
 function frontierPanel() {
-  if (!frontier.length) return panel('Frontier', null, html('p', 'notice', 'No branch went one way only.'));
+  if (!frontier.length) return panel('Frontier', null, html('p', 'notice', 'Every branch that ran went every way.'));
   const headers = frontierColumns.map(column => html('th', column.style || '', column.title));
   const rows = frontier.slice(0, FRONTIER_PREVIEW).map(branch => tableRow(frontierColumns, branch));
   const table = html('table', '', html('thead', '', html('tr', '', ...headers)), html('tbody', '', ...rows));

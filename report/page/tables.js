@@ -156,8 +156,7 @@ const frontierColumns = [
     key: branch => branch.func.name.toLowerCase()},
   {title: 'Condition', style: 'wide', key: branch => branch.condition,
     cell: branch => html('code', {title: branch.condition}, branch.condition)},
-  {title: 'Branch', key: branch => Number(branch.neverTaken),
-    cell: branch => html('span', 'badge half', branch.neverTaken ? 'never taken' : 'always taken')},
+  {title: 'Branch', key: branch => branch.verdict, cell: branch => html('span', 'badge half', branch.verdict)},
 ];
 
 function frontierView() {
@@ -172,7 +171,7 @@ function frontierView() {
         descending: true},
       firstInputColumn,
     ],
-    note: 'Branches that only ever went one way, with the blocks that never ran and that the other way leads to.',
+    note: 'Branches that ran but never went some way, with the number of unreached blocks that lie that way.',
     hint: 'Search by function, place or condition',
     matches: (branch, word) =>
       `${branch.func.name} ${place(branch)} ${hex(branch.address)} ${branch.condition}`.toLowerCase().includes(word),

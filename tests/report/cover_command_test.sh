@@ -20,9 +20,11 @@ expect_equal "totals, growth and blocks agree" true "$(jq '
     .totals.blocks.covered == ([.modules[0].blocks[] | select(.hits > 0)] | length)' all.json)"
 grep -q " $(jq -r '.totals.blocks | "\(.covered)/\(.total)"' all.json) " summary.txt || fail "no totals"
 
-# The gate hides its call and a whole function, and nothing hides more.
+# The switch hides three cases and what they call, and the gate its call and a whole function.
 behind=$(of_function all.json behind_the_gate '.blocks | length + 1')
-expect_equal "frontier" "gate $behind" "$(jq -r '.frontier[0] | "\(.function) \(.blocks_behind)"' all.json)"
+expect_equal "frontier" "act cases gate fall-through $behind" \
+    "$(jq -r '.frontier | (.[0, 1] | .function, .missed), .[1].blocks_behind' all.json | xargs)"
+grep -q 'act (scenes.c:.*): jmp rax missed 3 of 8 cases' summary.txt || fail "$(cat summary.txt)"
 grep -qE "^ +$behind  scenes 0x[0-9a-f]+ gate \(scenes.c:[0-9]+\): cmp eax, 0x5eed; jne always taken" summary.txt ||
     fail "$(cat summary.txt)"
 
@@ -54,6 +56,8 @@ printf g | tee out/main/{fuzzer_stats,.cur_input,queue/.state/entry,crashes/READ
 cover -i out --json campaign.json -- ./scenes >/dev/null
 expect_equal "campaign" "4 1" "$(jq -r '.inputs | "\(.total) \(.crashed)"' campaign.json)"
 expect_equal "first find" out/second/queue/id:000001,time:20 "$(of_function campaign.json compare .first_input)"
+
+expect_exit 0 'put @@' cover -i forward -- true
 
 # Comparing, also with a file that an editor has been at, and with another build.
 corpus before a b
