@@ -84,7 +84,7 @@ static bool take_context(const struct statement *statement)
 
 static struct perf_record record_of(uint32_t type, uint16_t misc)
 {
-    return (struct perf_record){.header = {type, (uint16_t)(PERF_RECORD_MISC_USER | misc)},
+    return (struct perf_record){.header = {type, (uint16_t)(PERF_RECORD_MISC_USER | misc), 0},
                                 .body.thread = {now.pid, now.tid},
                                 .sample = now};
 }
