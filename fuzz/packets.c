@@ -12,6 +12,7 @@ static void check_round_trip(const struct ptedge_packet *packet, const uint8_t *
     uint8_t item_bytes = packet->type == PTEDGE_PACKET_BIP ? packet->bip.bytes : 0;
     struct ptedge_packet again;
 
+    memset(&again, 0, sizeof again);
     REQUIRE(packet_parse(bytes, size, 0, &item_bytes, &again) == PTEDGE_OK);
     REQUIRE(again.type == packet->type && again.size == size);
     REQUIRE(memcmp((const uint8_t *)&again + PAYLOAD_OFFSET,
@@ -66,7 +67,8 @@ static void read_forward(const uint8_t *trace, size_t size, const struct ptedge_
     REQUIRE(ptedge_packets_next(packets, &packet) == PTEDGE_ERROR_NO_SYNC);
     REQUIRE(ptedge_packets_seek(packets, 0) == PTEDGE_OK);
     for (size_t syncs = 0;; syncs++) {
-        while ((status = ptedge_packets_next(packets, &packet)) == PTEDGE_OK) {
+        while ((status = ptedge_packets_next(packets, memset(&packet, 0, sizeof packet))) ==
+               PTEDGE_OK) {
             REQUIRE(packet.size && ptedge_packets_offset(packets) <= size);
             check_packet(&packet);
             clock_update(&clock, config, &packet);

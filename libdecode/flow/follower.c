@@ -311,6 +311,7 @@ static void seek_position(struct follower *follower)
         }
         now->offset = now->later_offset = follower->event.offset;
         now->is_lost = !find_position(follower);
+        now->resynced_at_event = now->holds_event;
         if (now->is_lost) {
             apply_event(follower);
             follower_switch(follower);
@@ -336,7 +337,8 @@ void follower_step(struct follower *follower)
         if (status == PTEDGE_OK) {
             now->later_offset = follower->event.offset;
             status = follow_event(follower);
-            now->event_failed = status != PTEDGE_OK;
+            now->event_failed = status != PTEDGE_OK && !now->resynced_at_event;
+            now->resynced_at_event = false;
         } else {
             now->later_offset = follower->events.cursor.offset;
             status = is_deferred ? PTEDGE_ERROR_MISMATCH : status;

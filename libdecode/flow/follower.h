@@ -25,12 +25,13 @@ struct follower_state {
     uint64_t bound;      /* a bit for each type of event that took the last of them */
     bool has_extra_mark; /* the trail ends in a mark that the walk did not make */
 
-    bool holds_event;   /* `held` comes before the iterator's next */
-    bool event_failed;  /* `event` could not be followed, and a resync starts with it */
-    bool is_placed;     /* it is known whether tracing is on */
-    bool is_lost;       /* a resync is still looking for an address */
-    bool tick_due;      /* once the walk has spent its bit */
-    bool after_outcome; /* the last item ended in a conditional branch or a return */
+    bool holds_event;       /* `held` comes before the iterator's next */
+    bool event_failed;      /* `event` could not be followed, and a resync starts with it */
+    bool resynced_at_event; /* if the held event fails, another resync must go past it */
+    bool is_placed;         /* it is known whether tracing is on */
+    bool is_lost;           /* a resync is still looking for an address */
+    bool tick_due;          /* once the walk has spent its bit */
+    bool after_outcome;     /* the last item ended in a conditional branch or a return */
     bool speculative;
     bool has_anchor; /* what a trigger counts instructions from */
     uint64_t since_anchor;
