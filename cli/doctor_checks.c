@@ -134,10 +134,8 @@ static bool try_start(const char *helper, enum target_source source, const char 
 static const char *why_qemu_refuses(const char *failure)
 {
     static const char *const causes[][2] = {
-        {"unknown option 'plugin'", "was built without plugins"},
         {"plugin requires API version", "has another version of the plugin interface"},
-        {"undefined symbol: qemu_plugin", "has another version of the plugin interface"},
-        {"Dynamic loading not supported", "is linked statically"},
+        {"undefined symbol: qemu_plugin", "was built without plugins, or lacks a call that ours needs"},
     };
     for (size_t i = 0; i < sizeof causes / sizeof *causes; i++)
         if (strstr(failure, causes[i][0]))

@@ -1,0 +1,72 @@
+#!/usr/bin/env bash
+# usage: package_test.sh CMAKE CPACK CC
+# The installed files work where they are put, for a user who is not root.
+here=$(realpath "$(dirname "$0")")
+# shellcheck source=../lib.sh
+source "$here/../lib.sh"
+cmake=$1 cpack=$2 cc=$3
+
+quietly() {
+    "$@" >log.txt 2>&1 || fail "$*: $(tail -20 log.txt)"
+}
+
+files_in() {
+    (cd "$1" && find . ! -type d | sort)
+}
+
+umask 022
+quietly "$cmake" --install "$PTEDGE_BUILD" --prefix "$scratch/installed"
+quietly "$cpack" --config "$PTEDGE_BUILD/CPackConfig.cmake" -B "$scratch/deb"
+dpkg-deb -x deb/ptedge_*.deb root
+prefix=$scratch/root/usr
+expect_equal "the package's files" "$(files_in installed)" "$(files_in "$prefix")"
+for dependency in afl++ qemu-user libelf1; do
+    [[ $(dpkg-deb -f deb/ptedge_*.deb Depends) == *$dependency* ]] || fail "no need of $dependency"
+done
+! grep -rlF "$PTEDGE_BUILD/" "$prefix" || fail "these files name the build tree"
+
+# The library.
+libraries=$(dirname "$(find "$prefix" -name libptedge.a)")
+declared=$(cat "$prefix"/include/ptedge/*.h | tr '\n' ' ' | grep -oE 'PTEDGE_API [^(;"]*\(' |
+    grep -oE 'ptedge_\w+\($' | tr -d '(' | sort)
+defined() { nm --defined-only "$@" | awk 'NF == 3 { print $3 }' | sort; }
+expect_equal "shared symbols" "$declared" "$(defined -D "$libraries/libptedge.so")"
+expect_equal "static symbols" "$declared" "$(defined -g "$libraries/libptedge.a")"
+
+quietly env CC="$cc" "$cmake" -S "$here/user" -B user -DCMAKE_PREFIX_PATH="$prefix"
+quietly "$cmake" --build user
+export PKG_CONFIG_PATH=$libraries/pkgconfig
+read -ra flags < <(pkg-config --cflags --libs ptedge)
+quietly "$cc" "$here/user/user.c" -o user/pc_shared "${flags[@]}" -Wl,-rpath,"$libraries"
+read -ra flags < <(pkg-config --static --cflags --libs ptedge)
+quietly "$cc" -static "$here/user/user.c" -o user/pc_static "${flags[@]}"
+for program in user/{with,pc}_{shared,static}; do
+    expect_equal "$program" '1001 1000 3' "$("$program")"
+    needed=$(readelf -d "$program" | grep -o 'libptedge[.a-z0-9]*' || true)
+    expect_equal "$program needs" "$([[ $program == *static ]] || echo libptedge.so.0)" "$needed"
+done
+
+# The man page.
+expect_equal "groff's warnings" '' "$(groff -man -ww -z "$prefix/share/man/man1/ptedge.1" 2>&1)"
+groff -man -Tascii -P-cbou "$prefix/share/man/man1/ptedge.1" >manual.txt
+for command in fuzz run record cover edges map dump flow doctor; do
+    for option in $("$PTEDGE" "$command" --help | grep -oE '^ +(-., )?--[a-z0-9:-]+' | grep -o -- '--.*'); do
+        [[ $option =~ ^--(help|usage)$ ]] || grep -qE -- "^ +(-., )?$option" manual.txt ||
+            fail "the man page lacks $option of $command"
+    done
+done
+
+# The command.
+chmod 755 .
+mkdir -m 777 work
+cp -r "$PTEDGE_BUILD/examples/unarchive" "$here/../../examples/seeds/archive" work
+chmod -R a+rX work
+cd work
+as_user=(env AFL_NO_UI=1 AFL_NO_AFFINITY=1 TMPDIR="$PWD" PATH="$prefix/bin:$PATH")
+((EUID)) || as_user=(setpriv --reuid nobody --regid nogroup --clear-groups "${as_user[@]}")
+quietly "${as_user[@]}" ptedge doctor
+grep -q "its files in $prefix/lib/ptedge" log.txt || fail "other files are used: $(cat log.txt)"
+quietly "${as_user[@]}" ptedge fuzz -i archive -o out -E 300 -s 1 -t 10000 -- ./unarchive @@
+(($(find out/default/queue -name 'id:*' | wc -l) > 1)) || fail "the corpus did not grow"
+quietly "${as_user[@]}" ptedge cover -i out --html report -- ./unarchive @@
+grep -q unarchive report/index.html || fail "the report does not name the program"
