@@ -66,7 +66,8 @@ struct target {
     bool prepared; /* the caller has the next run's pid */
     uint64_t worker_runs;
     uint64_t worker_size;  /* resident, after its first runs */
-    unsigned spoiled_runs; /* in a row, that a snapshot could not undo */
+    unsigned spoiled_runs; /* those that a snapshot could not undo, less those that it could */
+    unsigned forks_left;   /* until snapshots are tried again; 0 for never */
     unsigned warming_ms;   /* the longest that a warming run took; 0 until one has ended */
 };
 

@@ -8,12 +8,15 @@
 #include <sys/wait.h>
 
 #define MILLISECOND UINT64_C(1000000)
-#define SPOILED_RUNS_BEFORE_FORK 4
 #define FIRST_WARMING_LIMIT_MS 10000
 #define LOADER_FAILED W_EXITCODE(127, 0)
 #define PAGE 4096
 #define RUNS_BETWEEN_WEIGHINGS 32
 #define MOST_GROWTH (UINT64_C(128) << 20)
+
+/* A fuzzer runs each find some eight times in a row, and stays with similar inputs for a while. */
+#define SPOILED_RUNS_BEFORE_FORK 12
+#define FORKS_BEFORE_SNAPSHOT_AGAIN 500
 
 /* Past these sizes, copying a snapshot back takes longer than a fork does. */
 #define LARGEST_NATIVE_SNAPSHOT_MIB 16
@@ -92,7 +95,7 @@ static void count_lasting_change(struct target *target)
     if (target->info.mode != TARGET_MODE_SNAPSHOT)
         return;
     if (target->run_done)
-        target->spoiled_runs = 0;
+        target->spoiled_runs -= target->spoiled_runs > 0;
     else if (!target->lasting && target->worker.exited && WIFEXITED(target->worker.status))
         target->lasting = LASTING_EXIT;
     if (!target->lasting)
@@ -103,8 +106,11 @@ static void count_lasting_change(struct target *target)
              lasting_texts[target->lasting]);
     source_notice(&target->host, text);
     if (++target->spoiled_runs >= SPOILED_RUNS_BEFORE_FORK &&
-        target->options.mode == TARGET_MODE_AUTO)
+        target->options.mode == TARGET_MODE_AUTO) {
         fall_back_to_fork(target, lasting_texts[target->lasting]);
+        target->forks_left = FORKS_BEFORE_SNAPSHOT_AGAIN;
+        target->spoiled_runs = 0;
+    }
 }
 
 static bool release(struct target *target, struct target_error *error)
@@ -257,6 +263,8 @@ bool target_run(struct target *target, const struct target_input *input,
     if (target->info.mode == TARGET_MODE_EXEC && counters->runs == 0 &&
         result->status == LOADER_FAILED && !target_check_loading(target, error))
         return false;
+    if (target->forks_left && --target->forks_left == 0)
+        target->info.mode = TARGET_MODE_SNAPSHOT;
     counters->runs++;
     counters->timeouts += result->timed_out;
     counters->lost_runs += result->lost;

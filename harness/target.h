@@ -112,7 +112,7 @@ struct target_counters {
 
 struct target_info {
     enum target_source source; /* never auto */
-    enum target_mode mode;     /* never auto; it can fall back from snapshot to fork later */
+    enum target_mode mode;     /* never auto; it can change between snapshot and fork later */
     const char *path;          /* the program or the library, absolute */
     unsigned bits;             /* 32 or 64 */
     struct ptedge_config config;

@@ -13,6 +13,12 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+#ifdef __x86_64__
+#define INSTRUCTION_POINTER REG_RIP
+#else
+#define INSTRUCTION_POINTER REG_EIP
+#endif
+
 /* channel.c */
 
 struct agent {
@@ -53,6 +59,13 @@ enum worker_kind server_fork_workers(void);
 
 /* In a worker: returns when a run is to start. In snapshot mode it does so once for each run. */
 void server_start_runs(enum worker_kind kind);
+
+/* warming.c */
+
+void warming_start(void);
+
+/* For the fork server, which has one thread, and all signals blocked. */
+void warming_translate_new_blocks(void);
 
 /* snapshot.c */
 

@@ -37,6 +37,8 @@ bool agent_configure(void)
     snprintf(agent.entry, sizeof agent.entry, "%s", text + strspn(text, " "));
     unsetenv(AGENT_VARIABLE);
     leave_preload_list();
+    if (agent.emulated)
+        warming_start();
     return true;
 }
 

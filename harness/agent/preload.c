@@ -15,12 +15,6 @@
 #define PAGE ((uintptr_t)4096)
 #define INT3 0xcc
 
-#ifdef __x86_64__
-#define INSTRUCTION_POINTER REG_RIP
-#else
-#define INSTRUCTION_POINTER REG_EIP
-#endif
-
 typedef int main_function(int argc, char **argv, char **environment);
 typedef int start_function(main_function *main, int argc, char **argv, void (*init)(void),
                            void (*fini)(void), void (*loader_fini)(void), void *stack_end);

@@ -17,10 +17,12 @@ static int wait_for_exit(pid_t worker)
     return info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status & 0xff, 0) : info.si_status;
 }
 
-static enum worker_kind serve(int requests)
+static enum worker_kind serve(int requests, bool warming)
 {
     pid_t server = getpid(), last = 0, before_last = 0;
     for (char kind; TEMP_FAILURE_RETRY(read(requests, &kind, 1)) == 1;) {
+        if (warming)
+            warming_translate_new_blocks();
         pid_t worker = fork();
         if (worker == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -57,8 +59,9 @@ enum worker_kind server_fork_workers(void)
 
     agent_connect();
     int requests = agent_open(CHANNEL_SERVER, O_RDONLY);
-    agent_send(EVENT_AT_ENTRY, (int)agent_count_threads());
-    enum worker_kind kind = serve(requests);
+    unsigned threads = agent_count_threads();
+    agent_send(EVENT_AT_ENTRY, (int)threads);
+    enum worker_kind kind = serve(requests, agent.emulated && threads == 1);
 
     close(requests);
     descriptors_rewind(&inherited);

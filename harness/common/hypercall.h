@@ -7,13 +7,17 @@
 /* The number is also the spare fourth argument of the agent's own mprotect. */
 #define HYPERCALL 0x7074
 
+/* What the plugin raises once it has translated the block of HYPERCALL_NEXT_BLOCK. */
+#define WARMING_SIGNAL SIGUSR2
+
 enum hypercall {
-    HYPERCALL_BEGIN_RUN, /* trace this thread, from a PSB */
-    HYPERCALL_END_RUN,   /* stop tracing it */
-    HYPERCALL_THREADS,   /* out: their number, as a uint32_t */
-    HYPERCALL_SAVE,      /* in and out: struct save_request */
-    HYPERCALL_CHANGES,   /* out: struct run_changes */
-    HYPERCALL_RESTORE,   /* in: an int, the descriptor of /proc/self/pagemap or -1 */
+    HYPERCALL_BEGIN_RUN,  /* trace this thread, from a PSB */
+    HYPERCALL_END_RUN,    /* stop tracing it */
+    HYPERCALL_THREADS,    /* out: their number, as a uint32_t */
+    HYPERCALL_NEXT_BLOCK, /* out: a uint64_t address to go to, or 0 */
+    HYPERCALL_SAVE,       /* in and out: struct save_request */
+    HYPERCALL_CHANGES,    /* out: struct run_changes */
+    HYPERCALL_RESTORE,    /* in: an int, the descriptor of /proc/self/pagemap or -1 */
 };
 
 struct save_request {

@@ -12,6 +12,7 @@
 
 #define TRACE_SLOTS 1024
 #define TRACE_SLOT_SIZE 65536
+#define NEW_BLOCKS (1u << 18)
 
 enum slot_state {
     SLOT_FREE,
@@ -43,6 +44,9 @@ struct trace_memory {
     _Atomic uint32_t execs;         /* calls of execve that have not returned */
     _Atomic uint32_t writable_code; /* the target made traced code writable */
     struct slot slots[TRACE_SLOTS];
+    /* From the workers to the fork server: addresses of blocks that they had to translate. */
+    _Atomic uint32_t new_block_count;
+    uint64_t new_blocks[NEW_BLOCKS];
     _Alignas(4096) uint8_t bytes[TRACE_SLOTS][TRACE_SLOT_SIZE];
 };
 

@@ -116,8 +116,10 @@ static bool start(struct source *source, enum source_start how, struct target_er
 {
     (void)error;
     struct emulated *self = (struct emulated *)source;
-    if (how == SOURCE_EXEC)
+    if (how == SOURCE_EXEC) {
         self->source.needs_new_root = false;
+        self->memory->new_block_count = 0;
+    }
     return true;
 }
 

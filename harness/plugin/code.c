@@ -17,6 +17,11 @@ static bool holds(const struct ranges *set, uint64_t address)
     return found;
 }
 
+bool code_is_known(uint64_t address)
+{
+    return holds(&traced, address) || holds(&untraced, address);
+}
+
 bool code_is_known_traced(uint64_t address)
 {
     return holds(&traced, address);
@@ -81,7 +86,7 @@ static bool announce_if_holding(void *context, const struct maps_entry *entry)
 
 bool code_is_traced(uint64_t address)
 {
-    if (!holds(&traced, address) && !holds(&untraced, address))
+    if (!code_is_known(address))
         maps_visit(announce_if_holding, &address);
     return holds(&traced, address);
 }

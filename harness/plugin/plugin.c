@@ -21,6 +21,7 @@ static __attribute__((constructor)) void choose_version(void)
 static void register_callbacks(qemu_plugin_id_t id)
 {
     qemu_plugin_register_vcpu_tb_trans_cb(id, translate_block);
+    qemu_plugin_register_flush_cb(id, warming_on_flush);
     syscalls_register(id);
 }
 
@@ -35,6 +36,7 @@ static void after_fork(void)
     code_after_fork();
     changes_after_fork();
     syscalls_after_fork();
+    warming_after_fork();
 }
 
 static int number_argument(int argc, char **argv, const char *prefix)

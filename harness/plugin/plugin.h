@@ -93,8 +93,17 @@ void plugin_retranslate(void);
 
 void translate_block(qemu_plugin_id_t id, struct qemu_plugin_tb *tb);
 
-/* Never false in error. */
-bool translate_has_seen(uint64_t address);
+/* warming.c */
+
+void warming_note_block(uint64_t address);
+
+/* Whether a block that starts here has been translated. Never false in error. */
+bool warming_has_seen(uint64_t address);
+
+/* The next one for the fork server to translate, or 0. */
+uint64_t warming_next_block(void);
+void warming_on_flush(qemu_plugin_id_t id);
+void warming_after_fork(void);
 
 /* packets.c: each acts on the calling thread. */
 
@@ -136,6 +145,7 @@ enum slot_state runner_ask(struct slot *slot, enum slot_state state);
 
 /* Asks the runner if the mapping at `address` is new. */
 bool code_is_traced(uint64_t address);
+bool code_is_known(uint64_t address);
 bool code_is_known_traced(uint64_t address);
 void code_mapped(uint64_t address, uint64_t size, int fd, uint64_t offset);
 void code_unmapped(uint64_t address, uint64_t size);

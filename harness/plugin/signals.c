@@ -72,7 +72,7 @@ void signals_set_handler(uint64_t number, uint64_t address)
     if (address <= (uintptr_t)SIG_IGN || signals_is_handler(address))
         return;
     known_handlers[known_count++ % KNOWN_CAPACITY] = address;
-    if (translate_has_seen(address))
+    if (warming_has_seen(address))
         plugin_retranslate();
 }
 

@@ -2,7 +2,9 @@
 #include "harness/plugin/plugin.h"
 
 #include <sched.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define PAGE UINT64_C(4096)
 
@@ -21,6 +23,7 @@ enum call {
     CALL_FORK,
     CALL_EXECVE,
     CALL_EXIT,
+    CALL_EXIT_GROUP,
     CALL_SETTING,
     CALL_PRLIMIT,
     CALL_LASTING_SETTING,
@@ -34,7 +37,7 @@ static const uint8_t calls_64[CALL_NUMBERS] = {
     [28] = CALL_MADVISE, [12] = CALL_BRK,
     [30] = CALL_ODD_MAPPING, [67] = CALL_ODD_MAPPING, /* shmat, shmdt */
     [13] = CALL_SIGACTION, [56] = CALL_CLONE, [57] = CALL_FORK, [58] = CALL_FORK,
-    [59] = CALL_EXECVE, [322] = CALL_EXECVE, [60] = CALL_EXIT, [231] = CALL_EXIT,
+    [59] = CALL_EXECVE, [322] = CALL_EXECVE, [60] = CALL_EXIT, [231] = CALL_EXIT_GROUP,
     [37] = CALL_SETTING, [38] = CALL_SETTING,   /* alarm, setitimer */
     [80] = CALL_SETTING, [81] = CALL_SETTING,   /* chdir, fchdir */
     [95] = CALL_SETTING, [131] = CALL_SETTING,  /* umask, sigaltstack */
@@ -49,7 +52,7 @@ static const uint8_t calls_32[CALL_NUMBERS] = {
     [397] = CALL_ODD_MAPPING, [398] = CALL_ODD_MAPPING, /* shmat, shmdt */
     [67] = CALL_SIGACTION, [174] = CALL_SIGACTION, [48] = CALL_SIGNAL,
     [120] = CALL_CLONE, [2] = CALL_FORK, [190] = CALL_FORK,
-    [11] = CALL_EXECVE, [358] = CALL_EXECVE, [1] = CALL_EXIT, [252] = CALL_EXIT,
+    [11] = CALL_EXECVE, [358] = CALL_EXECVE, [1] = CALL_EXIT, [252] = CALL_EXIT_GROUP,
     [27] = CALL_SETTING, [104] = CALL_SETTING, /* alarm, setitimer */
     [12] = CALL_SETTING, [133] = CALL_SETTING, /* chdir, fchdir */
     [60] = CALL_SETTING, [186] = CALL_SETTING, /* umask, sigaltstack */
@@ -117,6 +120,9 @@ static void serve_agent(enum hypercall request, void *data)
     case HYPERCALL_THREADS:
         *(uint32_t *)data = threads;
         break;
+    case HYPERCALL_NEXT_BLOCK:
+        memcpy(data, &(uint64_t){warming_next_block()}, sizeof(uint64_t));
+        break;
     case HYPERCALL_SAVE:
         changes_save(data);
         break;
@@ -156,6 +162,9 @@ static void before_call(qemu_plugin_id_t id, unsigned cpu, int64_t number, uint6
     } else if (call == CALL_EXIT) {
         packets_close(false);
         threads--;
+    } else if (call == CALL_EXIT_GROUP) {
+        packets_close(false);
+        _exit((int)a1); /* QEMU would first free its translations, for a fifth of a fork's time */
     }
 }
 

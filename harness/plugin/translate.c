@@ -8,20 +8,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define SEEN_BITS (UINT64_C(1) << 25)
-
-/* A bit for each address at which a block starts; distant addresses share one. */
-static _Atomic uint8_t seen[SEEN_BITS / 8];
-
 static _Noreturn void give_up(const char *reason)
 {
     fprintf(stderr, "ptedge's plugin %s\n", reason);
     _exit(EXIT_FAILURE);
-}
-
-bool translate_has_seen(uint64_t address)
-{
-    return seen[address % SEEN_BITS / 8] >> address % 8 & 1;
 }
 
 /* Of the far calls, only LCALL stays in user mode. */
@@ -109,7 +99,7 @@ void translate_block(qemu_plugin_id_t id, struct qemu_plugin_tb *tb)
     void *host_address = qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(tb, 0));
     if (!started)
         guest.base = (uintptr_t)host_address - start;
-    seen[start % SEEN_BITS / 8] |= (uint8_t)(1 << start % 8);
+    warming_note_block(start);
 
     packed_block block = host_address && code_is_traced(start)
                              ? describe(tb)

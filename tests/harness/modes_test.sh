@@ -29,15 +29,26 @@ drive --output --mode fork "$scenes" @@ <inputs >forked
 sed -i /^daemon/d forked restored # the child may or may not have started
 expect_same "runs after a lasting change" forked restored
 
-lines 'leave-thread 0'{,,,,,} >inputs
+# repeat COUNT LINE
+repeat() {
+    seq "$1" | sed "s/.*/$2/"
+}
+
+repeat 14 'leave-thread 0' >inputs
 drive "$scenes" <inputs | uniq >results
 expect_notice 'using fork mode.*left a thread'
 expect_equal "results across the change of mode" 'exit 0' "$(endings <results)"
 drive --mode snapshot "$scenes" <inputs >/dev/null
-expect_notice 'mode snapshot, workers 6,'
+expect_notice 'mode snapshot, workers 14,'
+{ repeat 9 'leave-thread 0' && repeat 9 'exit 0' && repeat 9 'leave-thread 0'; } | drive "$scenes" >/dev/null
+expect_notice 'mode snapshot'
+if [[ $how == native ]]; then
+    { repeat 14 'leave-thread 0' && repeat 600 'exit 0'; } | drive "$scenes" >/dev/null
+    expect_notice 'mode snapshot, workers 51.,'
+fi
 
 expect_equal "exits past the C library" 'exit 7' \
-    "$(lines 'exit-group 7'{,,,,} | drive "$scenes" | uniq | endings)"
+    "$(repeat 14 'exit-group 7' | drive "$scenes" | uniq | endings)"
 expect_notice 'using fork mode.*system call of its own'
 
 expect_equal "a static program" 'exit 4,signal 8' \
@@ -67,6 +78,16 @@ expect_notice 'code in anonymous memory'
 for bits in 64 32; do
     drive --entry act_all "$programs/scenes$bits" <<<'clock 0' >/dev/null
     expect_equal "notices of an ordinary run" '' "$(grep -v 'workers 1' notices.txt)"
+done
+
+# Only the first worker and the fork server translate a run's code, however many forks follow.
+for bits in 64 32; do
+    repeat 6 'branches 50 threads 1 crash 0' |
+        QEMU_LOG=in_asm drive --mode fork --output "$programs/scenes$bits" >results
+    expect_equal "runs of a warmed server" 'signal 11' "$(uniq results | endings)"
+    grep -A1 '^IN: wander' notices.txt | grep -oE '^(0x[0-9a-f]+:|OBJD-T: [0-9a-f]+)' | sort | uniq -c |
+        awk '{ print $1 }' | sort -n | tail -1 >most
+    expect_equal "translations of a block" 2 "$(<most)"
 done
 
 # traced_modules OPTION...

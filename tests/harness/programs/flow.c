@@ -79,6 +79,8 @@ static void oddities(int count)
     size_t left = (size_t)count % sizeof bytes;
     __asm__ volatile("rep stosb; nop; rep stosb" : "+D"(to), "+c"(left) : "a"(0) : "memory");
     __asm__ volatile("test %0, %0; jz 1f; 1: jnz 2f; 2: pause" : : "r"(count) : "cc");
+    static _Alignas(64) char misaligned[8];
+    __asm__ volatile("nop; lock incl 1(%0); nop" : : "r"(misaligned) : "cc", "memory");
     left = 3;
     __asm__ volatile("1: loop 1b" : "+c"(left));
     __asm__ volatile("jmp 1f; .balign 4096; .skip 4090; 1: nop; nop; nop; mov $0x12345678, %%eax;"

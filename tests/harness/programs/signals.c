@@ -80,8 +80,11 @@ static __attribute__((noinline)) void crash(int how)
     ticks++;
 }
 
+static pthread_mutex_t busy = PTHREAD_MUTEX_INITIALIZER;
+
 static void *crash_in_thread(void *how)
 {
+    pthread_mutex_lock(&busy); /* until the other thread has left our code */
     crash(*(int *)how);
     return NULL;
 }
@@ -89,8 +92,11 @@ static void *crash_in_thread(void *how)
 static void thread_crash(int how)
 {
     pthread_t thread;
+    static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+    pthread_mutex_lock(&busy);
     pthread_create(&thread, NULL, crash_in_thread, &how);
-    pthread_join(thread, NULL);
+    for (;;)
+        pthread_cond_wait(&never, &busy);
 }
 
 static void recover(int number)
