@@ -6,12 +6,14 @@ const {spawn} = require('child_process');
 const FLAGS = [
   '--headless', '--disable-gpu', '--disable-quic', '--no-first-run', '--disable-sync',
   '--disable-background-networking', '--disable-component-update', '--remote-debugging-pipe',
+  '--host-resolver-rules=MAP * ~NOTFOUND',
+  '--no-sandbox', // it cannot start as root or in most containers, and the only page is our own
 ];
 const MAX_FRAMES = 2000;
 
 class Browser {
   constructor(profile) {
-    const flags = [...FLAGS, `--user-data-dir=${profile}`, ...process.getuid() === 0 ? ['--no-sandbox'] : []];
+    const flags = [...FLAGS, `--user-data-dir=${profile}`];
     this.process = spawn('chromium', flags, {stdio: ['ignore', 'ignore', 'ignore', 'pipe', 'pipe']});
     this.replies = [];
     this.faults = []; // exceptions, dialogs, and what the page's security policy blocked
