@@ -24,13 +24,18 @@ struct pool {
     ARRAY(char *) said;
 };
 
+struct contents {
+    ARRAY(uint8_t) bytes;
+};
+
 struct job {
     struct target_coverage coverage; /* first, as it is the sink's context */
     struct pool *pool;
     pthread_t thread;
     struct target *target;
     ptedge_image *image;
-    ARRAY(uint8_t) bytes;
+    struct contents current;
+    struct contents harmless; /* of the last input that neither crashed nor hung */
 };
 
 /* Every job meets the same trouble, but the user needs telling once. Call it under the lock. */
@@ -71,13 +76,14 @@ static const char *read_input(struct job *job, const char *path)
     FILE *file = fopen(path, "re");
     if (!file)
         return strerror(errno);
-    job->bytes.count = 0;
+    job->current.bytes.count = 0;
     if (fstat(fileno(file), &status) != 0 || (uint64_t)status.st_size > TARGET_MAX_INPUT) {
         fault = "it is larger than 256 MiB";
-    } else if (!ARRAY_RESERVE(job->bytes, (size_t)status.st_size + 1)) {
+    } else if (!ARRAY_RESERVE(job->current.bytes, (size_t)status.st_size + 1)) {
         out_of_memory();
     } else {
-        job->bytes.count = (uint32_t)fread(job->bytes.items, 1, (size_t)status.st_size, file);
+        job->current.bytes.count =
+            (uint32_t)fread(job->current.bytes.items, 1, (size_t)status.st_size, file);
         fault = ferror(file) ? strerror(errno) : NULL;
     }
     fclose(file);
@@ -86,18 +92,26 @@ static const char *read_input(struct job *job, const char *path)
 
 static bool run_input(struct job *job, struct target_result *result, struct target_error *error)
 {
-    struct target_input input = {job->bytes.items, job->bytes.count};
+    struct target_input input = {job->current.bytes.items, job->current.bytes.count};
+    struct target_input warming = {job->harmless.bytes.items, job->harmless.bytes.count};
     /* Warming keeps a cold worker from timing out. A library's worker is never put back, though,
      * so there it would hide what only the first call runs. */
     bool warm = !job->pool->options->target.library;
     for (unsigned tries = 1;; tries++) {
-        if ((warm && target_prepare(job->target, &input, error) < 0) ||
+        if ((warm && target_prepare(job->target, warming.data ? &warming : &input, error) < 0) ||
             !target_run(job->target, &input, result, error))
             return false;
         if (tries == TRIES_WHEN_TRACE_IS_LOST || result->timed_out ||
             !(result->lost || ptedge_coverage_summary(job->coverage.decoder)->overflows))
             return true;
     }
+}
+
+static void keep_as_harmless(struct job *job)
+{
+    struct contents spare = job->harmless;
+    job->harmless = job->current;
+    job->current = spare;
 }
 
 /* Call it under the lock, which it gives up while the input runs. */
@@ -123,6 +137,8 @@ static bool take_next_input(struct job *job, struct target_error *error)
                                                       : OUTCOME_EXITED;
         input->incomplete = result.lost;
         report_add_run(pool->report, index, job->coverage.decoder, job->image);
+        if (input->outcome == OUTCOME_EXITED)
+            keep_as_harmless(job);
     }
     for (const char *notice; (notice = target_next_notice(job->target));)
         say_once(pool, notice);
@@ -155,7 +171,8 @@ static void *run_job(void *context)
 
     ptedge_coverage_free(job->coverage.decoder);
     target_close(job->target);
-    ARRAY_FREE(job->bytes);
+    ARRAY_FREE(job->current.bytes);
+    ARRAY_FREE(job->harmless.bytes);
     return NULL;
 }
 
