@@ -133,6 +133,8 @@ void report_add_run(struct report *report, uint32_t input, ptedge_coverage *deco
     *incomplete |= trace_has_holes(decoder);
     for (uint32_t i = 0; i < report->modules.count; i++) {
         struct module *module = report->modules.items[i];
+        if (report->inputs.items[input].outcome == OUTCOME_HUNG)
+            counts_enter_endless_loops(&module->counts, module->binary);
         counts_end_run(&module->counts, module->binary, input, !*incomplete);
     }
 }

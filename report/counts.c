@@ -1,5 +1,7 @@
 #include "report/counts.h"
 
+#define MAX_STRETCHES 64
+
 static struct instruction_count *by_id(const struct counts *counts, uint32_t id)
 {
     return &counts->instructions.items[id - 1];
@@ -74,6 +76,45 @@ void counts_branch(struct counts *counts, uint64_t from, uint64_t to, uint64_t t
     PUSH(counts->branches, (struct branch_count){from, to, times});
     if (!index_add(&counts->branch_index, index_hash(from, to), counts->branches.count))
         out_of_memory();
+}
+
+/* Moves to the target of the next branch. False unless that is a direct jump or call. */
+static bool follow_direct_branch(const struct binary *binary, uint64_t *address)
+{
+    struct x86_instruction instruction;
+    for (; binary_decode(binary, *address, &instruction); *address += instruction.size) {
+        if (instruction.kind >= PTEDGE_CLASS_CONDITIONAL) {
+            *address = instruction.target;
+            return instruction.direct && instruction.kind != PTEDGE_CLASS_CONDITIONAL;
+        }
+    }
+    return false;
+}
+
+/* Lists where each stretch of the way starts; returns how many, or 0 if it leads into no loop. */
+static unsigned way_into_endless_loop(const struct binary *binary, uint64_t address,
+                                      uint64_t starts[MAX_STRETCHES])
+{
+    for (unsigned count = 1; count <= MAX_STRETCHES; count++) {
+        starts[count - 1] = address;
+        if (!follow_direct_branch(binary, &address))
+            return 0;
+        for (unsigned i = 0; i < count; i++)
+            if (starts[i] == address)
+                return count;
+    }
+    return 0;
+}
+
+void counts_enter_endless_loops(struct counts *counts, const struct binary *binary)
+{
+    for (uint32_t i = 0, touched = counts->touched.count; i < touched; i++) {
+        const struct instruction_count *end = by_id(counts, counts->touched.items[i]);
+        uint64_t starts[MAX_STRETCHES];
+        unsigned count = end->starts < 0 ? way_into_endless_loop(binary, end->address, starts) : 0;
+        for (unsigned k = 0; k < count; k++)
+            counts_arrive(counts, binary, starts[k], k ? ARRIVAL_BRANCH : ARRIVAL_START, 1);
+    }
 }
 
 /* Adds an instruction's arrivals to it, and to those after it through the next branch. */

@@ -44,6 +44,10 @@ void counts_arrive(struct counts *counts, const struct binary *binary, uint64_t 
                    enum arrival arrival, uint64_t times);
 void counts_branch(struct counts *counts, uint64_t from, uint64_t to, uint64_t times);
 
+/* For a run that hung. A loop of direct jumps writes no packets, so its trace ends before it; this
+ * adds one pass through any that the flow was bound for. */
+void counts_enter_endless_loops(struct counts *counts, const struct binary *binary);
+
 /* In a run that is not `whole`, the trace may have resumed anywhere, so starts mean nothing. */
 void counts_end_run(struct counts *counts, const struct binary *binary, uint32_t input, bool whole);
 

@@ -101,8 +101,8 @@ struct report {
 /* Has a module reported even if nothing in it runs. */
 void report_add_module(struct report *report, const struct ptedge_module *module);
 
-/* Adds the decoder's counts as those of an input. `image` has the code that came from no ELF
- * file. */
+/* Adds the decoder's counts as those of an input, whose outcome is set. `image` has the code that
+ * came from no ELF file. */
 void report_add_run(struct report *report, uint32_t input, ptedge_coverage *decoder,
                     ptedge_image *image);
 

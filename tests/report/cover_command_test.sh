@@ -13,6 +13,7 @@ expect_equal "first inputs" "inputs/1-a inputs/2-ab inputs/4-f inputs/5-ah null"
     for name in count_to compare fault_mid_block hang run_thread; do
         of_function all.json "$name" .first_input
     done | xargs)"
+expect_equal "the endless loop" true "$(of_function all.json hang '.blocks[-1].hits > 0')"
 expect_equal "calls" 3 "$(of_function all.json count_to .hits)"
 expect_equal "format" "ptedge-coverage 1" "$(jq -r '"\(.format) \(.version)"' all.json)"
 expect_equal "totals, growth and blocks agree" true "$(jq '

@@ -74,7 +74,7 @@ KEEP void fault_mid_block(void)
 KEEP void hang(void)
 {
     for (;;)
-        pause();
+        total++;
 }
 
 KEEP void behind_the_gate(void)
