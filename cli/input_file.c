@@ -123,7 +123,7 @@ static bool cut_range(char *path, uint64_t *from, uint64_t *to)
 
     if (!colon || access(path, F_OK) == 0 || strlen(colon) >= sizeof text)
         return false;
-    memcpy(text, colon + 1, strlen(colon));
+    snprintf(text, sizeof text, "%s", colon + 1);
     if (!parse_number(strsep(&rest, "-"), &first) || (rest && !parse_number(rest, &end)))
         return false;
     *colon = '\0';

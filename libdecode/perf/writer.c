@@ -93,8 +93,8 @@ static struct perf_header file_header(const struct perf_writer *writer)
     struct perf_header header = {
         .size = writer->pipe_mode ? PERF_PIPE_HEADER_SIZE : sizeof header,
         .attr_size = attr_size,
-        .attrs = {sizeof header + sizeof EVENT_ID, attr_size},
-        .data.offset = sizeof header + sizeof EVENT_ID + attr_size,
+        .attrs = {sizeof header + sizeof(uint64_t), attr_size},
+        .data.offset = sizeof header + sizeof(uint64_t) + attr_size,
     };
 
     memcpy(header.magic, PERF_MAGIC, sizeof header.magic);
