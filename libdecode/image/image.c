@@ -110,17 +110,21 @@ static bool same_code(const struct image_section *a, const struct image_section 
                   lesser(a->last, b->last) - first + 1) == 0;
 }
 
+/* Sets `origin` to that of the code which the section only repeats, if there is any. */
 static bool changes_code(const ptedge_image *image, struct ptedge_space space,
-                         const struct image_section *section)
+                         const struct image_section *section, uint64_t *origin)
 {
     for (size_t l = 0; l < image->layer_count; l++) {
         const struct image_sections *layer = &image->layers[l];
         if (!spaces_meet(layer->space, space))
             continue;
         for (size_t i = image_sections_search(layer, section->first);
-             i < layer->count && layer->items[i].first <= section->last; i++)
-            if (!same_code(&layer->items[i], section))
+             i < layer->count && layer->items[i].first <= section->last; i++) {
+            const struct image_section *known = &layer->items[i];
+            if (!same_code(known, section) || (*origin && *origin != known->origin))
                 return true;
+            *origin = known->origin;
+        }
     }
     return image->callback_answered;
 }
@@ -145,8 +149,11 @@ enum ptedge_status image_add_section(ptedge_image *image, const struct ptedge_sp
     struct image_sections *layer = layer_for(image, space_or_any(space));
     if (!layer)
         return PTEDGE_ERROR_MEMORY;
-    image->version += changes_code(image, layer->space, &section);
+    uint64_t origin = 0;
+    bool changes = changes_code(image, layer->space, &section, &origin);
+    image->version += changes;
     section.serial = ++image->serial;
+    section.origin = origin && !changes ? origin : section.serial;
     return image_sections_replace(layer, section.first, section.last, &section)
                ? PTEDGE_OK
                : PTEDGE_ERROR_MEMORY;
@@ -289,7 +296,7 @@ bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address
         *code = (struct image_code){.bytes = bytes + (address - section->blob_address),
                                     .size = last - address + 1,
                                     .location = {address, address - section->bias, section->module},
-                                    .section = section->serial + 1,
+                                    .section = section->origin,
                                     .traced = section->traced};
     } else if (section || !ask_callback(image, space, address, code)) {
         return false;

@@ -9,7 +9,7 @@ struct image_code {
     const uint8_t *bytes; /* valid until the next call on this image */
     size_t size;          /* at least 1 */
     struct ptedge_location location;
-    uint64_t section; /* the same for all code that one call added; 0 for the callback's */
+    uint64_t section; /* the same for code that one call added, or that repeats it; 0: callback */
     bool traced;      /* edges count only where both ends are traced */
 };
 
@@ -23,7 +23,8 @@ bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address
 bool image_next_address(const ptedge_image *image, uint64_t *address);
 
 /* Changes whenever an address that had code gets other code, loses it, or changes `traced`. Code
- * added where there was none, or added again just as it was, does not change it. */
+ * added where there was none, or added again just as it was, does not change it, unless that joins
+ * two sections. */
 uint64_t image_version(const ptedge_image *image);
 
 /* False if CR3 and VMCS do not matter: every section is in every address space, and there is no

@@ -11,6 +11,7 @@ struct image_section {
     const struct ptedge_module *module;
     uint64_t bias;   /* an address less its offset in the module */
     uint64_t serial; /* higher is newer */
+    uint64_t origin; /* the serial with which this code was first added */
     bool traced;
 };
 

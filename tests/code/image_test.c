@@ -110,8 +110,14 @@ static void version_changes_only_with_known_code(void **state)
     add_text("abcd", 10, NULL);
     uint64_t version = image_version(image);
     add_text("ef", 14, NULL);
-    add_text("cdef", 12, NULL);
+    add_text("cd", 12, NULL);
     OK(ptedge_image_remove(image, 100, 200, NULL));
+    assert_int_equal(image_version(image), version);
+    add_text("cdef", 12, NULL);
+    assert_int_not_equal(image_version(image), version);
+    version = image_version(image);
+    add_text("ef", 14, NULL);
+    add_text("cdef", 12, NULL);
     assert_int_equal(image_version(image), version);
     add_text("x", 11, NULL);
     assert_int_not_equal(image_version(image), version);

@@ -24,12 +24,37 @@ static int tear_down(void **state)
     return 0;
 }
 
+static void read_to_event(ptedge_flow *flow, enum ptedge_event_type type)
+{
+    struct ptedge_item item;
+
+    do
+        assert_ok(ptedge_flow_next(flow, &item));
+    while (item.type != PTEDGE_ITEM_EVENT || item.event.type != type);
+}
+
 static void newer_code_wins_and_ends_blocks(void **state)
 {
     (void)state;
     add_code(setup.image, "90 cc cc 90 0f 05", 0x1000, NULL);
     add_code(setup.image, "66 90", 0x1001, NULL);
     assert_string_equal(flow_of(&setup, START "pgd"), "on>1000 1000 1001 1003,1004 off");
+}
+
+static void code_that_is_added_again_ends_no_block(void **state)
+{
+    struct bytes trace = encode_words("mode64 pge:1000 fup:1002 pgd pge:1000 pgd");
+    ptedge_flow *flow = ptedge_flow_new(setup.image, NULL, PTEDGE_INSTRUCTIONS, 1 << 20);
+
+    (void)state;
+    add_code(setup.image, "eb 00 66 90 0f 05", 0x1000, NULL);
+    ptedge_flow_set_trace(flow, trace.items, trace.size);
+    read_to_event(flow, PTEDGE_EVENT_ASYNC_DISABLED);
+    add_code(setup.image, "eb 00 66", 0x1000, NULL);
+    assert_string_equal(rest_of_flow(&setup, flow), "on>1000 1000,1002,1004 off");
+    assert_string_equal(flow_of(&setup, START "pgd"), "on>1000 1000,1002,1004 off");
+    ptedge_flow_free(flow);
+    free(trace.items);
 }
 
 static void an_instruction_may_span_sections(void **state)
@@ -130,15 +155,6 @@ static void files_come_back_under_a_cache_limit(void **state)
     unlink(path);
 }
 
-static void read_to_event(ptedge_flow *flow, enum ptedge_event_type type)
-{
-    struct ptedge_item item;
-
-    do
-        assert_ok(ptedge_flow_next(flow, &item));
-    while (item.type != PTEDGE_ITEM_EVENT || item.event.type != type);
-}
-
 static void code_may_change_after_an_event(void **state)
 {
     struct bytes trace = encode_words("mode64 pge:1000 tip:1000 fup:1000 tip:1000 pgd");
@@ -190,6 +206,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(newer_code_wins_and_ends_blocks),
+        TEST(code_that_is_added_again_ends_no_block),
         TEST(an_instruction_may_span_sections),
         TEST(cr3_selects_the_code),
         TEST(a_write_of_cr3_changes_the_next_instruction),
