@@ -4,10 +4,19 @@
 
 #include "libdecode/packet/sync.h"
 
+#include <endian.h>
 #include <stdlib.h>
 
 static inline size_t skip_padding(const ptedge_events *events, size_t offset)
 {
+    uint64_t word;
+
+    /* Without a branch on the amount, which nothing predicts. */
+    if (events->size - offset >= sizeof word) {
+        memcpy(&word, events->trace + offset, sizeof word);
+        if (word)
+            return offset + (size_t)__builtin_ctzll(le64toh(word)) / 8;
+    }
     while (offset < events->size && !events->trace[offset])
         offset++;
     return offset;
@@ -181,33 +190,39 @@ static inline bool is_plain_branch(const ptedge_events *events, const struct arr
            arrival->was_enabled && !events->queue.waiting_count;
 }
 
-/* Reads one packet. True if that gave `event`, which may be NULL, without using the queue. */
-static inline bool advance(ptedge_events *events, struct ptedge_event *event)
+/* Reads one packet. True if it is a plain branch, which does not go through the queue. */
+static inline bool advance(ptedge_events *events, struct arrival *arrival)
 {
-    struct arrival arrival;
-
-    events->status = read_packet(events, &events->cursor, &arrival);
+    events->status = read_packet(events, &events->cursor, arrival);
     if (events->status != PTEDGE_OK)
         return false;
-    if (event && is_plain_branch(events, &arrival)) {
-        queue_publish(&events->queue, &arrival.events.items[0], &arrival, event);
+    if (is_plain_branch(events, arrival))
         return true;
-    }
-    if (packet_is_timing(arrival.packet.type))
-        keep_time(events, &arrival.packet);
+    if (packet_is_timing(arrival->packet.type))
+        keep_time(events, &arrival->packet);
     else
-        take_packet(events, &arrival);
+        take_packet(events, arrival);
+    return false;
+}
+
+bool event_iterator_next_branch(ptedge_events *events, struct arrival *arrival)
+{
+    while (events->taken == events->queue.ready_count && events->status == PTEDGE_OK)
+        if (advance(events, arrival))
+            return true;
     return false;
 }
 
 enum ptedge_status ptedge_events_next(ptedge_events *events, struct ptedge_event *event)
 {
-    while (events->taken == events->queue.ready_count) {
-        if (events->status != PTEDGE_OK)
-            return events->status;
-        if (advance(events, event))
-            return PTEDGE_OK;
+    struct arrival arrival;
+
+    if (event_iterator_next_branch(events, &arrival)) {
+        queue_publish(&events->queue, &arrival.events.items[0], &arrival, event);
+        return PTEDGE_OK;
     }
+    if (events->taken == events->queue.ready_count)
+        return events->status;
     *event = events->queue.ready[events->taken++];
     return PTEDGE_OK;
 }
@@ -297,6 +312,7 @@ enum ptedge_status ptedge_events_sync(ptedge_events *events, enum ptedge_sync ho
 {
     size_t psb = offset, body;
     enum ptedge_status status = find_psb(events, how, &psb);
+    struct arrival arrival;
 
     if (status != PTEDGE_OK)
         return status;
@@ -304,7 +320,7 @@ enum ptedge_status ptedge_events_sync(ptedge_events *events, enum ptedge_sync ho
         return PTEDGE_END;
     restart_at(events, psb);
     do
-        advance(events, NULL);
+        advance(events, &arrival);
     while (events->status == PTEDGE_OK && events->cursor.builder.phase == PHASE_HEADER);
     events->resting_offset = events->cursor.offset;
     events->forward_from = psb + 1;

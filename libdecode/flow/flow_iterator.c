@@ -8,7 +8,8 @@ struct ptedge_flow {
     /* With PTEDGE_INSTRUCTIONS: what is left of the current leg, and of the current block. */
     const struct listed_instruction *listed;
     const struct leg *leg;
-    uint32_t left, distance;
+    struct ptedge_location location;
+    uint32_t left;
     uint32_t next_mark, end_mark;
 
     bool step_has_begun; /* one of its blocks has been reported */
@@ -21,8 +22,15 @@ static inline const struct leg *leg_at(const struct follower *follower, uint32_t
     return &follower->legs.by_link.items[mark_id(follower->walk.trail.marks.items[position])];
 }
 
+static inline const struct ptedge_location *start_of(const struct follower *follower,
+                                                     const struct leg *leg)
+{
+    return &follower->walk.graph.blocks.items[leg->block].start;
+}
+
 /* Joins the next marks into a block. False if they hold no instructions. */
-static inline bool take_block(ptedge_flow *flow, struct ptedge_block *block)
+__attribute__((always_inline)) static inline bool take_block(ptedge_flow *flow,
+                                                             struct ptedge_block *block)
 {
     struct follower *follower = &flow->follower;
     struct follower_state *now = &follower->now;
@@ -46,8 +54,8 @@ static inline bool take_block(ptedge_flow *flow, struct ptedge_block *block)
     if (flow->step_has_begun)
         now->offset = now->later_offset;
     flow->step_has_begun = true;
-    block->start = first->start;
-    block->last = last->last;
+    block->start = *start_of(follower, first);
+    block->last = start_of(follower, last)->address + last->last_offset;
     block->count = (uint16_t)count;
     block->kind = last->kind;
     block->mode = first->mode;
@@ -58,7 +66,8 @@ static inline bool take_block(ptedge_flow *flow, struct ptedge_block *block)
 }
 
 /* Reads the next block, or else the next event. `next_mark` is left at the block's first. */
-static inline enum ptedge_status next_block(ptedge_flow *flow, struct ptedge_item *item)
+__attribute__((always_inline)) static inline enum ptedge_status next_block(ptedge_flow *flow,
+                                                                           struct ptedge_item *item)
 {
     struct follower *follower = &flow->follower;
     struct follower_state *now = &follower->now;
@@ -91,9 +100,7 @@ static inline void take_instruction(ptedge_flow *flow, struct ptedge_item *item)
     const struct leg *leg = flow->leg;
 
     item->type = PTEDGE_ITEM_INSTRUCTION;
-    instruction->location.address = leg->start.address + flow->distance;
-    instruction->location.offset = leg->start.offset + flow->distance;
-    instruction->location.module = leg->start.module;
+    instruction->location = flow->location;
     memcpy(instruction->bytes, listed->bytes, sizeof instruction->bytes);
     instruction->size = listed->size;
     instruction->kind = --flow->left ? PTEDGE_CLASS_OTHER : leg->kind;
@@ -101,7 +108,8 @@ static inline void take_instruction(ptedge_flow *flow, struct ptedge_item *item)
     instruction->speculative = flow->follower.now.speculative;
     instruction->spans_sections = leg->spans_sections;
     instruction->starts_block = false;
-    flow->distance += listed->size;
+    flow->location.address += listed->size;
+    flow->location.offset += listed->size;
 }
 
 /* Reads the first instruction of the next leg, or else the next event. */
@@ -123,8 +131,8 @@ __attribute__((noinline)) static enum ptedge_status next_leg(ptedge_flow *flow,
         flow->leg = leg_at(follower, flow->next_mark++);
     } while (!flow->leg->count);
     flow->left = flow->leg->count;
-    flow->listed = &follower->legs.instructions.items[flow->leg->listing];
-    flow->distance = 0;
+    flow->listed = legs_listing(&follower->legs, flow->leg);
+    flow->location = *start_of(follower, flow->leg);
     take_instruction(flow, item);
     item->instruction.starts_block = starts_block;
     return PTEDGE_OK;

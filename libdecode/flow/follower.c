@@ -320,39 +320,70 @@ static void seek_position(struct follower *follower)
     } while (now->is_lost && !now->reports_event);
 }
 
-void follower_step(struct follower *follower)
+/* Whether that holds for a TNT or TIP that comes next. */
+static inline bool needs_only_the_walk(const struct follower *follower)
 {
+    return follower_is_on(follower) && !follower->now.holds_event &&
+           !(follower->events.options & PTEDGE_TICKS);
+}
+
+/* As fetch_event and follow_event, less the detour through the public event. */
+static inline enum ptedge_status follow_plain_branch(struct follower *follower,
+                                                     const struct arrival *arrival)
+{
+    const struct event *event = &arrival->events.items[0];
     struct follower_state *now = &follower->now;
 
-    begin_step(follower);
-    if (follower->walk.graph.out_of_memory) {
-        now->status = PTEDGE_ERROR_MEMORY;
-    } else if (now->is_lost) {
-        seek_position(follower);
-    } else {
-        bool is_deferred = follower->walk.state.bit_count;
-        uint64_t earlier_offset = follower->event.offset;
-        enum ptedge_status status = fetch_event(follower);
+    now->has_anchor = true;
+    now->since_anchor = 0;
+    now->later_offset = follower->event.offset = branch_offset(event, arrival);
+    follower->event.time = follower->events.queue.time;
+    enum ptedge_status status = walk_event(&follower->walk, event);
+    now->event_failed = status != PTEDGE_OK;
+    if (now->event_failed || follower->walk.state.bit_count)
+        queue_publish(&follower->events.queue, event, arrival, &follower->event);
+    return status;
+}
 
-        if (status == PTEDGE_OK) {
-            now->later_offset = follower->event.offset;
-            status = follow_event(follower);
-            now->event_failed = status != PTEDGE_OK && !now->resynced_at_event;
-            now->resynced_at_event = false;
-        } else {
-            now->later_offset = follower->events.cursor.offset;
-            status = is_deferred ? PTEDGE_ERROR_MISMATCH : status;
-        }
-        now->offset = is_deferred ? earlier_offset : now->later_offset;
-        if (status != PTEDGE_OK) {
-            /* If the deferred TIP did not come, the bits that wait for it are at fault. */
-            if (is_deferred && follower->event.type != PTEDGE_EVENT_TIP)
-                now->later_offset = earlier_offset;
-            else if (is_deferred)
-                now->event_failed = false;
-            fail(follower, status);
-        }
+static inline void follow_next(struct follower *follower)
+{
+    struct follower_state *now = &follower->now;
+    bool is_deferred = follower->walk.state.bit_count;
+    uint64_t earlier_offset = follower->event.offset;
+    enum ptedge_status status;
+    struct arrival arrival;
+
+    if (needs_only_the_walk(follower) && event_iterator_next_branch(&follower->events, &arrival)) {
+        status = follow_plain_branch(follower, &arrival);
+    } else if ((status = fetch_event(follower)) == PTEDGE_OK) {
+        now->later_offset = follower->event.offset;
+        status = follow_event(follower);
+        now->event_failed = status != PTEDGE_OK && !now->resynced_at_event;
+        now->resynced_at_event = false;
+    } else {
+        now->later_offset = follower->events.cursor.offset;
+        status = is_deferred ? PTEDGE_ERROR_MISMATCH : status;
     }
+    now->offset = is_deferred ? earlier_offset : now->later_offset;
+    if (status == PTEDGE_OK)
+        return;
+    /* If the deferred TIP did not come, the bits that wait for it are at fault. */
+    if (is_deferred && follower->event.type != PTEDGE_EVENT_TIP)
+        now->later_offset = earlier_offset;
+    else if (is_deferred)
+        now->event_failed = false;
+    fail(follower, status);
+}
+
+void follower_step(struct follower *follower)
+{
+    begin_step(follower);
+    if (follower->walk.graph.out_of_memory)
+        follower->now.status = PTEDGE_ERROR_MEMORY;
+    else if (follower->now.is_lost)
+        seek_position(follower);
+    else
+        follow_next(follower);
     finish_step(follower);
 }
 

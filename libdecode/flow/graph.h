@@ -19,17 +19,22 @@ struct context {
     bool has_spaces;
 };
 
+/* What every pass through it reads comes first, to share a cache line. */
 struct block {
     uint32_t link[2]; /* for the fall-through and the direct target, once taken */
     uint32_t next[2]; /* where those lead */
-    uint64_t target;  /* of a direct branch */
     uint32_t context;
     uint16_t count; /* of instructions; 0 if the first cannot be decoded */
+    uint8_t kind;   /* enum ptedge_class, of the last instruction */
+    bool direct;
+    struct ptedge_location start;
+    uint64_t target; /* of a direct branch */
     uint16_t size;
     uint8_t last_size;
-    uint8_t kind; /* enum ptedge_class, of the last instruction */
-    bool direct, writes_cr3, loads_vmcs, enters_vm, traced;
-    struct ptedge_location start;
+    bool writes_cr3, loads_vmcs, enters_vm, traced;
+    /* An indirect branch or a return mostly goes where it went last time. That link is of this
+     * kind, and is kept in `link[0]`, `next[0]` and `target`. */
+    uint8_t last_link_kind;
 };
 
 enum link_kind {

@@ -41,15 +41,9 @@ static enum ptedge_status find_listing(struct legs *legs, const struct graph *gr
                                        uint32_t *listing)
 {
     const struct block *block = &graph->blocks.items[id];
-    uint32_t known = legs->listing_by_block.count;
 
-    if (id >= known) {
-        if (!ARRAY_RESERVE(legs->listing_by_block, graph->blocks.count - known))
-            return PTEDGE_ERROR_MEMORY;
-        memset(legs->listing_by_block.items + known, 0,
-               (graph->blocks.count - known) * sizeof(uint32_t));
-        legs->listing_by_block.count = graph->blocks.count;
-    }
+    if (!ARRAY_COVER(legs->listing_by_block, graph->blocks.count))
+        return PTEDGE_ERROR_MEMORY;
     if (!legs->listing_by_block.items[id]) {
         uint32_t first = legs->instructions.count;
         enum ptedge_status status = list_block(legs, &graph->contexts.items[block->context], block);
@@ -73,33 +67,44 @@ enum ptedge_status legs_find_instruction(struct legs *legs, const struct graph *
     return status;
 }
 
+/* The section of a block's first byte, and whether its last is in another. */
+static void find_sections(const struct context *context, const struct block *block, struct leg *leg)
+{
+    struct image_code code;
+
+    if (!image_find(context->image, context->space, block->start.address, &code))
+        return;
+    leg->section = (uint32_t)code.section;
+    leg->spans_sections = code.size < block->size &&
+                          image_find(context->image, context->space, block_end(block) - 1, &code) &&
+                          (uint32_t)code.section != leg->section;
+}
+
 static enum ptedge_status make_leg(struct legs *legs, const struct graph *graph,
                                    const struct link *link, unsigned options, struct leg *leg)
 {
     const struct block *block = &graph->blocks.items[link->from];
     const struct context *context = &graph->contexts.items[block->context];
     enum ptedge_status status = PTEDGE_OK;
-    struct image_code code;
+    uint64_t last = block_end(block) - block->last_size;
+    uint32_t listing;
 
-    *leg = (struct leg){.start = block->start,
-                        .last = block_end(block) - block->last_size,
+    *leg = (struct leg){.block = link->from,
                         .count = link->count,
                         .kind = block->kind,
                         .mode = (uint8_t)context->mode};
-    if (image_find(context->image, context->space, block->start.address, &code)) {
-        leg->section = code.section;
-        leg->spans_sections = code.section && code.size < block->size;
-    }
+    find_sections(context, block, leg);
     if (link->kind == LINK_PARTIAL) {
         leg->kind = PTEDGE_CLASS_OTHER;
-        status = legs_find_instruction(legs, graph, link->from, link->count - 1u, &leg->last);
+        status = legs_find_instruction(legs, graph, link->from, link->count - 1u, &last);
     } else {
         leg->ends_block = needs_trace(block) || leg->spans_sections ||
                           (block->kind == PTEDGE_CLASS_CALL && options & PTEDGE_END_ON_CALL) ||
                           (block->kind == PTEDGE_CLASS_JUMP && options & PTEDGE_END_ON_JUMP);
     }
+    leg->last_offset = (uint16_t)(last - block->start.address);
     if (status == PTEDGE_OK && options & PTEDGE_INSTRUCTIONS)
-        status = find_listing(legs, graph, link->from, &leg->listing);
+        status = find_listing(legs, graph, link->from, &listing);
     return status;
 }
 

@@ -4,13 +4,13 @@
 
 #include "libdecode/flow/graph.h"
 
-/* The instructions that run when a link is taken. */
+/* The instructions that run when a link is taken. It is small, as a cold iterator spends more time
+ * on getting memory than on anything else. */
 struct leg {
-    struct ptedge_location start;
-    uint64_t last; /* the address of the last one */
-    uint64_t section;
-    uint32_t listing; /* the index of the first one, if they are listed */
-    uint16_t count;   /* 0 for a link that only starts or stops the flow */
+    uint32_t block; /* where they start */
+    uint32_t section;
+    uint16_t count;       /* 0 for a link that only starts or stops the flow */
+    uint16_t last_offset; /* from the first to the last */
     uint8_t kind, mode;
     bool ends_block, spans_sections;
 };
@@ -34,6 +34,13 @@ enum ptedge_status legs_update(struct legs *legs, const struct graph *graph, uns
 /* The address of a block's instruction, counting from 0. */
 enum ptedge_status legs_find_instruction(struct legs *legs, const struct graph *graph,
                                          uint32_t block, unsigned index, uint64_t *address);
+
+/* The instructions of a leg, if the options asked for them. */
+static inline const struct listed_instruction *legs_listing(const struct legs *legs,
+                                                            const struct leg *leg)
+{
+    return &legs->instructions.items[legs->listing_by_block.items[leg->block] - 1];
+}
 
 size_t legs_bytes(const struct legs *legs);
 void legs_free(struct legs *legs);

@@ -1,7 +1,5 @@
 #include "libdecode/flow/queue.h"
 
-#include <string.h>
-
 _Static_assert((int)EVENT_TNT == PTEDGE_EVENT_TNT &&
                    (int)EVENT_ASYNC_BRANCH == PTEDGE_EVENT_ASYNC_BRANCH,
                "queue_publish casts these types");

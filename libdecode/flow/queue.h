@@ -8,6 +8,8 @@
 #include "libdecode/flow/events.h"
 #include "ptedge/event.h"
 
+#include <string.h>
+
 #define QUEUE_MAX_WAITING 16
 
 /* The packets that an event can wait for. */
@@ -46,23 +48,31 @@ struct event_queue {
     bool reports_iflags;
 };
 
-/* The public form of one of the builder's events that steer the flow. */
-static inline void queue_publish(const struct event_queue *queue, const struct event *event,
-                                 const struct arrival *arrival, struct ptedge_event *published)
+/* The offset that is reported for one of the builder's events that steer the flow. */
+static inline uint64_t branch_offset(const struct event *event, const struct arrival *arrival)
 {
     bool waits_for_nothing = event->type == EVENT_TNT || event->type == EVENT_DISABLED;
 
+    return waits_for_nothing ? arrival->next_offset : arrival->offset;
+}
+
+/* The public form of such an event. It is set field by field, as gcc clears a whole one with a
+ * string instruction, which takes longer than decoding the packet did. */
+static inline void queue_publish(const struct event_queue *queue, const struct event *event,
+                                 const struct arrival *arrival, struct ptedge_event *published)
+{
     /* The first types of both kinds have the same values. */
-    *published = (struct ptedge_event){
-        .type = (enum ptedge_event_type)event->type,
-        .has_at = event->has_at,
-        .has_to = event->has_to,
-        .at = event->has_at ? event->at : 0,
-        .to = event->to,
-        .offset = waits_for_nothing ? arrival->next_offset : arrival->offset,
-        .time = queue->time,
-        .tnt = {event->value, event->count},
-    };
+    published->type = (enum ptedge_event_type)event->type;
+    published->is_status = false;
+    published->has_at = event->has_at;
+    published->has_to = event->has_to;
+    published->at = event->has_at ? event->at : 0;
+    published->to = event->to;
+    published->offset = branch_offset(event, arrival);
+    published->time = queue->time;
+    memset(&published->cause, 0, sizeof published->cause);
+    published->tnt.bits = event->value;
+    published->tnt.count = event->count;
 }
 
 /* Takes a packet that the builder has taken, other than an OVF. `ready` must be empty. */

@@ -45,6 +45,29 @@ static uint32_t branch(struct walk *walk, enum link_kind kind, uint64_t target)
     return link;
 }
 
+/* As `branch`, for a block whose target comes from the trace or the return stack. */
+static inline void branch_indirectly(struct walk *walk, enum link_kind kind, uint64_t target)
+{
+    uint32_t from = walk->state.block;
+    struct block *block = &walk->graph.blocks.items[from];
+    bool stays_in_context = block->context == walk->state.context;
+
+    if (block->target == target && block->last_link_kind == kind && stays_in_context) {
+        add_mark(walk, block->link[0]);
+        walk->state.block = block->next[0];
+        walk->state.ip = target;
+        return;
+    }
+    uint32_t link = branch(walk, kind, target);
+    if (link && stays_in_context) {
+        block = &walk->graph.blocks.items[from];
+        block->link[0] = link;
+        block->next[0] = walk->state.block;
+        block->target = target;
+        block->last_link_kind = (uint8_t)kind;
+    }
+}
+
 /* Runs the current block and goes to its direct target, or else to what follows it. */
 static inline void follow(struct walk *walk, enum link_kind kind, bool to_target)
 {
@@ -217,10 +240,13 @@ static inline void follow_known_links(struct walk *walk)
     while (bit_count && count < walk->trail.marks.capacity && hops < 8) {
         unsigned conditional = blocks[block].kind == PTEDGE_CLASS_CONDITIONAL;
         unsigned side = (unsigned)(bits >> 63) | !conditional;
-        if (!blocks[block].link[side])
+        uint32_t link = blocks[block].link[side];
+        if (!link)
             break;
-        marks[count++] = mark_of_link(blocks[block].link[side]);
-        block = blocks[block].next[side];
+        marks[count++] = mark_of_link(link);
+        /* Both are loaded before the side is known, as the next round waits for this alone. */
+        uint64_t both = blocks[block].next[0] | (uint64_t)blocks[block].next[1] << 32;
+        block = (uint32_t)(both >> 32 * side);
         bits <<= conditional;
         bit_count -= conditional;
         hops = conditional ? 0 : hops + 1;
@@ -241,7 +267,7 @@ static enum ptedge_status take_compressed_return(struct walk *walk)
 
     if (!returns->depth)
         return PTEDGE_ERROR_RETURN_STACK;
-    branch(walk, LINK_COMPRESSED_RETURN, returns_top(returns));
+    branch_indirectly(walk, LINK_COMPRESSED_RETURN, returns_top(returns));
     return PTEDGE_OK;
 }
 
@@ -297,7 +323,7 @@ static enum ptedge_status walk_tip(struct walk *walk, const struct event *event)
     if (!event->has_to)
         return PTEDGE_ERROR_NO_IP;
     set_mode(walk, event->mode, event->to);
-    branch(walk, kind == PTEDGE_CLASS_RETURN ? LINK_RETURN : LINK_INDIRECT, event->to);
+    branch_indirectly(walk, kind == PTEDGE_CLASS_RETURN ? LINK_RETURN : LINK_INDIRECT, event->to);
     return spend_bits(walk);
 }
 
