@@ -51,8 +51,10 @@ static void patch_entry(uint8_t byte)
     mprotect(page, PAGE, PROT_READ | PROT_EXEC);
 }
 
-/* Each run starts by returning from this handler, which sets every register. */
-static void on_breakpoint(int number, siginfo_t *info, void *context)
+/* Each run starts by returning from this handler, which sets every register. QEMU 7.2 calls
+ * it with a misaligned stack. */
+static __attribute__((force_align_arg_pointer)) void on_breakpoint(int number, siginfo_t *info,
+                                                                   void *context)
 {
     (void)info;
     patch_entry(breakpoint.byte);
