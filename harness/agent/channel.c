@@ -13,29 +13,47 @@
 struct agent agent;
 static int events_fd = -1, go_fd = -1;
 
+/* Not with getenv and unsetenv: a program may have its own, as bash does. */
+static char **find_variable(const char *prefix)
+{
+    for (char **variable = environ; variable && *variable; variable++)
+        if (strncmp(*variable, prefix, strlen(prefix)) == 0)
+            return variable;
+    return NULL;
+}
+
+static void remove_variable(char **variable)
+{
+    for (; *variable; variable++)
+        variable[0] = variable[1];
+}
+
 /* The runner put the agent first in the list. */
 static void leave_preload_list(void)
 {
-    char own[48], *list = getenv("LD_PRELOAD");
-    size_t length = (size_t)snprintf(own, sizeof own, CHANNEL_PATH, agent.keeper, CHANNEL_AGENT);
-    if (!list || strncmp(list, own, length) != 0)
+    char own[64];
+    int length = snprintf(own, sizeof own, "LD_PRELOAD=" CHANNEL_PATH, agent.keeper, CHANNEL_AGENT);
+    char **variable = find_variable(own);
+    if (!variable)
         return;
-    if (list[length])
-        memmove(list, list + length + 1, strlen(list + length));
+    char *rest = *variable + length;
+    if (*rest)
+        memmove(strchr(*variable, '=') + 1, rest + 1, strlen(rest));
     else
-        unsetenv("LD_PRELOAD");
+        remove_variable(variable);
 }
 
 bool agent_configure(void)
 {
-    char *text = getenv(AGENT_VARIABLE);
-    if (!text)
+    char **variable = find_variable(AGENT_VARIABLE "=");
+    if (!variable)
         return false;
+    char *text = *variable + sizeof AGENT_VARIABLE;
     agent.keeper = (int)strtol(text, &text, 10);
     agent.emulated = strtol(text, &text, 10);
     agent.load_late = strtol(text, &text, 10);
     snprintf(agent.entry, sizeof agent.entry, "%s", text + strspn(text, " "));
-    unsetenv(AGENT_VARIABLE);
+    remove_variable(variable);
     leave_preload_list();
     if (agent.emulated)
         warming_start();

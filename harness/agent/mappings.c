@@ -1,7 +1,6 @@
 #include "harness/agent/agent.h"
 #include "harness/common/maps.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -29,9 +28,9 @@ static void read_sizes(const struct mappings *mappings, uint64_t sizes[2])
     char text[160] = "", *cursor = text;
     if (pread(mappings->statm, text, sizeof text - 1, 0) < 0)
         text[0] = '\0';
-    sizes[0] = strtoull(cursor, &cursor, 10);
+    sizes[0] = maps_number(cursor, &cursor, 10);
     for (int field = 2; field <= 6; field++)
-        sizes[1] = strtoull(cursor, &cursor, 10);
+        sizes[1] = maps_number(cursor, &cursor, 10);
 }
 
 bool mappings_save(struct mappings *mappings)

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -29,53 +28,41 @@ struct snapshot {
     _Alignas(PAGE) char stack[16 * PAGE];
 };
 
-static struct snapshot *snapshot;
-
-/* QEMU places each new mapping after the last, even if that is gone, and keeps records of every
- * address ever used. Finding the next place taken makes it let the kernel choose from then on. */
-static void make_qemu_reuse_addresses(void)
-{
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS;
-    char *last = mmap(NULL, PAGE, PROT_NONE, flags, -1, 0);
-    if (last == MAP_FAILED || sizeof(void *) != 8)
-        return;
-    (void)mmap(last + 2 * PAGE, PAGE, PROT_NONE, flags, -1, 0);
-    (void)mmap(NULL, 2 * PAGE, PROT_NONE, flags, -1, 0);
-}
+/* Not mapped when needed, as the run's own mappings would then lie elsewhere than in a fork. */
+static struct snapshot snapshot;
 
 static bool save_memory(void)
 {
-    struct save_request *request = &snapshot->request;
+    struct save_request *request = &snapshot.request;
     if (!mappings_list_writable(&request->writable) ||
-        !ranges_remove(&request->writable, (uintptr_t)snapshot, (uintptr_t)(snapshot + 1)))
+        !ranges_remove(&request->writable, (uintptr_t)&snapshot, (uintptr_t)(&snapshot + 1)))
         return false;
     if (agent.emulated) {
-        make_qemu_reuse_addresses();
         agent_hypercall(HYPERCALL_SAVE, request);
         return request->bytes_saved != 0;
     }
-    if (!memory_save(&snapshot->memory, &request->writable, 0))
+    if (!memory_save(&snapshot.memory, &request->writable, 0))
         return false;
-    request->bytes_saved = snapshot->memory.size;
-    return mappings_save(&snapshot->mappings);
+    request->bytes_saved = snapshot.memory.size;
+    return mappings_save(&snapshot.mappings);
 }
 
 static bool save(void)
 {
-    snapshot->program_break = syscall(SYS_brk, 0);
-    snapshot->tasks = agent_count_tasks();
+    snapshot.program_break = syscall(SYS_brk, 0);
+    snapshot.tasks = agent_count_tasks();
     if (agent.emulated)
-        snapshot->pagemap = agent_open_aside("/proc/self/pagemap", O_RDONLY);
+        snapshot.pagemap = agent_open_aside("/proc/self/pagemap", O_RDONLY);
     else
-        snapshot->mappings.statm = agent_open_aside("/proc/self/statm", O_RDONLY);
-    return settings_save(&snapshot->settings) && descriptors_save(&snapshot->descriptors) &&
+        snapshot.mappings.statm = agent_open_aside("/proc/self/statm", O_RDONLY);
+    return settings_save(&snapshot.settings) && descriptors_save(&snapshot.descriptors) &&
            save_memory();
 }
 
 /* A thread that has been joined is still in the kernel's list for a moment. */
 static bool threads_have_ended(void)
 {
-    for (int tries = 0; agent_count_tasks() > snapshot->tasks; tries++) {
+    for (int tries = 0; agent_count_tasks() > snapshot.tasks; tries++) {
         if (tries == 20)
             return false;
         usleep(100);
@@ -92,9 +79,9 @@ static bool has_child(void)
 static bool reaped_another_child(void)
 {
     struct rusage usage = {0};
-    long before = snapshot->faults_of_children;
+    long before = snapshot.faults_of_children;
     getrusage(RUSAGE_CHILDREN, &usage);
-    snapshot->faults_of_children = usage.ru_minflt;
+    snapshot.faults_of_children = usage.ru_minflt;
     return usage.ru_minflt != before;
 }
 
@@ -133,20 +120,20 @@ static void reload_thread_pointer(void)
 
 static enum lasting_change restore(void)
 {
-    if (!descriptors_restore(&snapshot->descriptors))
+    if (!descriptors_restore(&snapshot.descriptors))
         return LASTING_DESCRIPTOR;
-    if ((snapshot->changes.done & DID_SETTING) && !settings_restore(&snapshot->settings))
+    if ((snapshot.changes.done & DID_SETTING) && !settings_restore(&snapshot.settings))
         return LASTING_SETTING;
     drop_pending_signals();
-    if (syscall(SYS_brk, snapshot->program_break) != snapshot->program_break)
+    if (syscall(SYS_brk, snapshot.program_break) != snapshot.program_break)
         return LASTING_MAPPING;
 
     if (agent.emulated) {
-        agent_hypercall(HYPERCALL_RESTORE, &snapshot->pagemap);
+        agent_hypercall(HYPERCALL_RESTORE, &snapshot.pagemap);
         reload_thread_pointer();
-        mappings_unmap(&snapshot->changes.mapped);
-    } else if (mappings_restore(&snapshot->mappings)) {
-        memory_restore(&snapshot->memory, -1);
+        mappings_unmap(&snapshot.changes.mapped);
+    } else if (mappings_restore(&snapshot.mappings)) {
+        memory_restore(&snapshot.memory, -1);
     } else {
         return LASTING_MAPPING;
     }
@@ -155,21 +142,21 @@ static enum lasting_change restore(void)
 
 static void direct_runs(void)
 {
-    snapshot->taken = save();
-    if (!snapshot->taken)
+    snapshot.taken = save();
+    if (!snapshot.taken)
         agent_send(EVENT_CANNOT_UNDO, LASTING_NO_SNAPSHOT);
-    agent_send(EVENT_WORKER_READY, (int)(snapshot->request.bytes_saved >> 20));
+    agent_send(EVENT_WORKER_READY, (int)(snapshot.request.bytes_saved >> 20));
     for (;;) {
         agent_wait();
-        swapcontext(&snapshot->own, &snapshot->entry);
+        swapcontext(&snapshot.own, &snapshot.entry);
         enum lasting_change lasting = restore();
         if (lasting) {
             agent_send(EVENT_CANNOT_UNDO, (int)lasting);
-            syscall(SYS_exit_group, snapshot->exit_code);
+            syscall(SYS_exit_group, snapshot.exit_code);
         }
-        if (snapshot->changes.done & DID_FORK)
+        if (snapshot.changes.done & DID_FORK)
             agent_send(EVENT_FORKED, 0);
-        agent_send_about(snapshot->worker, EVENT_RUN_DONE, W_EXITCODE(snapshot->exit_code, 0));
+        agent_send_about(snapshot.worker, EVENT_RUN_DONE, W_EXITCODE(snapshot.exit_code, 0));
     }
 }
 
@@ -185,33 +172,29 @@ void snapshot_start_runs(void)
 {
     int saved_errno = errno;
     grow_stack();
-    snapshot =
-        mmap(NULL, sizeof *snapshot, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (snapshot == MAP_FAILED)
-        syscall(SYS_exit_group, 1);
-    snapshot->worker = getpid();
-    getcontext(&snapshot->own);
-    snapshot->own.uc_stack = (stack_t){.ss_sp = snapshot->stack, .ss_size = sizeof snapshot->stack};
-    sigfillset(&snapshot->own.uc_sigmask);
-    makecontext(&snapshot->own, direct_runs, 0);
+    snapshot.worker = getpid();
+    getcontext(&snapshot.own);
+    snapshot.own.uc_stack = (stack_t){.ss_sp = snapshot.stack, .ss_size = sizeof snapshot.stack};
+    sigfillset(&snapshot.own.uc_sigmask);
+    makecontext(&snapshot.own, direct_runs, 0);
     uint32_t sse_control; /* which a 32-bit context lacks */
     __asm__ volatile("stmxcsr %0" : "=m"(sse_control));
-    swapcontext(&snapshot->entry, &snapshot->own);
+    swapcontext(&snapshot.entry, &snapshot.own);
     __asm__ volatile("ldmxcsr %0" : : "m"(sse_control));
     errno = saved_errno;
 }
 
 void snapshot_end_run(int exit_code)
 {
-    if (!snapshot || !snapshot->taken || getpid() != snapshot->worker)
+    if (!snapshot.taken || getpid() != snapshot.worker)
         return;
     agent_hypercall(HYPERCALL_END_RUN, NULL);
-    find_changes(&snapshot->changes);
-    if (snapshot->changes.lasting) {
-        snapshot->taken = false;
-        agent_send(EVENT_CANNOT_UNDO, (int)snapshot->changes.lasting);
+    find_changes(&snapshot.changes);
+    if (snapshot.changes.lasting) {
+        snapshot.taken = false;
+        agent_send(EVENT_CANNOT_UNDO, (int)snapshot.changes.lasting);
         return;
     }
-    snapshot->exit_code = exit_code & 0xff;
-    setcontext(&snapshot->own);
+    snapshot.exit_code = exit_code & 0xff;
+    setcontext(&snapshot.own);
 }

@@ -2,9 +2,15 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+uint64_t maps_number(const char *text, char **end, int base)
+{
+    return strtoull_l(text, end, base, newlocale(LC_ALL_MASK, "C", NULL)); /* a static object */
+}
 
 static char *skip_field(char *text)
 {
@@ -16,11 +22,11 @@ static char *skip_field(char *text)
 static struct maps_entry parse_line(char *line)
 {
     char *permissions = skip_field(line), *offset = skip_field(permissions), *dash;
-    struct maps_entry entry = {.start = strtoull(line, &dash, 16)};
-    entry.end = strtoull(dash + 1, NULL, 16);
+    struct maps_entry entry = {.start = maps_number(line, &dash, 16)};
+    entry.end = maps_number(dash + 1, NULL, 16);
     entry.writable = permissions[1] == 'w';
     entry.shared = permissions[3] == 's';
-    entry.offset = strtoull(offset, NULL, 16);
+    entry.offset = maps_number(offset, NULL, 16);
     entry.path = skip_field(skip_field(skip_field(offset)));
     return entry;
 }

@@ -14,4 +14,8 @@ struct maps_entry {
 /* Returns false if the list cannot be read, or as soon as `visit` does. */
 bool maps_visit(bool (*visit)(void *context, const struct maps_entry *entry), void *context);
 
+/* strtoull without the process's locale, which a snapshot may be about to restore: its tables can
+ * be unmapped already. */
+uint64_t maps_number(const char *text, char **end, int base);
+
 #endif

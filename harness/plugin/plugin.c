@@ -35,6 +35,7 @@ static void after_fork(void)
     packets_forget();
     code_after_fork();
     changes_after_fork();
+    placement_after_fork();
     syscalls_after_fork();
     warming_after_fork();
 }

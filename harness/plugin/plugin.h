@@ -172,6 +172,13 @@ void changes_report(struct run_changes *report);
 void changes_restore(int pagemap);
 void changes_after_fork(void);
 
+/* placement.c */
+
+/* Whether the system call that this thread is about to make leaves an address to the kernel. */
+void placement_want(bool want);
+void placement_note(uint64_t address, uint64_t size, bool mapped);
+void placement_after_fork(void);
+
 /* syscalls.c */
 
 void syscalls_register(qemu_plugin_id_t id);

@@ -86,6 +86,7 @@ static void note_unmapped(uint64_t address, uint64_t size)
     code_unmapped(address, size);
     changes_note_altered(address, size);
     changes_note_mapping(address, size, false);
+    placement_note(address, size, false);
 }
 
 static void note_mapped(uint64_t address, uint64_t size, bool fixed)
@@ -94,6 +95,7 @@ static void note_mapped(uint64_t address, uint64_t size, bool fixed)
     if (fixed)
         changes_note_altered(address, size);
     changes_note_mapping(address, size, true);
+    placement_note(address, size, true);
 }
 
 static void after_mmap(uint64_t address)
@@ -146,6 +148,7 @@ static void before_call(qemu_plugin_id_t id, unsigned cpu, int64_t number, uint6
         arguments[i] = guest_word(given[i]);
 
     enum call call = call_of(number);
+    placement_want((call == CALL_MMAP && !a1) || call == CALL_MREMAP);
     if (number == HYPERCALL) {
         serve_agent((enum hypercall)a1, guest_memory(arguments[1]));
     } else if (call == CALL_CLONE && (a1 & CLONE_THREAD)) {
@@ -219,6 +222,7 @@ static void after_call(qemu_plugin_id_t id, unsigned cpu, int64_t number, int64_
 {
     (void)id, (void)cpu;
     enum call call = call_of(number);
+    placement_want(false);
     if (guest_word((uint64_t)result) < guest_word((uint64_t)-4095))
         after_success(call, guest_word((uint64_t)result));
     else if (call == CALL_EXECVE)

@@ -65,6 +65,9 @@ for entry in act_all fopen; do
         "$(grep -v exit output | paste -sd,)"
 done
 
+expect_equal "a program with its own getenv, and its children" 'exit 0,exit 0' \
+    "$(repeat 2 '! env | grep -e PTEDGE_AGENT -e LD_PRELOAD' | drive --timeout 60000 bash @@ | endings)"
+
 mkdir 'odd, name'
 cp "$scenes" 'odd, name/my scenes'
 expect_equal "a path with a space and a comma" 'exit 5' \
@@ -79,6 +82,11 @@ for bits in 64 32; do
     drive --entry act_all "$programs/scenes$bits" <<<'clock 0' >/dev/null
     expect_equal "notices of an ordinary run" '' "$(grep -v 'workers 1' notices.txt)"
 done
+
+for mode in fork snapshot; do
+    repeat 3 'mapping 40 addresses 0' | drive --mode $mode --output "$scenes" | grep '^addresses'
+done >addresses
+expect_equal "runs with the same addresses" 6 "$(uniq -c addresses | awk '{ print $1 }')"
 
 # Only the first worker and the fork server translate a run's code, however many forks follow.
 for bits in 64 32; do

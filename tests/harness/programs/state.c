@@ -2,6 +2,7 @@
 #include "scenes.h"
 
 #include <fcntl.h>
+#include <locale.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdint.h>
@@ -175,6 +176,20 @@ static void exit_by_system_call(int code)
     syscall(SYS_exit_group, code);
 }
 
+static void addresses(int unused)
+{
+    (void)unused;
+    void *room = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    printf("addresses %p\n", room);
+}
+
+static void set_locale(int unused)
+{
+    (void)unused;
+    observe(MB_CUR_MAX);
+    setlocale(LC_ALL, "C.UTF-8");
+}
+
 static void print(int number)
 {
     printf("printed %d\n", number);
@@ -193,6 +208,8 @@ const struct scene state_scenes[] = {
     {"atexit", at_exit},
     {"protect", protect},
     {"print", print},
+    {"locale", set_locale},
+    {"addresses", addresses},
     {"unprotect", unprotect_code},
     {"generate", generate_code},
     {"clock", read_clock},
