@@ -90,9 +90,7 @@ static bool open_mapped_trace(struct events *events, const struct pmu *pmu, pid_
     } while ((failure == EPERM || failure == ENOMEM) && size >= RING_SMALLEST);
 
     if (failure == EPERM)
-        return target_fail(error,
-                           "no locked memory is left for Intel PT's ring; raise 'ulimit -l', "
-                           "or run 'sudo sysctl kernel.perf_event_mlock_kb=20000'");
+        return target_fail(error, "no locked memory is left for Intel PT's ring; " RING_REMEDY);
     return !failure || target_fail(error, "cannot map Intel PT's ring: %s", strerror(failure));
 }
 

@@ -10,7 +10,7 @@
 
 #define RING_SMALLEST ((size_t)128 << 10)
 #define RING_LARGEST ((size_t)16 << 20)
-#define RING_REMEDY "'ulimit -l 20000' allows a larger one"
+#define RING_REMEDY "'sudo sysctl kernel.perf_event_mlock_kb=20000' allows a larger one"
 
 /* The records that we ask for, as perf_event_open(2) lays them out. */
 struct record {
