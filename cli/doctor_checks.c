@@ -135,7 +135,8 @@ static const char *why_qemu_refuses(const char *failure)
 {
     static const char *const causes[][2] = {
         {"plugin requires API version", "has another version of the plugin interface"},
-        {"undefined symbol: qemu_plugin", "was built without plugins, or lacks a call that ours needs"},
+        {"undefined symbol: qemu_plugin",
+         "was built without plugins, or lacks a call that ours needs"},
     };
     for (size_t i = 0; i < sizeof causes / sizeof *causes; i++)
         if (strstr(failure, causes[i][0]))
