@@ -1,0 +1,101 @@
+/* A model of Intel PT and its Linux driver, behind the system calls that the hardware source makes.
+ *
+ * The target runs natively and is single-stepped, and each step becomes the packets that a CPU
+ * would write. Records of mappings and processes are the real kernel's. Where the kernel has a
+ * choice, the model makes the awkward one: it swaps events whenever it may, and publishes trace as
+ * late as it may.
+ *
+ * Variables set it up:
+ *     MODEL_FILTERS   how many address filters the CPU has
+ *     MODEL_MEMLOCK   the KiB that may be locked; enough for the smallest ring by default
+ *     MODEL_REFUSE    an errno for perf_event_open to fail with
+ *     MODEL_PARANOID  kernel.perf_event_paranoid
+ *     MODEL_MAIN      how far main is from the entry point. Stepping is slow, so it starts there if
+ *                     the program has the agent, and else at the entry point
+ *     MODEL_LOSS      truncated, full, partial, records, late or bit: what goes wrong, in the run
+ * ... MODEL_LOSS_AT   ... that follows this many stops MODEL_LOG       a file to which it appends
+ * what it met
+ */
+#ifndef TESTS_HARDWARE_MODEL_MODEL_H
+#define TESTS_HARDWARE_MODEL_MODEL_H
+
+#include "harness/step/tracer.h"
+
+#include <linux/perf_event.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MODEL_PAGE ((size_t)4096)
+#define MODEL_PMU_TYPE 77
+#define MODEL_PSB_PERIODS 0x23 /* as a decimal number it would offer period 2 */
+
+/* Declares a function that the linker diverts with --wrap. */
+#define MODEL_WRAP(type, name, ...)                                                                \
+    type __real_##name(__VA_ARGS__);                                                               \
+    type __wrap_##name(__VA_ARGS__)
+
+/* system.c: the files under /sys and /proc. */
+
+long model_setting(const char *name, long fallback);
+void model_log(const char *text);
+
+/* buffer.c: the rings. */
+
+void buffer_open(int wakeups, size_t watermark);
+void buffer_close(void);
+void *buffer_map(size_t size, int access, uint64_t offset);
+void buffer_put_record(const void *record);
+void buffer_flood_records(void);
+
+/* Keeps new records from the reader, as if it were not scheduled. */
+void buffer_withhold(bool withhold);
+
+void buffer_write(const void *bytes, size_t size);
+
+/* Pads, so that the ring wraps often and always inside a packet. */
+void buffer_pad(void);
+void buffer_set_padding(bool pads);
+void buffer_fill(void);
+void buffer_publish(pid_t pid, pid_t tid, uint64_t flags);
+bool buffer_wants_interrupt(void);
+size_t buffer_unread(void);
+
+/* tracing.c: the CPU. */
+
+struct address_range {
+    uint64_t start, size;
+};
+
+void tracing_reset(uint64_t config);
+void tracing_set_filters(const struct address_range *ranges, size_t count);
+void tracing_restart_psb(void);
+void tracing_execute(const struct tracee *thread, uint64_t next_ip);
+void tracing_interrupt(void);
+
+/* Writes a part of a packet, and loses the rest. */
+void tracing_cut_packet(void);
+void tracing_flip_bits(void);
+
+/* driver.c: the kernel. Each function takes the model's lock. */
+
+void driver_open(const struct perf_event_attr *attributes, pid_t pid, int wakeups);
+void driver_close(void);
+void driver_note_dummy(const struct perf_event_attr *attributes, pid_t pid);
+void driver_take_sideband(int fd);
+void driver_switch(bool on);
+int driver_set_filters(const char *text);
+
+/* Another task has run on the CPU. */
+void driver_preempt(void);
+
+void driver_step(const struct tracee *thread, uint64_t next_ip);
+void driver_divert(const struct tracee *thread);
+
+/* Gives the source time to react to a root's execve, as it has on an idle machine. */
+void driver_await_split(pid_t root);
+
+/* stepper.c */
+
+void stepper_follow(pid_t keeper);
+
+#endif
