@@ -72,7 +72,7 @@ function paintTiles(canvas, tiles) {
   pen.font = `11px ${style.getPropertyValue('--mono')}`;
   const letter = pen.measureText('m').width;
   for (const {func, x, y, width, height} of tiles) {
-    const level = levelOf(func.blocks), gap = Math.min(width, height) > 3 ? 1 : 0;
+    const level = levelOf(func.blocks), gap = Math.min(1, width / 4, height / 4);
     const left = Math.round(x), top = Math.round(y), room = Math.floor((width - 8) / letter);
     pen.fillStyle = colours[level];
     pen.fillRect(left, top, Math.round(x + width) - left - gap, Math.round(y + height) - top - gap);
