@@ -27,9 +27,8 @@ static inline enum ptedge_status parse_at(const ptedge_events *events, size_t of
 {
     size_t left = events->size - offset;
 
-    /* No OVF fits behind a CYC in the trace's last two bytes. */
-    return left ? packet_parse(events->trace + offset, left, left > 2 ? events->config.errata : 0,
-                               item_bytes, packet)
+    return left ? packet_parse_rest(events->trace + offset, left, &events->config, item_bytes,
+                                    packet)
                 : PTEDGE_END;
 }
 

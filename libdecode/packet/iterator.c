@@ -5,7 +5,7 @@
 struct ptedge_packets {
     const uint8_t *trace;
     size_t size, offset, sync_offset;
-    uint32_t errata;
+    struct ptedge_config config;
     uint8_t item_bytes;
     bool placed, synced;
 };
@@ -15,9 +15,11 @@ ptedge_packets *ptedge_packets_new(const void *trace, size_t size,
 {
     ptedge_packets *packets = malloc(sizeof *packets);
 
-    if (packets)
-        *packets =
-            (ptedge_packets){.trace = trace, .size = size, .errata = config ? config->errata : 0};
+    if (!packets)
+        return NULL;
+    *packets = (ptedge_packets){.trace = trace, .size = size};
+    if (config)
+        packets->config = *config;
     return packets;
 }
 
@@ -66,10 +68,8 @@ enum ptedge_status ptedge_packets_next(ptedge_packets *packets, struct ptedge_pa
     if (!left)
         return PTEDGE_END;
 
-    /* No OVF fits behind a CYC in the trace's last two bytes. */
-    uint32_t errata = left > 2 ? packets->errata : 0;
-    enum ptedge_status status =
-        packet_parse(packets->trace + packets->offset, left, errata, &packets->item_bytes, packet);
+    enum ptedge_status status = packet_parse_rest(packets->trace + packets->offset, left,
+                                                  &packets->config, &packets->item_bytes, packet);
     if (status == PTEDGE_OK)
         packets->offset += packet->size;
     return status;

@@ -144,6 +144,36 @@ static void packets_out_of_place(void **state)
     assert_string_equal(events_of(&plain, START "tnt:Y byte:2d byte:6"), "on>1000 tnt(Y)");
 }
 
+/* Knows a packet 02 01 whose third byte is its size. */
+static size_t size_new_packet(void *context, const uint8_t *bytes, size_t size)
+{
+    ++*(unsigned *)context;
+    return size > 2 && bytes[1] == 1 ? bytes[2] : 0;
+}
+
+static void the_caller_may_know_a_packet(void **state)
+{
+    unsigned calls = 0;
+    struct setup setup = {.config = {.unknown_packet = size_new_packet, .context = &calls}};
+    struct bytes trace = encode_words("byte:2 byte:1 byte:4 tnt:N");
+    ptedge_packets *packets = ptedge_packets_new(trace.items, trace.size, &setup.config);
+    struct ptedge_packet packet;
+
+    (void)state;
+    assert_ok(ptedge_packets_seek(packets, 0));
+    assert_ok(ptedge_packets_next(packets, &packet));
+    assert_int_equal(packet.type, PTEDGE_PACKET_INVALID);
+    assert_int_equal(packet.size, 4);
+    assert_int_equal(calls, 1);
+    assert_string_equal(events_of(&setup, START "ovf byte:2 byte:1 byte:4 tnt:N fup:2000 tnt:Y"),
+                        "on>1000 overflow>2000 tnt(Y)");
+    assert_string_equal(events_of(&setup, START "byte:2 byte:1 byte:9 tnt:Y"),
+                        "on>1000 [unknown opcode]");
+    assert_string_equal(events_of(&setup, START "byte:2 byte:5 tnt:Y"), "on>1000 [unknown opcode]");
+    ptedge_packets_free(packets);
+    free(trace.items);
+}
+
 /* A crystal tick is 0x10 TSC ticks, and an MTC comes with every fourth. */
 static const struct setup timed = {
     .config = {.cpuid_15_eax = 1, .cpuid_15_ebx = 0x10, .mtc_frequency = 2}, .shows_time = true};
@@ -215,6 +245,7 @@ int main(void)
         cmocka_unit_test(event_tracing),
         cmocka_unit_test(overflows),
         cmocka_unit_test(packets_out_of_place),
+        cmocka_unit_test(the_caller_may_know_a_packet),
         cmocka_unit_test(time_follows_tsc_and_mtc),
         cmocka_unit_test(cycles_need_calibration),
         cmocka_unit_test(calibration_may_outlive_an_overflow),

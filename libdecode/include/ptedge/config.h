@@ -45,7 +45,11 @@ struct ptedge_config {
     uint8_t keep_calibration;      /* 1 to keep the cycle calibration across an overflow */
     uint8_t no_deferred_tips;      /* 1 if known never to occur; errors then cost less coverage */
     struct ptedge_filter filters[PTEDGE_FILTERS];
-    uint64_t reserved[8]; /* zero */
+    /* Optional: the iterators ask this for the size of a packet with an unknown opcode, perhaps
+     * more than once, and skip it. 0, or more than `size` or 255, leaves it an error. */
+    size_t (*unknown_packet)(void *context, const uint8_t *bytes, size_t size);
+    void *context;
+    uint64_t reserved[6]; /* zero */
 };
 
 /* The errata of an Intel CPU. A model that we do not know has none. */

@@ -39,7 +39,7 @@ enum ptedge_packet_type {
     PTEDGE_PACKET_BBP,
     PTEDGE_PACKET_BIP,
     PTEDGE_PACKET_BEP,
-    PTEDGE_PACKET_INVALID, /* bytes that an erratum is known to have corrupted; skip them */
+    PTEDGE_PACKET_INVALID, /* bytes to skip: an erratum's, or those that `unknown_packet` sized */
 };
 
 /* How much of an address a packet holds. The values are the IPBytes field. */
