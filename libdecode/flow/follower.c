@@ -288,7 +288,7 @@ static bool find_position(struct follower *follower)
     } else if (event->has_at && (is_on || type == PTEDGE_EVENT_ASYNC_DISABLED)) {
         hold(follower);
         start_at(follower, event->at);
-    } else if (type == PTEDGE_EVENT_ENABLED || !is_on) {
+    } else if ((type == PTEDGE_EVENT_ENABLED && event->has_to) || !is_on) {
         hold(follower);
         report_disabled(follower);
     } else {

@@ -213,6 +213,8 @@ static void a_resync_goes_on_at_the_next_address(void **state)
                         "on>5000 " NO_CODE " ptwrite(7,4) overflow>1008 1008,1009 off");
     assert_string_equal(flow_of(&setup, INTO_NOTHING "psb fup:1008 psbend pgd"),
                         "on>5000 " NO_CODE " 1008,1009 off");
+    assert_string_equal(flow_of(&setup, "psb psbend mode64 pge pge:1008 pgd"),
+                        "[no ip] off on>1008 1008,1009 off");
     assert_string_equal(flow_of(&setup, START "byte:2 byte:1 tip:1008"),
                         "on>1000 [unknown opcode] [unknown opcode]");
 }
