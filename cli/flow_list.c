@@ -10,6 +10,7 @@ struct lister {
     struct flow_listing *listing;
     ptedge_flow *flow;
     ptedge_image *image, *part_image;
+    uint32_t errata;
     uint64_t offset; /* for the current block */
     uint64_t tsc;    /* of the last event */
     /* The last instruction since the sync; the mode is unknown if there was none. */
@@ -155,6 +156,8 @@ static void list_fault(struct lister *lister, const char *what, enum ptedge_stat
     if (status == PTEDGE_ERROR_MEMORY)
         errx(EXIT_FAILURE, "out of memory");
     lister->listing->totals.errors++;
+    lister->listing->totals.suspects_errata |=
+        !lister->errata && (status == PTEDGE_ERROR_CONTEXT || status == PTEDGE_ERROR_STATUS_UPDATE);
     printf("[%" PRIx64 ", %" PRIx64 ": %s: %s]\n", state.offset,
            is_in_code ? state.address : address_after_last(lister, &state.space), what,
            ptedge_status_text(status));
@@ -207,7 +210,7 @@ static unsigned iterator_options(unsigned flags)
 
 void flow_list(struct flow_listing *listing, const struct trace_part *part)
 {
-    struct lister lister = {.listing = listing};
+    struct lister lister = {.listing = listing, .errata = part->config.errata};
     struct ptedge_config config = part->config;
 
     /* One missing binary must not cost the flow in all others. */

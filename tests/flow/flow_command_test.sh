@@ -91,9 +91,13 @@ filter=(--filter:addr2_cfg 1 --filter:addr2_a 0x1000 --filter:addr2_b 0x1001)
 shows '1000|1002|1003|[disabled]' "${filter[@]}" --cpu none
 shows '1000|[disabled]' "${filter[@]}" --cpu 6/94
 shows '1000|[disabled]' --cpu 6/0x5e/3 --filter 0x1000-0x1001
+trace psb mode64 fup:1000 psbend pge:1000 pgd
+expect_exit 1 'name its model' "$PTEDGE" flow --raw code.bin:0x1000 trace.pt
+shows 'insn: 3.' --cpu 6/158 -q --stat:insn
 
 # An instruction that Capstone does not know stops nothing.
 code 'd5 10 01 c0 0f 05'
+trace psb mode64 fup:1000 psbend pgd
 lists '1000 d5 10 01 c0 [unknown to Capstone]|1004 syscall|[disabled]' --check --raw code.bin:0x1000 trace.pt
 
 # ELF files of both classes, as linked and moved
