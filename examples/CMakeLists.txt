@@ -20,3 +20,5 @@ ptedge_example(archive)
 
 add_library(wrapper SHARED wrapper.c)
 ptedge_example(wrapper archive)
+
+add_subdirectory(library)

@@ -1,0 +1,6 @@
+foreach(name write_sample list_packets list_events list_blocks list_edges)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE ptedge_decode)
+  set_target_properties(${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples/library)
+endforeach()
