@@ -16,6 +16,7 @@
 
 #define PAGE 0x1000
 #define MTC_FREQUENCY_SHIFT 14
+#define SWITCH_RECORDS_BY_THREAD 2
 #define STREAMS 16
 
 static struct perf_writer writer, to_compress;
@@ -33,7 +34,9 @@ static bool take_setting(const struct statement *statement)
         writer.pt.has_time_zero = true;
     } else if (statement_is(statement, "per-cpu")) {
         writer.event.sample_type |= PERF_SAMPLE_CPU;
+        writer.event.context_switch = true;
         writer.pt.per_cpu = true;
+        writer.pt.switch_records = SWITCH_RECORDS_BY_THREAD;
     } else if (statement_is(statement, "snapshots")) {
         writer.pt.snapshot = true;
     } else if (statement_is(statement, "no-branches")) {

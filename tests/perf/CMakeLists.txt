@@ -3,3 +3,11 @@ ptedge_script_test(perf_report)
 ptedge_script_test(perf_data)
 ptedge_script_test(perf_damage)
 ptedge_script_test(record $<TARGET_FILE:scenes64> $<TARGET_FILE:fuzzed64>)
+
+foreach(bits 32 64)
+  add_executable(ask_time${bits} ask_time.c)
+  target_compile_options(ask_time${bits} PRIVATE -m${bits})
+  target_link_options(ask_time${bits} PRIVATE -m${bits} LINKER:-z,now)
+endforeach()
+ptedge_script_test(record_hardware
+  $<TARGET_FILE:ptedge_on_model> $<TARGET_FILE:ask_time64> $<TARGET_FILE:ask_time32>)

@@ -42,13 +42,21 @@ write t.data "file; mmap 5000 $PWD/a; $begin; $run; chunk; mmap 5000 $PWD/b; $ru
 expect_decoded "code replaced, with no timestamps" t.data "5000>5003*2 5001>5004*2"
 
 # Records of another CPU come late in the file, and only time tells whose trace is whose.
-write t.data "timed; per-cpu; file; at 10; mmap 5000 $PWD/a; start; at 200; out" \
-    "thread 2; at 210; in; at 400; out; thread 1; at 420; in" \
-    "$begin; tsc 100; $run; tsc 205; $run; $run; tsc 410; $run; at 500; chunk" \
-    "cpu 1; thread 2; at 20; fork 1; at 30; start; at 50; exec; mmap 5000 $PWD/b; at 60; out" \
-    "at 600; in; at 700; exec; mmap 5000 $PWD/c" \
-    "$begin; tsc 40; $run; tsc 610; $run; tsc 710; $run; at 800; chunk"
+# by_cpu TSC: the second process gets the first CPU at that time.
+by_cpu() {
+    write t.data "timed; per-cpu; file; at 5; exec; at 10; mmap 5000 $PWD/a; start; at 200; out" \
+        "thread 2; at 210; in; at 400; out; thread 1; at 420; in" \
+        "psb; tsc 100; mode64; psbend; $run; tsc $1; $run; $run; tsc 430; $run; at 500; chunk" \
+        "cpu 1; thread 2; at 20; fork 1; at 30; start; at 50; exec; mmap 5000 $PWD/b; at 60; out" \
+        "at 600; in; at 700; exec; mmap 5000 $PWD/c" \
+        "psb; tsc 40; mode64; psbend; $run; tsc 610; $run; tsc 710; $run; at 800; chunk"
+}
+by_cpu 220
 expect_decoded "context switches" t.data "5000>5003*3 5001>5004*3 5002>5005"
+expect_equal "context switches, by perf" "$(branches_by_perf t.data)" "$(taken_edges t.data)"
+by_cpu 205
+expect_decoded "a trace that restarts before the switch is recorded" t.data \
+    "5000>5003*3 5001>5004*3 5002>5005"
 
 # The switch falls between two TSC packets, so it needs MTC and the file's clock settings.
 write t.data "timed; per-cpu; clocks 2 1 10; file; at 1; mmap 5000 $PWD/a; start" \

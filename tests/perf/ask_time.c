@@ -1,0 +1,7 @@
+/* Runs code in the vdso. */
+#include <time.h>
+
+int main(void)
+{
+    return time(NULL) < 0;
+}
