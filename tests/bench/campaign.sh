@@ -207,14 +207,16 @@ maps() {
     mapfile -t inputs
     rm -rf ordered maps && mkdir ordered
     for number in "${!inputs[@]}"; do cp "${inputs[number]}" ordered/$((1000 + number)); done
-    afl-showmap -q -r -t 5000 -i ordered -o maps -- \
-        "$ptedge" run --source emulated --mode "$1" -- "${target[@]}" >/dev/null
+    afl-showmap -q -r -t 5000 -i ordered -o maps -H "$work/input" -- "$ptedge" run --source emulated \
+        --mode "$1" --env "LD_PRELOAD=$work/still-clock.so" -- "${target[@]}" >/dev/null
     for number in "${!inputs[@]}"; do echo "${inputs[number]} $(md5sum <maps/$((1000 + number)))"; done | sort
 }
 
 # The newest 200 inputs of a campaign, in their own order, reversed and shuffled.
 part_maps() {
     local inputs order
+    # xmllint seeds its hash tables with the time.
+    echo 'long time(long *now) { return now ? *now = 1 : 1; }' | cc -shared -fPIC -xc - -o still-clock.so
     for program in readelf xmllint; do
         choose $program
         "$ptedge" fuzz --source emulated -i "$seeds" -o corpus -s 1 -E 10000 -- "${target[@]}" >/dev/null 2>&1
