@@ -25,6 +25,9 @@
 /* afl-fuzz ends us with SIGKILL, so the counters are only as new as the last write. */
 #define STATISTICS_INTERVAL_MS 250
 
+/* Fewer than this are chance, whatever their share. */
+#define FEW_COLLISIONS 50
+
 /* To end a run and fill its map. */
 #define MAP_MARGIN_MS 200
 
@@ -40,6 +43,7 @@ struct proxy {
     input_buffer own_input;
     struct frontier *frontier;
     struct showmap_options showmap;
+    bool crowded; /* the user has been told that the map is too small */
     uint64_t start_ns, next_statistics_ns;
 };
 
@@ -137,6 +141,17 @@ static bool run_input(struct proxy *proxy, const struct runner_clock *clock,
     return true;
 }
 
+static void warn_of_crowded_map(struct proxy *proxy)
+{
+    const struct edge_map *map = runner_edges(proxy->runner);
+    uint64_t collisions = edge_map_collisions(map);
+
+    if (proxy->crowded || collisions < FEW_COLLISIONS || collisions * 10 < edge_map_edges(map))
+        return;
+    proxy->crowded = true;
+    warnx("a tenth of the edges share a byte of the map with another: raise --map-size");
+}
+
 static void update_statistics(struct proxy *proxy, const struct runner_outcome *outcome)
 {
     uint64_t now = monotonic_ns();
@@ -144,6 +159,7 @@ static void update_statistics(struct proxy *proxy, const struct runner_outcome *
     if ((now >= proxy->next_statistics_ns || WIFSIGNALED(outcome->status)) &&
         tool_output_folder()) {
         statistics_write(tool_output_folder(), proxy->runner, now - proxy->start_ns);
+        warn_of_crowded_map(proxy);
         proxy->next_statistics_ns = now + STATISTICS_INTERVAL_MS * NS_PER_MS;
     }
 }

@@ -37,3 +37,7 @@ grep -aq 'Loaded 3 autodictionary entries' log.txt || fail "no dictionary: $(cat
 inputs stateful R. F.
 fuzz state 1 -i stateful --library "$outcomes_library" --function act
 grep -q 'did not repeat' state/default/ptedge.log || fail "the crash was not checked"
+
+if grep -qs 'raise --map-size' program/default/ptedge.log; then fail "a roomy map was called crowded"; fi
+fuzz crowded 1 -i "$seeds/magic" --map-size 64 --module '*' -- "$examples/magic" @@
+grep -q 'raise --map-size' crowded/default/ptedge.log || fail "no word of a crowded map"
