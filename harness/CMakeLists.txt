@@ -39,7 +39,7 @@ else()
 endif()
 
 set(agent agent/channel.c agent/descriptors.c agent/mappings.c agent/server.c agent/settings.c
-  agent/snapshot.c agent/unload.c agent/warming.c ${common})
+  agent/snapshot.c agent/interposed.c agent/warming.c ${common})
 foreach(bits ${widths})
   add_library(ptedge_agent${bits} MODULE agent/preload.c ${agent})
   add_executable(ptedge_caller${bits} agent/caller.c ${agent})

@@ -38,12 +38,16 @@ int agent_open(enum channel channel, int flags);
 int agent_open_aside(const char *path, int flags);
 int agent_duplicate(int fd);
 
+/* For the descriptors that those give. The next is UINT_MAX if there is none from `first` on. */
+void agent_close(int fd);
+bool agent_owns(int fd);
+unsigned agent_next_owned(unsigned first);
+
 /* Opens the channels that the next two use. */
 void agent_connect(void);
 void agent_send(enum event_type type, int value);
 void agent_send_about(pid_t pid, enum event_type type, int value);
 void agent_wait(void);
-bool agent_owns(int fd);
 
 /* Does nothing unless emulated. */
 void agent_hypercall(enum hypercall request, void *data);
@@ -75,6 +79,9 @@ void snapshot_start_runs(void);
 /* Ends the run with this exit code. Returns only if the process has to exit in earnest. */
 void snapshot_end_run(int exit_code);
 
+/* This run will end the process, and say why. Does nothing without a snapshot. */
+void snapshot_give_up(enum lasting_change reason);
+
 /* descriptors.c */
 
 #define MOST_DESCRIPTORS 64
@@ -104,6 +111,11 @@ struct settings {
     struct sigaction actions[NSIG];
     stack_t signal_stack;
     struct rlimit limits[RLIM_NLIMITS];
+    struct identity {
+        uid_t users[3];
+        gid_t groups[3];
+        pid_t session;
+    } identity;
     mode_t umask;
     int directory;
 };

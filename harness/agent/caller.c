@@ -54,7 +54,7 @@ static const uint64_t *map_input(void)
     const uint64_t *input = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
     if (input == MAP_FAILED)
         fail("ptedge's input cannot be mapped; is the memory limit too low?");
-    close(fd);
+    agent_close(fd);
     return input;
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,8 @@
 
 struct agent agent;
 static int events_fd = -1, go_fd = -1;
+static int owned[MOST_DESCRIPTORS + 8];
+static size_t owned_count;
 
 /* Not with getenv and unsetenv: a program may have its own, as bash does. */
 static char **find_variable(const char *prefix)
@@ -63,7 +66,33 @@ bool agent_configure(void)
 int agent_duplicate(int fd)
 {
     int copy = fcntl(fd, F_DUPFD_CLOEXEC, FIRST_OWN_FD);
-    return copy >= 0 ? copy : fcntl(fd, F_DUPFD_CLOEXEC, CHANNEL_KEEPER);
+    if (copy < 0)
+        copy = fcntl(fd, F_DUPFD_CLOEXEC, CHANNEL_KEEPER);
+    if (copy >= 0 && owned_count < sizeof owned / sizeof *owned)
+        owned[owned_count++] = copy;
+    return copy;
+}
+
+void agent_close(int fd)
+{
+    for (size_t i = 0; i < owned_count; i++)
+        if (owned[i] == fd)
+            owned[i] = owned[--owned_count];
+    close(fd);
+}
+
+unsigned agent_next_owned(unsigned first)
+{
+    unsigned next = UINT_MAX;
+    for (size_t i = 0; i < owned_count; i++)
+        if ((unsigned)owned[i] >= first && (unsigned)owned[i] < next)
+            next = (unsigned)owned[i];
+    return next;
+}
+
+bool agent_owns(int fd)
+{
+    return fd >= CHANNEL_KEEPER && agent_next_owned((unsigned)fd) == (unsigned)fd;
 }
 
 int agent_open_aside(const char *path, int flags)
@@ -90,11 +119,6 @@ void agent_connect(void)
         perror("ptedge's agent cannot reach ptedge through /proc");
         _exit(EXIT_FAILURE);
     }
-}
-
-bool agent_owns(int fd)
-{
-    return fd == events_fd || fd == go_fd;
 }
 
 void agent_send_about(pid_t pid, enum event_type type, int value)

@@ -63,7 +63,7 @@ enum worker_kind server_fork_workers(void)
     agent_send(EVENT_AT_ENTRY, (int)threads);
     enum worker_kind kind = serve(requests, agent.emulated && threads == 1);
 
-    close(requests);
+    agent_close(requests);
     descriptors_rewind(&inherited);
     sigaction(SIGCHLD, &on_child, NULL);
     sigprocmask(SIG_SETMASK, &mask, NULL);

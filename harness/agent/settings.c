@@ -2,11 +2,21 @@
 #include "harness/agent/agent.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+static struct identity own_identity(void)
+{
+    struct identity own = {.session = getsid(0)};
+    getresuid(&own.users[0], &own.users[1], &own.users[2]);
+    getresgid(&own.groups[0], &own.groups[1], &own.groups[2]);
+    return own;
+}
+
 bool settings_save(struct settings *saved)
 {
+    saved->identity = own_identity();
     for (int number = 1; number < NSIG; number++)
         sigaction(number, NULL, &saved->actions[number]);
     sigaltstack(NULL, &saved->signal_stack);
@@ -33,6 +43,10 @@ static bool restore_limits(const struct settings *saved)
 
 bool settings_restore(const struct settings *saved)
 {
+    struct identity now = own_identity();
+    if (memcmp(&now, &saved->identity, sizeof now) != 0)
+        return false;
+
     /* A fork inherits no timers either. */
     static const struct itimerval stopped;
     setitimer(ITIMER_REAL, &stopped, NULL);

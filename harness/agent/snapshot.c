@@ -184,6 +184,14 @@ void snapshot_start_runs(void)
     errno = saved_errno;
 }
 
+void snapshot_give_up(enum lasting_change reason)
+{
+    if (!snapshot.taken || getpid() != snapshot.worker)
+        return;
+    snapshot.taken = false;
+    agent_send(EVENT_CANNOT_UNDO, (int)reason);
+}
+
 void snapshot_end_run(int exit_code)
 {
     if (!snapshot.taken || getpid() != snapshot.worker)
@@ -191,8 +199,7 @@ void snapshot_end_run(int exit_code)
     agent_hypercall(HYPERCALL_END_RUN, NULL);
     find_changes(&snapshot.changes);
     if (snapshot.changes.lasting) {
-        snapshot.taken = false;
-        agent_send(EVENT_CANNOT_UNDO, (int)snapshot.changes.lasting);
+        snapshot_give_up(snapshot.changes.lasting);
         return;
     }
     snapshot.exit_code = exit_code & 0xff;

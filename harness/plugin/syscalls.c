@@ -42,6 +42,9 @@ static const uint8_t calls_64[CALL_NUMBERS] = {
     [80] = CALL_SETTING, [81] = CALL_SETTING,   /* chdir, fchdir */
     [95] = CALL_SETTING, [131] = CALL_SETTING,  /* umask, sigaltstack */
     [160] = CALL_SETTING, [302] = CALL_PRLIMIT, /* setrlimit */
+    [105] = CALL_SETTING, [113] = CALL_SETTING, [117] = CALL_SETTING, /* setuid and its kin */
+    [106] = CALL_SETTING, [114] = CALL_SETTING, [119] = CALL_SETTING, /* setgid and its kin */
+    [112] = CALL_SETTING, [272] = CALL_LASTING_SETTING,         /* setsid, unshare */
     [161] = CALL_LASTING_SETTING, [222] = CALL_LASTING_SETTING, /* chroot, timer_create */
 };
 
@@ -57,6 +60,9 @@ static const uint8_t calls_32[CALL_NUMBERS] = {
     [12] = CALL_SETTING, [133] = CALL_SETTING, /* chdir, fchdir */
     [60] = CALL_SETTING, [186] = CALL_SETTING, /* umask, sigaltstack */
     [75] = CALL_SETTING, [340] = CALL_PRLIMIT, /* setrlimit */
+    [213] = CALL_SETTING, [203] = CALL_SETTING, [208] = CALL_SETTING, /* setuid and its kin */
+    [214] = CALL_SETTING, [204] = CALL_SETTING, [210] = CALL_SETTING, /* setgid and its kin */
+    [66] = CALL_SETTING, [310] = CALL_LASTING_SETTING,         /* setsid, unshare */
     [61] = CALL_LASTING_SETTING, [259] = CALL_LASTING_SETTING, /* chroot, timer_create */
 };
 /* clang-format on */

@@ -19,10 +19,10 @@ done
 
 # Each of these costs a worker, and the next run is as if it had not happened.
 lines 'globals 1' 'leave-thread 0' 'globals 1' 'daemon 0' 'globals 1' 'protect 0' 'globals 1' \
-    'close 3' 'globals 1' >inputs
+    'close-range 3' 'globals 1' 'confine 0' 'confine 0' 'globals 1' >inputs
 drive --output "$scenes" @@ <inputs >restored
-expect_notice 'mode snapshot, workers 5,'
-for change in 'left a thread' 'left a child' 'protected memory' 'closed descriptors'; do
+expect_notice 'mode snapshot, workers 7,'
+for change in 'left a thread' 'left a child' 'protected memory' 'closed descriptors' 'a setting'; do
     expect_notice "$change.*cannot undo"
 done
 drive --output --mode fork "$scenes" @@ <inputs >forked

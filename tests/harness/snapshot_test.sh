@@ -8,7 +8,7 @@ how=$1
 # make_inputs COUNT: distinct ones, of scenes that a snapshot can undo.
 make_inputs() {
     local scenes=(globals heap brk trim discard mapping handlers descriptors settings atexit
-        locale callbacks signals survive jumps plugins threads children) ends=('' '' 'exit 2' '_exit 3') i j
+        close locale callbacks signals survive jumps plugins threads children) ends=('' '' 'exit 2' '_exit 3') i j
     RANDOM=1
     for ((i = 0; i < $1; i++)); do
         printf 'print %d ' $i

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -171,8 +173,23 @@ static void plugins(int count)
 
 static void close_all(int first)
 {
+    for (int fd = 790; fd < 820; fd++)
+        if (close(fd) == 0)
+            abort();
     closefrom(first);
     wander(2, 10);
+}
+
+static void close_by_system_call(int first)
+{
+    syscall(SYS_close_range, first, ~0u, 0);
+}
+
+static void confine(int unused)
+{
+    (void)unused;
+    wander((unsigned)prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0), 10);
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 }
 
 static void exit_now(int code)
@@ -191,6 +208,8 @@ const struct scene flow_scenes[] = {
     {"jumps", jumps},
     {"plugins", plugins},
     {"close", close_all},
+    {"close-range", close_by_system_call},
+    {"confine", confine},
     {"exit", exit},
     {"_exit", exit_now},
     {0},
