@@ -140,24 +140,35 @@ static void check_threads(ptedge_coverage *coverage, const struct subject *subje
     memory_file_free(&file);
 }
 
-/* Code appears, goes or changes under decoders that have cached it. */
-static void change_code(struct sample *sample, ptedge_image *image, struct dice *dice)
+struct change {
+    uint64_t address;
+    size_t size;
+    const uint8_t *before;
+};
+
+/* Code goes or changes under decoders that have cached it. */
+static struct change change_code(const struct sample *sample, ptedge_image *image,
+                                 struct dice *dice)
 {
     const struct statement *statement = &sample->statements[dice_below(dice, sample->count)];
-    uint8_t byte = (uint8_t)dice_below(dice, 256);
+    size_t offset = statement->address - statement->area->address;
+    struct change change = {statement->address, 1, statement->area->bytes + offset};
+    uint8_t byte = (uint8_t)(*change.before + 1 + dice_below(dice, UINT8_MAX));
 
-    if (dice_one_in(dice, 2))
-        REQUIRE(ptedge_image_remove(image, statement->address, statement->address + byte, NULL) ==
-                PTEDGE_OK);
-    else
-        REQUIRE(ptedge_image_add_memory(image, &byte, 1, statement->address, NULL, 0) == PTEDGE_OK);
+    if (dice_one_in(dice, 2)) {
+        change.size += dice_below(dice, statement->area->size - offset);
+        REQUIRE(ptedge_image_remove(image, change.address, change.address + change.size - 1,
+                                    NULL) == PTEDGE_OK);
+    } else {
+        REQUIRE(ptedge_image_add_memory(image, &byte, 1, change.address, NULL, 0) == PTEDGE_OK);
+    }
+    return change;
 }
 
-static void restore_code(const struct sample *sample, ptedge_image *image)
+static void undo(struct change change, ptedge_image *image)
 {
-    for (const struct area *area = sample->areas; area < sample->areas + sample->area_count; area++)
-        REQUIRE(ptedge_image_add_memory(image, area->bytes, area->size, area->address, NULL, 0) ==
-                PTEDGE_OK);
+    REQUIRE(ptedge_image_add_memory(image, change.before, change.size, change.address, NULL, 0) ==
+            PTEDGE_OK);
 }
 
 /* Two runs of one program on one CPU, so that what the memo learns from one meets the other. */
@@ -165,7 +176,7 @@ static struct ptedge_config make_subjects(struct subject *subjects, struct sampl
                                           struct dice *dice)
 {
     struct dice run_dice = dice_fork(dice), packing_dice = dice_fork(dice);
-    size_t length = (size_t)40 << dice_below(dice, 8);
+    size_t length = (size_t)40 << dice_below(dice, dice_one_in(dice, 8) ? 8 : 5);
     struct ptedge_config config;
 
     sample_generate(sample, dice);
@@ -200,13 +211,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     };
 
     sample_load(&sample, image);
-    if (changes_code)
-        change_code(&sample, image, &dice);
+    struct change change = changes_code ? change_code(&sample, image, &dice) : (struct change){0};
     for (size_t i = 0; i < COUNT_OF(ways); i++)
         open_way(&ways[i], image, &config);
     for (int round = 0; round < ROUNDS; round++) {
         if (changes_code && round == ROUNDS - 2)
-            restore_code(&sample, image);
+            undo(change, image);
         else if (changes_code && round == ROUNDS - 1)
             change_code(&sample, image, &dice);
         for (struct subject *subject = subjects; subject < subjects + TRACES; subject++) {

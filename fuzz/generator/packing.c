@@ -163,8 +163,12 @@ static void put_event(struct cpu *cpu, const struct statement *at)
     }
 }
 
-static void put_signal(struct cpu *cpu, const struct statement *at, const struct statement *handler)
+static void put_signal(struct cpu *cpu, const struct move *last, const struct statement *handler)
 {
+    const struct statement *at = last->to;
+
+    if (!in_filters(last->from) && in_filters(at))
+        enable(cpu, at);
     if (!in_filters(at) || !in_filters(handler))
         cpu->depth = 0;
     if (!cpu->enabled)
@@ -327,7 +331,7 @@ struct packing packing_generate(const struct execution *execution, enum dialect 
         if (!move->lost) {
             put_move(&cpu, move);
             if (next && next->from != move->to)
-                put_signal(&cpu, move->to, next->from);
+                put_signal(&cpu, move, next->from);
         } else if (!next || !next->lost) {
             put_overflow(&cpu, next ? next->from : NULL);
             overflows++;
