@@ -183,8 +183,10 @@ static struct ptedge_config make_subjects(struct subject *subjects, struct sampl
     for (struct subject *subject = subjects; subject < subjects + TRACES; subject++) {
         struct execution execution = execution_generate(sample, length, dice_fork(&run_dice));
         struct packing packing = packing_generate(&execution, DIALECT_ANY, packing_dice);
-        *subject = (struct subject){.trace = packing.trace, .gap = SIZE_MAX};
+        *subject = (struct subject){.gap = SIZE_MAX};
+        trace_append(&subject->trace, packing.trace.bytes.items, packing.trace.bytes.count);
         config = packing.config;
+        packing_free(&packing);
         for (uint32_t i = dice_one_in(dice, 2) ? dice_below(dice, 12) : 0; i; i--)
             damage(&subject->trace, dice);
         if (dice_one_in(dice, 8))

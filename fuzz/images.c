@@ -43,8 +43,8 @@ static void load_elf(const uint8_t *data, size_t size, struct dice *dice)
         for (size_t i = 0; i < count; i++)
             REQUIRE(segments[i].offset < size && segments[i].size <= size - segments[i].offset);
     }
-    ptedge_image_add_elf(image, "/elf", dice_one_in(dice, 2) ? 0 : ~(uint64_t)dice_below(dice, 8192), NULL,
-                         0);
+    ptedge_image_add_elf(image, "/elf",
+                         dice_one_in(dice, 2) ? 0 : ~(uint64_t)dice_below(dice, 8192), NULL, 0);
     ptedge_image_add_mapping(image, "/elf", dice_below(dice, size), PAGE_BYTES, 0x7000, NULL, 0);
     ptedge_image_add_raw(image, "/elf", dice_below(dice, 256), UINT64_MAX, 0x7100, NULL, 0);
     ptedge_image *copy = ptedge_image_copy(image);

@@ -3,19 +3,11 @@
 #define FUZZ_TARGET_H
 
 #include "fuzz/generator/dice.h"
+#include "fuzz/generator/memory_file.h"
 #include "fuzz/generator/require.h"
 #include "ptedge/config.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-/* A file in memory, for code that wants a path or a descriptor. */
-struct memory_file {
-    int descriptor;
-    char path[32];
-};
-
-struct memory_file memory_file_new(const void *bytes, size_t size);
-void memory_file_free(struct memory_file *file);
 
 /* Any CPU, with filters around `address`. It takes CONFIG_BYTES of input; zeros give the default.
  */

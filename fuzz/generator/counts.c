@@ -37,19 +37,38 @@ void counts_sort(struct counts *counts)
     counts->list.count = kept;
 }
 
-static void add_edge(void *counts, const struct ptedge_edge *edge)
+struct collector {
+    struct counts *counts;
+    bool out_of_memory;
+};
+
+static void add_edge(void *context, const struct ptedge_edge *edge)
 {
+    struct collector *collector = context;
+
     REQUIRE(edge->count);
-    counts_add(counts,
-               (struct count){edge->from.address, edge->to.address, edge->kind, edge->count});
+    if (ARRAY_RESERVE(collector->counts->list, 1))
+        counts_add(collector->counts,
+                   (struct count){edge->from.address, edge->to.address, edge->kind, edge->count});
+    else
+        collector->out_of_memory = true;
+}
+
+enum ptedge_status counts_take(ptedge_coverage *coverage, struct counts *counts)
+{
+    struct collector collector = {counts, false};
+
+    *counts = (struct counts){0};
+    enum ptedge_status status = ptedge_coverage_edges(coverage, add_edge, &collector);
+    counts_sort(counts);
+    return collector.out_of_memory ? PTEDGE_ERROR_MEMORY : status;
 }
 
 struct counts counts_of(ptedge_coverage *coverage)
 {
-    struct counts counts = {0};
+    struct counts counts;
 
-    REQUIRE(ptedge_coverage_edges(coverage, add_edge, &counts) == PTEDGE_OK);
-    counts_sort(&counts);
+    REQUIRE(counts_take(coverage, &counts) == PTEDGE_OK);
     return counts;
 }
 

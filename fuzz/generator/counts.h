@@ -20,7 +20,8 @@ void counts_add(struct counts *counts, struct count count);
 /* Sorts, and adds up what is listed twice. The functions below need sorted counts. */
 void counts_sort(struct counts *counts);
 
-/* What a decoder has counted, sorted. */
+/* What a decoder has counted, sorted. The first also serves a decoder that is out of memory. */
+enum ptedge_status counts_take(ptedge_coverage *coverage, struct counts *counts);
 struct counts counts_of(ptedge_coverage *coverage);
 
 void counts_drop_starts_and_stops(struct counts *counts);

@@ -46,9 +46,9 @@ size_t damage(struct trace *trace, struct dice *dice)
         "\x99\x22",
         "\x02\x63\x01"};
     size_t count = trace->bytes.count, at = dice_below(dice, count);
-    size_t size = 1 + dice_below(dice, dice_one_in(dice, 4) ? 256 : 4);
+    size_t size = 1 + dice_below(dice, dice_one_in(dice, 4) ? MAX_DAMAGE_SIZE : 4);
     enum harm harm = dice_below(dice, HARMS);
-    uint8_t bytes[256] = {0};
+    uint8_t bytes[MAX_DAMAGE_SIZE] = {0};
 
     if (harm == FLIP_BIT) {
         trace->bytes.items[at] ^= (uint8_t)(1 << dice_below(dice, 8));

@@ -4,6 +4,8 @@
 
 #include "fuzz/generator/stream.h"
 
+#define MAX_DAMAGE_SIZE 256
+
 /* Damages one place of a trace that is not empty. Returns how many bytes before it are intact. */
 size_t damage(struct trace *trace, struct dice *dice);
 

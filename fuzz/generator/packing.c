@@ -1,5 +1,7 @@
 #include "fuzz/generator/packing.h"
 
+#include "fuzz/generator/require.h"
+
 #define CALL_DEPTH 64
 
 struct call {
@@ -317,12 +319,23 @@ static struct cpu choose_cpu(const struct sample *sample, enum dialect dialect, 
     return cpu;
 }
 
+/* A branch that needs a packet is proved once that is written. */
+static void note_milestone(struct packing *packing, const struct cpu *cpu, const struct move *move,
+                           size_t moves)
+{
+    if (!in_trace(move) || !needs_packet(move->from) || cpu->stream.bit_count)
+        return;
+    REQUIRE(ARRAY_RESERVE(packing->milestones, 1));
+    packing->milestones.items[packing->milestones.count++] =
+        (struct milestone){cpu->stream.trace.bytes.count, moves};
+}
+
 struct packing packing_generate(const struct execution *execution, enum dialect dialect,
                                 struct dice dice)
 {
     struct cpu cpu = choose_cpu(execution->sample, dialect, dice);
     const struct move *end = execution->moves + execution->count;
-    uint64_t overflows = 0;
+    struct packing packing = {.config = cpu.config};
 
     cpu.enabled = one_in(&cpu, 2);
     put_header(&cpu, cpu.enabled ? execution->moves->from : NULL);
@@ -330,16 +343,18 @@ struct packing packing_generate(const struct execution *execution, enum dialect 
         const struct move *next = move + 1 < end ? move + 1 : NULL;
         if (!move->lost) {
             put_move(&cpu, move);
+            note_milestone(&packing, &cpu, move, (size_t)(move + 1 - execution->moves));
             if (next && next->from != move->to)
                 put_signal(&cpu, move, next->from);
         } else if (!next || !next->lost) {
             put_overflow(&cpu, next ? next->from : NULL);
-            overflows++;
+            packing.overflows++;
         }
     }
     if (cpu.enabled) {
         put_fup(&cpu, end[-1].to);
         disable(&cpu, NULL);
     }
-    return (struct packing){cpu.stream.trace, cpu.config, overflows};
+    packing.trace = cpu.stream.trace;
+    return packing;
 }

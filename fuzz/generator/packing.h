@@ -12,10 +12,16 @@ enum dialect {
     DIALECT_LIBIPT,
 };
 
+/* The first `bytes` of the trace prove the first `moves` of the execution. */
+struct milestone {
+    size_t bytes, moves;
+};
+
 struct packing {
     struct trace trace;
     struct ptedge_config config;
     uint64_t overflows;
+    ARRAY(struct milestone) milestones;
 };
 
 struct packing packing_generate(const struct execution *execution, enum dialect dialect,
@@ -24,6 +30,7 @@ struct packing packing_generate(const struct execution *execution, enum dialect 
 static inline void packing_free(struct packing *packing)
 {
     ARRAY_FREE(packing->trace.bytes);
+    ARRAY_FREE(packing->milestones);
 }
 
 #endif

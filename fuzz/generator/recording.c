@@ -61,9 +61,10 @@ struct trace recorded_elf(const struct sample *sample)
 static struct perf_record mapping(uint32_t type, uint32_t pid, const char *name, uint64_t address,
                                   uint64_t size)
 {
-    return (struct perf_record){.header = {type, PERF_RECORD_MISC_USER, 0},
-                                .body.mmap = {pid, pid, address, size, .offset = sizeof(struct elf_head)},
-                                .name = name};
+    return (struct perf_record){
+        .header = {type, PERF_RECORD_MISC_USER, 0},
+        .body.mmap = {pid, pid, address, size, .offset = sizeof(struct elf_head)},
+        .name = name};
 }
 
 struct trace recording_sideband(const struct sample *sample, const char *path)
