@@ -8,6 +8,9 @@
 
 #define WINDOW_SIZE ((size_t)256 << 10) /* more than two of the largest records */
 #define MAX_FEATURE_SIZE ((uint64_t)256 << 20)
+/* Real records shrink tenfold or so; a made-up file can claim thirty thousand. */
+#define MAX_UNPACKED_RATIO 256
+#define UNPACKED_ALLOWANCE ((uint64_t)64 << 20)
 #define HEADER_SIZE sizeof(struct perf_event_header)
 #define WORD sizeof(uint64_t)
 
@@ -19,6 +22,7 @@ struct container {
     uint64_t window_offset, window_size;
     uint8_t window[WINDOW_SIZE];
     ZSTD_DStream *zstd;
+    uint64_t unpacked_total;
     size_t unpacked_size;
     uint8_t unpacked[WINDOW_SIZE];
 };
@@ -98,6 +102,12 @@ static enum ptedge_status unpack(struct container *container, struct perf_event_
         ZSTD_outBuffer out = {container->unpacked, WINDOW_SIZE, container->unpacked_size};
         if (ZSTD_isError(ZSTD_decompressStream(container->zstd, &out, &in)))
             return PTEDGE_ERROR_FORMAT;
+        container->unpacked_total += out.pos - container->unpacked_size;
+        if (container->unpacked_total >
+            UNPACKED_ALLOWANCE + MAX_UNPACKED_RATIO * container->file_size)
+            return perf_say(container->file, PTEDGE_ERROR_LIMIT,
+                            "its records unpack to over %d times its size; record it without -z",
+                            MAX_UNPACKED_RATIO);
         container->unpacked_size = out.pos;
         more = in.pos < in.size || out.pos == out.size;
         enum ptedge_status status = collect_unpacked(container);
