@@ -79,7 +79,9 @@ static enum ptedge_status decode_spanning(const struct context *context, uint64_
         if (status != PTEDGE_END)
             return status;
     }
-    return size < sizeof bytes ? PTEDGE_ERROR_NO_CODE : PTEDGE_ERROR_INSTRUCTION;
+    if (size == sizeof bytes)
+        return PTEDGE_ERROR_INSTRUCTION;
+    return code.out_of_memory ? PTEDGE_ERROR_MEMORY : PTEDGE_ERROR_NO_CODE;
 }
 
 static void append_instruction(struct block *block, const struct x86_instruction *instruction)
@@ -134,19 +136,23 @@ static enum ptedge_status decode_block(const struct context *context, const stru
     return PTEDGE_OK;
 }
 
-static enum ptedge_status read_block(const struct graph *graph, uint32_t context_id,
-                                     uint64_t address, size_t size_limit, struct block *block)
+static enum ptedge_status read_block(struct graph *graph, uint32_t context_id, uint64_t address,
+                                     size_t size_limit, struct block *block)
 {
     const struct context *context = &graph->contexts.items[context_id];
     struct image_code code;
 
     *block = (struct block){0};
-    if (!image_find(context->image, context->space, address, &code))
+    if (!image_find(context->image, context->space, address, &code)) {
+        graph->out_of_memory |= code.out_of_memory;
         return PTEDGE_ERROR_NO_CODE;
+    }
     block->context = context_id;
     block->traced = code.traced;
     block->start = code.location;
-    return decode_block(context, &code, size_limit, block);
+    enum ptedge_status status = decode_block(context, &code, size_limit, block);
+    graph->out_of_memory |= status == PTEDGE_ERROR_MEMORY;
+    return status;
 }
 
 uint32_t graph_block(struct graph *graph, uint32_t context, uint64_t address)
@@ -184,7 +190,7 @@ enum ptedge_status graph_retry(struct graph *graph, uint32_t block)
 }
 
 /* The number of a block's instructions before `address`; 0 if none starts there. */
-static uint16_t instructions_before(const struct graph *graph, const struct block *block,
+static uint16_t instructions_before(struct graph *graph, const struct block *block,
                                     uint64_t address)
 {
     struct block head;

@@ -18,7 +18,7 @@ static enum ptedge_status list_block(struct legs *legs, const struct context *co
     if (!ARRAY_RESERVE(legs->instructions, block->count))
         return PTEDGE_ERROR_MEMORY;
     if (!image_find(context->image, context->space, block->start.address, &code))
-        return PTEDGE_ERROR_NO_CODE;
+        return code.out_of_memory ? PTEDGE_ERROR_MEMORY : PTEDGE_ERROR_NO_CODE;
     if (code.size < block->size) {
         code.size = ptedge_image_read(context->image, &context->space, block->start.address,
                                       spanning, sizeof spanning);

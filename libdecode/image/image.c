@@ -288,7 +288,9 @@ bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address
                 struct image_code *code)
 {
     const struct image_section *section = newest_section(image, space, address);
-    const uint8_t *bytes = section ? image_blob_bytes(image->store, section->blob) : NULL;
+    code->out_of_memory = false;
+    const uint8_t *bytes =
+        section ? image_blob_bytes(image->store, section->blob, &code->out_of_memory) : NULL;
     if (bytes) {
         uint64_t last = section->last;
         if (image->layer_count > 1)

@@ -9,8 +9,9 @@ struct image_code {
     const uint8_t *bytes; /* valid until the next call on this image */
     size_t size;          /* at least 1 */
     struct ptedge_location location;
-    uint64_t section; /* the same for code that one call added, or that repeats it; 0: callback */
-    bool traced;      /* edges count only where both ends are traced */
+    uint64_t section;   /* the same for code that one call added, or that repeats it; 0: callback */
+    bool traced;        /* edges count only where both ends are traced */
+    bool out_of_memory; /* why none was found; the only field that is set then */
 };
 
 /* False if no code is loaded at `address`. Threads may share an image that none of them changes,

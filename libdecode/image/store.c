@@ -224,13 +224,14 @@ void image_store_set_limit(struct image_store *store, size_t limit)
     make_room(store, 0);
 }
 
-static void load(struct image_store *store, struct image_blob *blob)
+static void load(struct image_store *store, struct image_blob *blob, bool *out_of_memory)
 {
     int descriptor = image_file_descriptor(blob->file);
     if (descriptor < 0)
         return;
     make_room(store, blob->size);
     uint8_t *bytes = malloc(blob->size);
+    *out_of_memory = !bytes;
     if (bytes && image_read_fully(descriptor, bytes, blob->size, blob->file_offset)) {
         store->loaded += blob->size;
         blob->bytes = bytes;
@@ -240,14 +241,15 @@ static void load(struct image_store *store, struct image_blob *blob)
     close(descriptor);
 }
 
-const uint8_t *image_blob_bytes(struct image_store *store, struct image_blob *blob)
+const uint8_t *image_blob_bytes(struct image_store *store, struct image_blob *blob,
+                                bool *out_of_memory)
 {
     if (store->limit != SIZE_MAX)
         blob->last_use = ++store->clock;
     if (!blob->bytes) {
         pthread_mutex_lock(&store->loading);
         if (!blob->bytes)
-            load(store, blob);
+            load(store, blob, out_of_memory);
         pthread_mutex_unlock(&store->loading);
     }
     return blob->bytes;

@@ -67,8 +67,10 @@ struct image_blob *image_blob_new(size_t size);
 struct image_blob *image_blob_of_file(struct image_file *file, uint64_t offset, size_t size);
 void image_blob_release(struct image_blob *blob);
 
-/* NULL if the file can no longer be read. Under a cache limit this may drop other blobs' bytes. */
-const uint8_t *image_blob_bytes(struct image_store *store, struct image_blob *blob);
+/* NULL if the file can no longer be read, or if memory ran out, which sets the flag. Under a cache
+ * limit this may drop other blobs' bytes. */
+const uint8_t *image_blob_bytes(struct image_store *store, struct image_blob *blob,
+                                bool *out_of_memory);
 
 /* Fills in `file->elf`, unless that is done. */
 enum ptedge_status image_file_parse_elf(struct image_file *file);
