@@ -5,8 +5,10 @@
 #include "tests/faults/common.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define RUN_LENGTH 3000
+#define SECTION_SIZE 32
 #define MAP_SIZE 256
 
 static const struct recorded_run *run;
@@ -38,10 +40,19 @@ static enum ptedge_status check_edges(enum ptedge_status status, struct counts *
     return status;
 }
 
+/* A section is read when a branch first leads there, so the code is in several. */
 static enum ptedge_status load(ptedge_image **image)
 {
+    const struct area *area = run->sample.areas;
+    uint64_t offset = (uint64_t)lseek(run->elf.descriptor, 0, SEEK_END) - area->size;
+
     *image = ptedge_image_new();
-    return *image ? ptedge_image_add_elf(*image, run->elf.path, 0, NULL, 0) : PTEDGE_ERROR_MEMORY;
+    enum ptedge_status status =
+        *image ? ptedge_image_add_elf(*image, run->elf.path, 0, NULL, 0) : PTEDGE_ERROR_MEMORY;
+    for (size_t at = SECTION_SIZE; status == PTEDGE_OK && at < area->size; at += SECTION_SIZE)
+        status = ptedge_image_add_raw(*image, run->elf.path, offset + at, SECTION_SIZE,
+                                      area->address + at, NULL, 0);
+    return status;
 }
 
 static uint32_t slot_of(void *context, const struct ptedge_edge *edge)
@@ -128,7 +139,8 @@ static enum ptedge_status attempt_flow(void)
     struct ptedge_item item;
     uint64_t sum = 0;
     enum ptedge_status status = load(&image);
-    ptedge_flow *flow = ptedge_flow_new(image, &run->packing.config, PTEDGE_INSTRUCTIONS, SIZE_MAX);
+    ptedge_flow *flow =
+        image ? ptedge_flow_new(image, &run->packing.config, PTEDGE_INSTRUCTIONS, SIZE_MAX) : NULL;
 
     if (flow && status == PTEDGE_OK) {
         ptedge_flow_set_trace(flow, run->packing.trace.bytes.items, run->packing.trace.bytes.count);
