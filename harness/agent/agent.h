@@ -117,11 +117,11 @@ struct settings {
         pid_t session;
     } identity;
     mode_t umask;
-    int directory;
+    int directory, last_timer;
 };
 
 bool settings_save(struct settings *saved);
-bool settings_restore(const struct settings *saved);
+bool settings_restore(struct settings *saved);
 
 /* mappings.c: for a native worker; the plugin does this for an emulated one. */
 

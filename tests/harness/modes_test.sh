@@ -19,9 +19,9 @@ done
 
 # Each of these costs a worker, and the next run is as if it had not happened.
 lines 'globals 1' 'leave-thread 0' 'globals 1' 'daemon 0' 'globals 1' 'protect 0' 'globals 1' \
-    'close-range 3' 'globals 1' 'confine 0' 'confine 0' 'globals 1' >inputs
+    'close-range 3' 'globals 1' 'confine 0' 'confine 0' 'make-timer 0' 'globals 1' >inputs
 drive --output "$scenes" @@ <inputs >restored
-expect_notice 'mode snapshot, workers 7,'
+expect_notice 'mode snapshot, workers 8,'
 for change in 'left a thread' 'left a child' 'protected memory' 'closed descriptors' 'a setting'; do
     expect_notice "$change.*cannot undo"
 done

@@ -190,6 +190,13 @@ static void set_locale(int unused)
     setlocale(LC_ALL, "C.UTF-8");
 }
 
+static void make_timer(int unused)
+{
+    (void)unused;
+    timer_t timer;
+    timer_create(CLOCK_MONOTONIC, NULL, &timer);
+}
+
 static void print(int number)
 {
     printf("printed %d\n", number);
@@ -207,7 +214,7 @@ const struct scene state_scenes[] = {
     {"settings", settings},
     {"atexit", at_exit},
     {"protect", protect},
-    {"print", print},
+    {"print", print}, {"make-timer", make_timer},
     {"locale", set_locale},
     {"addresses", addresses},
     {"unprotect", unprotect_code},
