@@ -41,9 +41,15 @@ void follower_switch(struct follower *follower)
 {
     struct ptedge_space any = {PTEDGE_ANY_SPACE, PTEDGE_ANY_SPACE};
     const struct follower_state *now = &follower->now;
+    const struct walk *walk = &follower->walk;
+    const struct context *known = &walk->graph.contexts.items[walk->state.context];
+    bool has_spaces = image_has_spaces(follower->image);
 
-    walk_switch(&follower->walk, follower->image,
-                image_has_spaces(follower->image) ? now->space : any,
+    /* Nearly every call finds nothing changed, and this saves looking the context up. */
+    if (!has_spaces && !known->has_spaces && known->image == follower->image &&
+        known->version == image_version(follower->image))
+        return;
+    walk_switch(&follower->walk, follower->image, has_spaces ? now->space : any,
                 now->ahead || now->has_extra_mark);
 }
 

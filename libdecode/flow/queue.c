@@ -1,5 +1,8 @@
 #include "libdecode/flow/queue.h"
 
+_Static_assert(offsetof(struct ptedge_event, cause) + sizeof(((struct ptedge_event *)0)->cause) ==
+                   sizeof(struct ptedge_event),
+               "queue_begin_event clears the union through its largest member");
 _Static_assert((int)EVENT_TNT == PTEDGE_EVENT_TNT &&
                    (int)EVENT_ASYNC_BRANCH == PTEDGE_EVENT_ASYNC_BRANCH,
                "queue_publish casts these types");
@@ -7,7 +10,10 @@ _Static_assert((int)EVENT_TNT == PTEDGE_EVENT_TNT &&
 static struct ptedge_event new_event(const struct event_queue *queue, const struct arrival *arrival,
                                      enum ptedge_event_type type)
 {
-    return (struct ptedge_event){.type = type, .offset = arrival->next_offset, .time = queue->time};
+    struct ptedge_event event;
+
+    queue_begin_event(queue, type, arrival->next_offset, &event);
+    return event;
 }
 
 static struct ptedge_event *add_ready(struct event_queue *queue, struct ptedge_event event)

@@ -56,21 +56,30 @@ static inline uint64_t branch_offset(const struct event *event, const struct arr
     return waits_for_nothing ? arrival->next_offset : arrival->offset;
 }
 
-/* The public form of such an event. It is set field by field, as gcc clears a whole one with a
- * string instruction, which takes longer than decoding the packet did. */
+/* Sets up an event with no address and no payload. It goes field by field, as gcc clears a whole
+ * one with a string instruction, which takes longer than decoding the packet did. */
+static inline void queue_begin_event(const struct event_queue *queue, enum ptedge_event_type type,
+                                     uint64_t offset, struct ptedge_event *event)
+{
+    event->type = type;
+    event->is_status = event->has_at = event->has_to = false;
+    event->at = event->to = 0;
+    event->offset = offset;
+    event->time = queue->time;
+    memset(&event->cause, 0, sizeof event->cause);
+}
+
+/* The public form of one of the builder's events that steer the flow. */
 static inline void queue_publish(const struct event_queue *queue, const struct event *event,
                                  const struct arrival *arrival, struct ptedge_event *published)
 {
     /* The first types of both kinds have the same values. */
-    published->type = (enum ptedge_event_type)event->type;
-    published->is_status = false;
+    queue_begin_event(queue, (enum ptedge_event_type)event->type, branch_offset(event, arrival),
+                      published);
     published->has_at = event->has_at;
     published->has_to = event->has_to;
     published->at = event->has_at ? event->at : 0;
     published->to = event->to;
-    published->offset = branch_offset(event, arrival);
-    published->time = queue->time;
-    memset(&published->cause, 0, sizeof published->cause);
     published->tnt.bits = event->value;
     published->tnt.count = event->count;
 }
