@@ -24,13 +24,14 @@ static void switch_image(struct lister *lister, ptedge_image *image)
     ptedge_flow_set_image(lister->flow, image);
 }
 
-/* A perf.data gives the image by the place in the trace; it may also have changed in place. */
+/* A perf.data gives the image by the place in the trace. */
 static void follow_part(struct lister *lister)
 {
     lister->offset = ptedge_flow_state(lister->flow).offset;
     ptedge_image *image = trace_parts_image(lister->listing->parts, lister->offset);
 
-    switch_image(lister, image == lister->part_image ? lister->image : image);
+    if (image != lister->part_image)
+        switch_image(lister, image);
     lister->part_image = image;
 }
 
@@ -99,7 +100,7 @@ static void list_instruction(struct lister *lister, const struct ptedge_instruct
     struct flow_listing *listing = lister->listing;
     unsigned flags = listing->flags;
     bool shows_text = !(flags & (FLOW_QUIET | FLOW_NO_TEXT));
-    const cs_insn *decoded =
+    const struct disassembly *decoded =
         shows_text || flags & FLOW_CHECK ? flow_text_decode(&listing->text, instruction) : NULL;
 
     if (instruction->starts_block)

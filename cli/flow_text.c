@@ -3,6 +3,10 @@
 #include <err.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* Capstone takes far longer than all the rest, and a trace repeats its instructions. */
+#define CACHE_SLOTS 16384
 
 static void open_handle(struct flow_text *text, enum ptedge_mode mode)
 {
@@ -20,40 +24,6 @@ static void open_handle(struct flow_text *text, enum ptedge_mode mode)
     text->decoded[mode] = cs_malloc(text->handles[mode]);
     if (!text->decoded[mode])
         errx(EXIT_FAILURE, "out of memory");
-}
-
-const cs_insn *flow_text_decode(struct flow_text *text,
-                                const struct ptedge_instruction *instruction)
-{
-    enum ptedge_mode mode = instruction->mode;
-    const uint8_t *bytes = instruction->bytes;
-    size_t size = instruction->size;
-    uint64_t address = instruction->location.address;
-
-    if (!text->decoded[mode])
-        open_handle(text, mode);
-    if (!cs_disasm_iter(text->handles[mode], &bytes, &size, &address, text->decoded[mode]))
-        return NULL;
-    /* ERETS and ERETU are newer than Capstone, which takes them for CLAC with a prefix. */
-    bool is_misread =
-        text->decoded[mode]->id == X86_INS_CLAC && instruction->kind == PTEDGE_CLASS_FAR_RETURN;
-    return is_misread ? NULL : text->decoded[mode];
-}
-
-void flow_text_print(const struct ptedge_instruction *instruction, const cs_insn *decoded,
-                     bool with_bytes)
-{
-    bool is_known = decoded && decoded->size == instruction->size;
-
-    if (with_bytes || !is_known) {
-        for (unsigned i = 0; i < instruction->size; i++)
-            printf(" %02x", instruction->bytes[i]);
-        printf("%*s", 3 * (PTEDGE_INSTRUCTION_MAX_SIZE - instruction->size), "");
-    }
-    if (is_known)
-        printf("  %s%s%s", decoded->mnemonic, *decoded->op_str ? " " : "", decoded->op_str);
-    else
-        fputs(" [unknown to Capstone]", stdout);
 }
 
 static enum ptedge_class class_of(const cs_insn *decoded)
@@ -94,8 +64,59 @@ static enum ptedge_class class_of(const cs_insn *decoded)
     /* clang-format on */
 }
 
-bool flow_text_check(const struct ptedge_instruction *instruction, const cs_insn *decoded,
-                     uint64_t offset)
+static void disassemble(struct flow_text *text, const struct ptedge_instruction *instruction,
+                        struct disassembly *result)
+{
+    enum ptedge_mode mode = instruction->mode;
+    const uint8_t *bytes = instruction->bytes;
+    size_t size = instruction->size;
+    uint64_t address = instruction->location.address;
+
+    *result = (struct disassembly){.address = address, .mode = mode};
+    memcpy(result->bytes, bytes, sizeof result->bytes);
+    if (!text->decoded[mode])
+        open_handle(text, mode);
+    cs_insn *decoded = text->decoded[mode];
+    /* ERETS and ERETU are newer than Capstone, which takes them for CLAC with a prefix. */
+    if (!cs_disasm_iter(text->handles[mode], &bytes, &size, &address, decoded) ||
+        (decoded->id == X86_INS_CLAC && instruction->kind == PTEDGE_CLASS_FAR_RETURN))
+        return;
+    result->size = (uint8_t)decoded->size;
+    result->kind = class_of(decoded);
+    snprintf(result->text, sizeof result->text, "%s%s%s", decoded->mnemonic,
+             *decoded->op_str ? " " : "", decoded->op_str);
+}
+
+const struct disassembly *flow_text_decode(struct flow_text *text,
+                                           const struct ptedge_instruction *instruction)
+{
+    if (!text->cache && !(text->cache = calloc(CACHE_SLOTS, sizeof *text->cache)))
+        errx(EXIT_FAILURE, "out of memory");
+    struct disassembly *slot = &text->cache[instruction->location.address % CACHE_SLOTS];
+
+    if (slot->address != instruction->location.address || slot->mode != instruction->mode ||
+        memcmp(slot->bytes, instruction->bytes, sizeof slot->bytes) != 0)
+        disassemble(text, instruction, slot);
+    return slot;
+}
+
+void flow_text_print(const struct ptedge_instruction *instruction,
+                     const struct disassembly *decoded, bool with_bytes)
+{
+    bool is_known = decoded->size == instruction->size;
+
+    if (with_bytes || !is_known) {
+        for (unsigned i = 0; i < instruction->size; i++)
+            printf(" %02x", instruction->bytes[i]);
+        printf("%*s", 3 * (PTEDGE_INSTRUCTION_MAX_SIZE - instruction->size), "");
+    }
+    fputs_unlocked(is_known ? "  " : " [unknown to Capstone]", stdout);
+    if (is_known)
+        fputs_unlocked(decoded->text, stdout);
+}
+
+bool flow_text_check(const struct ptedge_instruction *instruction,
+                     const struct disassembly *decoded, uint64_t offset)
 {
     static const char *const names[] = {
         [PTEDGE_CLASS_OTHER] = "other",           [PTEDGE_CLASS_PTWRITE] = "ptwrite",
@@ -105,19 +126,21 @@ bool flow_text_check(const struct ptedge_instruction *instruction, const cs_insn
         [PTEDGE_CLASS_FAR_RETURN] = "far return",
     };
 
-    if (!decoded || (decoded->size == instruction->size && class_of(decoded) == instruction->kind))
+    if (!decoded->size ||
+        (decoded->size == instruction->size && decoded->kind == instruction->kind))
         return true;
     printf("[%" PRIx64 ", %" PRIx64 ": ", offset, instruction->location.address);
     if (decoded->size != instruction->size)
         printf("size error: size: %u, capstone size: %u]\n", instruction->size, decoded->size);
     else
         printf("iclass error: iclass: %s, capstone iclass: %s]\n", names[instruction->kind],
-               decoded->mnemonic);
+               decoded->text);
     return false;
 }
 
 void flow_text_free(struct flow_text *text)
 {
+    free(text->cache);
     for (size_t mode = 0; mode <= PTEDGE_MODE_64; mode++) {
         if (text->decoded[mode]) {
             cs_free(text->decoded[mode], 1);

@@ -108,6 +108,9 @@ lists '1000|1002|[disabled]' --no-inst --elf 64.elf trace.pt
 [[ $("$PTEDGE" flow -v -q --elf 64.elf trace.pt) == *size=0x3\ vaddr=0x1000* ]] || fail "-v lists no segment"
 trace psb mode32 fup:7000 psbend pgd
 lists '7000 dec eax|7001 nop|7002 retf|[disabled]' --elf 32.elf:0x7000 trace.pt
+trace psb mode64 fup:7000 psbend mode32 tip:7000 pgd
+lists '7000 nop|7002 retf|[exec mode: 32-bit]|7000 dec eax|7001 nop|7002 retf|[disabled]' \
+    --elf 32.elf:0x7000 trace.pt
 
 expect_exit 1 'needs its code' "$PTEDGE" flow trace.pt
 expect_exit 1 'missing.pt' "$PTEDGE" flow --elf 32.elf missing.pt
