@@ -144,6 +144,8 @@ static void event_tracing(void **state)
                                         "tip:1004 cfe:2 mode64:1 tip:1001 cfe:f pgd"),
                         "1000 interrupt(20)@1001 async@1001>1004 iflags(0)@1004 1004,1005 iret "
                         "iflags(1)@1001 1001,1002 syscall off");
+    assert_string_equal(flow_of(&setup, "psb mode64 fup:1000 psbend cfe+:f fup:1002 pgd"),
+                        "1000,1001 syscall@1002 1002 off");
 }
 
 static void triggers_count_instructions(void **state)
