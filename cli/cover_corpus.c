@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #define TRIES_WHEN_TRACE_IS_LOST 3
+#define LARGE_ALLOCATION (128 << 10)
 
 /* What the jobs share. The lock guards all but the options. */
 struct pool {
@@ -183,6 +185,8 @@ bool cover_run_corpus(const struct cover_options *options, struct report *report
                         .report = report,
                         .progress = progress_start("inputs", report->inputs.count)};
     unsigned count = options->jobs < report->inputs.count ? options->jobs : report->inputs.count;
+    /* Left to adapt, malloc would keep the jobs' caches once freed, under the analysis. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
     struct job *jobs = zeroed(count, sizeof *jobs);
     for (unsigned i = 0; i < count; i++) {
         jobs[i] = (struct job){.coverage.cache_size = options->image.cache_size, .pool = &pool};
