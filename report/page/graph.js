@@ -3,18 +3,24 @@
 const NODE_HEIGHT = 38, LAYER_HEIGHT = 76, NODE_LETTERS = 23, MAX_GRAPH_BLOCKS = 5000;
 const ARROW = 6, GRAPH_MARGIN = 40, SMALLEST_READABLE_SCALE = 0.7, SMALLEST_LABELLED_SCALE = 0.3;
 
-/** @param {Edge} edge */
-function edgePath({spots = [], upward}) {
+/**
+ * The path ends where it joins a lane that is drawn already: hundreds of edges can share one.
+ * @param {Edge} edge
+ * @param {Set<Spot>} drawnLanes
+ */
+function edgePath({spots = [], upward}, drawnLanes) {
   const source = spots[0], target = spots[spots.length - 1], bend = (LAYER_HEIGHT - NODE_HEIGHT) / 2;
   let x = source.x, y = source.layer * LAYER_HEIGHT + NODE_HEIGHT, path = `M${x} ${y}`;
-  spots.slice(1).forEach((spot, i) => {
+  for (const [i, spot] of spots.slice(1).entries()) {
     const top = spot.layer * LAYER_HEIGHT, bottom = top + NODE_HEIGHT;
     const rising = upward && spot !== target, leaves = upward && i > 0 ? -bend : bend;
     const end = rising ? bottom : spot === target ? top - ARROW : top;
     path += `C${x} ${y + leaves} ${spot.x} ${end + (rising ? bend : -bend)} ${spot.x} ${end}`;
+    if (spot === target || drawnLanes.has(spot)) break;
+    drawnLanes.add(spot);
     [x, y] = [spot.x, rising ? top : bottom];
-    if (spot !== target) path += `V${y}`;
-  });
+    path += `V${y}`;
+  }
   return path;
 }
 
@@ -52,9 +58,10 @@ function drawGraph(func, blocks) {
     .filter(({to}) => to >= 0 && to < blocks.length);
   const spots = layOut(blocks.length, edges), drawing = svg('g', {});
   for (const state of ['unreached', 'missed', 'ran']) {
+    const drawnLanes = new Set();
     for (const edge of edges.filter(other => other.state === state)) {
       const {x, layer} = spots[edge.to];
-      drawing.append(svg('path', {class: `edge ${state}`, d: edgePath(edge)}),
+      drawing.append(svg('path', {class: `edge ${state}`, d: edgePath(edge, drawnLanes)}),
         svg('path', {class: `arrow ${state}`, d: `M${x} ${layer * LAYER_HEIGHT}l-4-${ARROW + 1}h8z`}));
     }
   }
