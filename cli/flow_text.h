@@ -4,7 +4,7 @@
 
 #include "ptedge.h"
 
-#include <capstone/capstone.h>
+#include <capstone.h>
 
 struct disassembly {
     uint64_t address;

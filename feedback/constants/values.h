@@ -5,7 +5,7 @@
 #include "feedback/constants/binary.h"
 #include "feedback/constants/token.h"
 
-#include <capstone/capstone.h>
+#include <capstone.h>
 
 enum value_kind {
     VALUE_UNKNOWN,  /* perhaps input, plus `number` */
