@@ -70,9 +70,10 @@ static bool step(struct session *session, struct sample_input input, struct step
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     struct step_options options = {.argv = (char *[]){session->program, path, NULL},
                                    .from = session->first_traced};
-    bool stepped = file >= 0 && write(file, &input, sizeof input) == sizeof input
-                       ? step_program(&options, truth, session->error)
-                       : target_fail(session->error, "cannot make an input: %s", strerror(errno));
+    bool written = file >= 0 && write(file, &input, sizeof input) == sizeof input;
+    if (!written)
+        target_fail(session->error, "cannot make an input: %s", strerror(errno));
+    bool stepped = written && step_program(&options, truth, session->error);
     if (file >= 0)
         close(file);
     return stepped;
@@ -166,9 +167,11 @@ static bool check(struct session *session, struct sample_input input,
         return false;
     struct comparison comparison = {.truth = truth,
                                     .traced = calloc(truth->count, sizeof(uint64_t))};
-    bool equal = (comparison.traced && ptedge_coverage_edges(session->coverage.decoder, match_edge,
-                                                             &comparison) == PTEDGE_OK) ||
-                 target_fail(session->error, "out of memory");
+    if (!comparison.traced)
+        return target_fail(session->error, "out of memory");
+    bool equal =
+        ptedge_coverage_edges(session->coverage.decoder, match_edge, &comparison) == PTEDGE_OK ||
+        target_fail(session->error, "out of memory");
     if (equal && comparison.invented.count)
         equal = differ(session, name, &comparison.invented, comparison.invented.count, 0);
     for (size_t i = 0; equal && i < truth->count; i++) {
