@@ -309,6 +309,7 @@ static struct cpu choose_cpu(const struct sample *sample, enum dialect dialect, 
     cpu.config = (struct ptedge_config){
         .cpuid_15_eax = 2, .cpuid_15_ebx = 168, .mtc_frequency = 3, .nominal_frequency = 20};
     cpu.config.no_return_compression = !cpu.compresses_returns && dice_one_in(&dice, 2);
+    cpu.config.no_deferred_tips = !cpu.defers_tips && noise;
     if (dice_one_in(&dice, 3))
         cpu.config.errata |= PTEDGE_BDM70;
     if (dice_one_in(&dice, 3))
