@@ -6,6 +6,29 @@
 /* These workarounds change nothing on a CPU without the fault. */
 #define HARMLESS_ERRATA (PTEDGE_BDM70 | PTEDGE_SKD010 | PTEDGE_SKL014)
 
+#define BUDGET_PER_POOL_BYTE 8
+#define MAX_POOL_SIZE ((size_t)64 << 20)
+
+static void open_pool(ptedge_coverage *coverage)
+{
+    struct graph *graph = &coverage->reader.walk.graph;
+    struct steps *steps = &coverage->memo.steps;
+    struct runs *runs = &coverage->memo.runs;
+    struct tally *tally = &coverage->tally;
+    struct huge_pool *pool = &coverage->pool;
+    size_t size = coverage->cache_size / BUDGET_PER_POOL_BYTE;
+
+    pool_open(pool, size < MAX_POOL_SIZE ? size : MAX_POOL_SIZE);
+    graph->blocks.pool = graph->links.pool = graph->block_index.pool = graph->link_index.pool =
+        pool;
+    steps->states.pool = steps->records.pool = steps->places.pool = pool;
+    steps->state_index.pool = steps->index.pool = pool;
+    runs->bytes.pool = runs->blocks.pool = runs->ids.pool = pool;
+    tally->steps.hits.pool = tally->links.hits.pool = tally->id_list.pool = pool;
+    tally->yields.of_links.pool = tally->yields.of_steps.pool = tally->yields.entries.pool = pool;
+    coverage->reader.walk.trail.marks.pool = pool;
+}
+
 ptedge_coverage *ptedge_coverage_new(ptedge_image *image, const struct ptedge_config *config,
                                      size_t cache_size)
 {
@@ -22,6 +45,7 @@ ptedge_coverage *ptedge_coverage_new(ptedge_image *image, const struct ptedge_co
     coverage->image = image;
     coverage->cache_size = cache_size;
     coverage->stream = NO_STREAM;
+    open_pool(coverage);
     memo_init(&coverage->memo, &coverage->reader);
     return coverage;
 }
@@ -39,6 +63,7 @@ void ptedge_coverage_free(ptedge_coverage *coverage)
     steps_clear(&coverage->memo.steps);
     free(coverage->strip);
     walk_free(&coverage->reader.walk);
+    pool_close(&coverage->pool);
     free(coverage);
 }
 

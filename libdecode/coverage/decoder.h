@@ -26,6 +26,7 @@ struct ptedge_coverage {
     int64_t debt;        /* of the memo; see judge_memo */
     size_t paused_bytes; /* that the engine has still to decode alone */
     struct strip *strip; /* NULL until a trace has timing packets */
+    struct huge_pool pool;
     struct memo memo;
 };
 

@@ -2,6 +2,7 @@
 #ifndef LIBDECODE_COVERAGE_LOOPS_H
 #define LIBDECODE_COVERAGE_LOOPS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -27,8 +28,8 @@ struct loops {
      * to look; NULL is the first `count` groups. `list` needs room for all values. */
     size_t (*list_nonzero)(const uint32_t *values, const uint32_t *groups, size_t count,
                            uint32_t *list);
-    /* Adds each step's yield to the map, as often as the step was hit. */
-    void (*add_yields)(const struct tally *tally, const uint32_t *ids, size_t count, uint8_t *map);
+    /* Adds each step's yield to the map, as often as the step was hit. False if out of memory. */
+    bool (*add_yields)(struct tally *tally, const uint32_t *ids, size_t count, uint8_t *map);
 };
 
 extern const struct loops loops_scalar, loops_avx2;

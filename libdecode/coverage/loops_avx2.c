@@ -57,15 +57,16 @@ LOOP_TARGET static inline size_t list_eight(const uint32_t *values, uint32_t fir
     return (size_t)__builtin_popcount(mask) / 4;
 }
 
-LOOP_TARGET static inline void multiply_eight(const uint32_t *entries, uint32_t factor,
-                                              uint32_t *out)
+LOOP_TARGET static inline void scale_sixteen(const uint32_t *entries, uint32_t factor,
+                                             uint32_t *slots, uint32_t *counts)
 {
-    __m256i low = _mm256_set1_epi32(UINT8_MAX), all = load(entries);
-    __m256i product =
-        _mm256_mullo_epi16(_mm256_and_si256(all, low), _mm256_set1_epi32((int)factor));
-
-    _mm256_storeu_si256((__m256i_u *)out, _mm256_or_si256(_mm256_andnot_si256(low, all),
-                                                          _mm256_min_epu16(product, low)));
+#pragma GCC unroll 2
+    for (size_t i = 0; i < 16; i += 8) {
+        __m256i all = load(entries + i), low = _mm256_and_si256(all, _mm256_set1_epi32(UINT8_MAX));
+        _mm256_storeu_si256((__m256i_u *)(slots + i), _mm256_srli_epi32(all, 8));
+        _mm256_storeu_si256((__m256i_u *)(counts + i),
+                            _mm256_mullo_epi32(low, _mm256_set1_epi32((int)factor)));
+    }
 }
 
 #include "libdecode/coverage/loop_bodies.h"

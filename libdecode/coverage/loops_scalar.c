@@ -45,11 +45,12 @@ static inline size_t list_eight(const uint32_t *values, uint32_t first, uint32_t
     return listed;
 }
 
-static inline void multiply_eight(const uint32_t *entries, uint32_t factor, uint32_t *out)
+static inline void scale_sixteen(const uint32_t *entries, uint32_t factor, uint32_t *slots,
+                                 uint32_t *counts)
 {
-    for (size_t i = 0; i < 8; i++) {
-        uint32_t product = (entries[i] & UINT8_MAX) * factor;
-        out[i] = entries[i] >> 8 << 8 | (product < UINT8_MAX ? product : UINT8_MAX);
+    for (size_t i = 0; i < 16; i++) {
+        slots[i] = entries[i] >> 8;
+        counts[i] = (entries[i] & UINT8_MAX) * factor;
     }
 }
 

@@ -75,6 +75,7 @@ const struct step *memo_learn(struct memo *memo, uint32_t state, uint32_t hash,
     reader->walk.met_missing_code = false;
     *used = reader_read(reader, bytes, room, size);
     memo->learnt_bytes += *used;
+    memo->steps.sums_changes = reader->walk.met_compressed_return;
     if (!hash || *used != size || !reader_at_rest(reader) || count_incidents(reader) != incidents ||
         reader->walk.met_missing_code || reader->walk.graph.out_of_memory ||
         !ARRAY_RESERVE(trail->marks, 1) || !(head.to = memo_save(memo)) ||

@@ -21,26 +21,28 @@ static void place(struct runs *runs, struct run_entry entry)
     }
 }
 
+static size_t count_slots(const struct runs *runs)
+{
+    return runs->entries ? (size_t)runs->entry_mask + 1 : 0;
+}
+
 static bool reserve_entries(struct runs *runs)
 {
     struct run_entry *old = runs->entries;
-    size_t old_size = old ? (size_t)runs->entry_mask + 1 : 0,
-           size = old ? old_size * 2 : 8 * RUN_MAX_ENTRIES;
+    size_t old_size = count_slots(runs), size = old ? old_size * 2 : 8 * RUN_MAX_ENTRIES;
 
     if (runs->entry_count + RUN_MAX_ENTRIES < old_size / 2)
         return true;
-    struct run_entry *entries = malloc(size * sizeof *entries);
+    struct run_entry *entries = table_new(runs->bytes.pool, size * sizeof *entries);
     if (!entries)
         return false;
-    touch_pages(entries, size * sizeof *entries);
-    memset(entries, 0, size * sizeof *entries);
     runs->entries = entries;
     runs->entry_mask = (uint32_t)(size - 1);
     runs->entry_count = 0;
     for (size_t i = 0; i < old_size; i++)
         if (old[i].size)
             place(runs, old[i]);
-    free(old);
+    pool_release(runs->bytes.pool, old, old_size * sizeof *old);
     return true;
 }
 
@@ -119,14 +121,15 @@ void runs_add(struct runs *runs, const struct steps *steps, const struct recordi
 size_t runs_bytes(const struct runs *runs)
 {
     return ARRAY_BYTES(runs->bytes) + ARRAY_BYTES(runs->blocks) + ARRAY_BYTES(runs->ids) +
-           (runs->entries ? ((size_t)runs->entry_mask + 1) * sizeof *runs->entries : 0);
+           count_slots(runs) * sizeof *runs->entries;
 }
 
 void runs_clear(struct runs *runs)
 {
-    free(runs->bytes.items);
-    free(runs->blocks.items);
-    free(runs->ids.items);
-    free(runs->entries);
-    *runs = (struct runs){0};
+    ARRAY_FREE(runs->bytes);
+    ARRAY_FREE(runs->blocks);
+    ARRAY_FREE(runs->ids);
+    pool_release(runs->bytes.pool, runs->entries, count_slots(runs) * sizeof *runs->entries);
+    runs->entries = NULL;
+    runs->entry_mask = runs->entry_count = 0;
 }

@@ -36,8 +36,8 @@ LOOP_INLINE void add_mark(struct memo *memo, uint32_t mark)
 LOOP_INLINE size_t count_same_bytes(const uint8_t *bytes, const uint8_t *known, size_t most)
 {
     for (size_t done = 0; done < most; done += 64) {
-        uint64_t different = mask_different(bytes + done, known + done) |
-                             (uint64_t)mask_different(bytes + done + 32, known + done + 32) << 32;
+        uint64_t different = join_masks(mask_different(bytes + done, known + done),
+                                        mask_different(bytes + done + 32, known + done + 32));
         __builtin_prefetch(bytes + done + TRACE_PREFETCH_DISTANCE);
         __builtin_prefetch(known + done + 256);
         if (different) {

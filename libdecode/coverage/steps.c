@@ -87,13 +87,10 @@ const struct step *steps_add(struct steps *steps, uint32_t hash, const struct st
     step->change_count = STEP_NOT_SUMMED;
     memset(step->bytes, 0, 32);
     memcpy(step->bytes, bytes, head->size);
-    for (size_t i = 0; i < mark_count; i++) {
-        enum link_kind kind = steps->graph->links.items[mark_id(marks[i])].kind;
+    for (size_t i = 0; i < mark_count; i++)
         *end++ = mark_id(marks[i]);
-        steps->met_compressed_return |= kind == LINK_COMPRESSED_RETURN;
-        step->forgets = kind == LINK_FORGET;
-    }
-    if (steps->met_compressed_return) {
+    step->forgets = mark_count && steps->graph->links.items[end[-1]].kind == LINK_FORGET;
+    if (steps->sums_changes) {
         end = write_changes(steps, step, end);
         /* Its calls push others off the stack, so a return may depend on more than its guards. */
         if (step->change_count == STEP_NOT_SUMMED)

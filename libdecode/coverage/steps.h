@@ -45,7 +45,7 @@ struct steps {
     ARRAY(struct step_place) places; /* by id */
     struct index state_index, index;
     const struct graph *graph;
-    bool met_compressed_return; /* until then changes are not worth their memory */
+    bool sums_changes; /* not worth their memory until there is a compressed return */
 };
 
 static inline const struct step *step_at(const struct steps *steps, uint32_t place)

@@ -3,11 +3,6 @@
 
 #include <string.h>
 
-LOOP_INLINE uint64_t join_masks(uint32_t low, uint32_t high)
-{
-    return low | (uint64_t)high << 32;
-}
-
 LOOP_INLINE uint8_t *copy_kept(const struct strip *strip, const uint8_t *in, uint64_t kept,
                                uint8_t *out)
 {

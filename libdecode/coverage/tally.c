@@ -4,7 +4,7 @@
 
 #define MARKS_AT_ONCE 4096
 /* Settling this often keeps a link's hits within 32 bits, with those of all its steps. */
-#define MAX_HITS (UINT32_MAX / STEP_MAX_LINKS - MARKS_AT_ONCE * RUN_MAX_STEPS)
+#define MAX_HITS (UINT32_MAX / (STEP_MAX_LINKS + 1) - MARKS_AT_ONCE * RUN_MAX_STEPS)
 
 static uint32_t whole_groups(uint32_t count)
 {
@@ -61,10 +61,9 @@ bool tally_fill(struct tally *tally, uint8_t *map)
     const uint32_t *ids = tally->id_list.items;
     size_t count = list_ids(tally, &tally->steps);
 
-    if (!yields_cover(&tally->yields, steps) || !yields_work_out(&tally->yields, steps, ids, count))
+    if (!yields_cover(&tally->yields, steps) ||
+        (count && !tally->memo->loops->add_yields(tally, ids, count, map)))
         return false;
-    if (count)
-        tally->memo->loops->add_yields(tally, ids, count, map);
     count = list_ids(tally, &tally->links);
     for (size_t i = 0; i < count; i++)
         add_saturating(map, yields_link_slot(&tally->yields, steps->graph, ids[i]),

@@ -62,29 +62,41 @@ LOOP_TARGET static size_t list_nonzero(const uint32_t *values, const uint32_t *g
     return listed;
 }
 
-LOOP_TARGET static void add_yields(const struct tally *tally, const uint32_t *ids, size_t count,
+LOOP_INLINE void add_to_map(const uint32_t *slots, const uint32_t *counts, size_t size,
+                            uint8_t *map)
+{
+#pragma GCC unroll 8
+    for (size_t i = 0; i < size; i++) {
+        uint32_t sum = map[slots[i]] + counts[i];
+        map[slots[i]] = (uint8_t)(sum < UINT8_MAX ? sum : UINT8_MAX);
+    }
+}
+
+LOOP_TARGET static bool add_yields(struct tally *tally, const uint32_t *ids, size_t count,
                                    uint8_t *map)
 {
-    uint32_t batch[BATCH + STEP_MAX_LINKS + YIELD_PIECE];
+    uint32_t slots[BATCH + STEP_MAX_LINKS + YIELD_PIECE], counts[sizeof slots / sizeof *slots];
     const struct yield *yields = tally->yields.of_steps.items;
     const uint32_t *entries = tally->yields.entries.items, *all_hits = tally->steps.hits.items;
 
     for (const uint32_t *end = ids + count; ids != end;) {
         size_t size = 0;
         for (; ids != end && size < BATCH; ids++) {
+            if (__builtin_expect(!yields[*ids].first, 0)) {
+                if (!yields_work_out(&tally->yields, &tally->memo->steps, *ids))
+                    return false;
+                entries = tally->yields.entries.items;
+            }
             struct yield yield = yields[*ids];
-            uint32_t hits = all_hits[*ids] < UINT8_MAX ? all_hits[*ids] : UINT8_MAX;
-            size_t done = 0;
-            do {
-                multiply_eight(entries + yield.first + done, hits, batch + size + done);
-                multiply_eight(entries + yield.first + done + 8, hits, batch + size + done + 8);
-            } while ((done += YIELD_PIECE) < yield.count);
+            uint32_t hits = all_hits[*ids];
+            scale_sixteen(entries + yield.first, hits, slots + size, counts + size);
+            for (size_t done = YIELD_PIECE; __builtin_expect(done < yield.count, 0);
+                 done += YIELD_PIECE)
+                scale_sixteen(entries + yield.first + done, hits, slots + size + done,
+                              counts + size + done);
             size += yield.count;
         }
-#pragma GCC unroll 4
-        for (size_t i = 0; i < size; i++) {
-            uint8_t *byte = map + (batch[i] >> 8), sum = (uint8_t)(*byte + batch[i]);
-            *byte = (uint8_t)(sum | -(sum < *byte));
-        }
+        add_to_map(slots, counts, size, map);
     }
+    return true;
 }

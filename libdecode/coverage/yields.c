@@ -38,8 +38,10 @@ bool yields_cover(struct yields *yields, const struct steps *steps)
 }
 
 /* A link that the step takes several times gets one entry: the low byte of its own yield counts. */
-static bool add_step(struct yields *yields, const struct graph *graph, const struct step *step)
+bool yields_work_out(struct yields *yields, const struct steps *steps, uint32_t id)
 {
+    const struct graph *graph = steps->graph;
+    const struct step *step = step_of(steps, id);
     const uint32_t *links = step_links(step);
     uint32_t first = yields->entries.count, count = 0;
 
@@ -55,18 +57,6 @@ static bool add_step(struct yields *yields, const struct graph *graph, const str
     }
     yields->of_steps.items[step->id] = (struct yield){first, count};
     yields->entries.count += count;
-    return true;
-}
-
-bool yields_work_out(struct yields *yields, const struct steps *steps, const uint32_t *ids,
-                     size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        uint32_t first = yields->of_steps.items[ids[i]].first;
-        __builtin_prefetch(yields->entries.items + first);
-        if (!first && !add_step(yields, steps->graph, step_of(steps, ids[i])))
-            return false;
-    }
     return true;
 }
 

@@ -28,9 +28,8 @@ uint32_t yields_link_slot(struct yields *yields, const struct graph *graph, uint
 /* Makes room for every link and step. False if out of memory. */
 bool yields_cover(struct yields *yields, const struct steps *steps);
 
-/* Gives each of these steps its yield. False if out of memory. */
-bool yields_work_out(struct yields *yields, const struct steps *steps, const uint32_t *ids,
-                     size_t count);
+/* Gives a step its yield. False if out of memory. */
+bool yields_work_out(struct yields *yields, const struct steps *steps, uint32_t id);
 
 void yields_clear(struct yields *yields);
 size_t yields_bytes(const struct yields *yields);

@@ -9,13 +9,13 @@
 
 void graph_free(struct graph *graph)
 {
-    free(graph->contexts.items);
-    free(graph->blocks.items);
-    free(graph->links.items);
+    ARRAY_FREE(graph->contexts);
+    ARRAY_FREE(graph->blocks);
+    ARRAY_FREE(graph->links);
     index_free(&graph->context_index);
     index_free(&graph->block_index);
     index_free(&graph->link_index);
-    *graph = (struct graph){0};
+    graph->out_of_memory = false;
 }
 
 size_t graph_bytes(const struct graph *graph)
@@ -106,7 +106,7 @@ static void append_plain(const struct image_code *code, size_t size_limit, struc
 
     block->count += plain.count;
     block->size += plain.size;
-    block->last_size = plain.count ? plain.last_size : block->last_size;
+    block->last_size = plain.count ? (uint8_t)plain.last_size : block->last_size;
 }
 
 /* Decodes until `size_limit` bytes are passed, or an instruction that the trace can refer to. A
@@ -147,6 +147,8 @@ static enum ptedge_status read_block(struct graph *graph, uint32_t context_id, u
         graph->out_of_memory |= code.out_of_memory;
         return PTEDGE_ERROR_NO_CODE;
     }
+    /* The next block is mostly the one that follows, and code is read too seldom to be cached. */
+    __builtin_prefetch(code.bytes + (code.size > 64 ? 64 : 0));
     block->context = context_id;
     block->traced = code.traced;
     block->start = code.location;

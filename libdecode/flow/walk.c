@@ -267,6 +267,7 @@ static enum ptedge_status take_compressed_return(struct walk *walk)
 
     if (!returns->depth)
         return PTEDGE_ERROR_RETURN_STACK;
+    walk->met_compressed_return = true;
     branch_indirectly(walk, LINK_COMPRESSED_RETURN, returns_top(returns));
     return PTEDGE_OK;
 }

@@ -30,7 +30,8 @@ struct walk {
     struct graph graph;
     struct trail trail;
     const struct ptedge_config *config;
-    bool guesses;          /* infer what the trace does not say, where only one reading fits */
+    bool guesses; /* infer what the trace does not say, where only one reading fits */
+    bool met_compressed_return;
     bool met_missing_code; /* set, never cleared: the result may change once more code is loaded */
 };
 

@@ -6,7 +6,8 @@
 #define SMALL_ARRAY_BYTES (UINT64_C(32) << 10)
 #define PAGE_BYTES 4096
 
-void touch_pages(void *memory, size_t size)
+/* Faults in memory that is about to be used, which costs half as much in one call. */
+static void touch_pages(void *memory, size_t size)
 {
     size_t skipped = -(uintptr_t)memory % PAGE_BYTES;
 
@@ -16,9 +17,29 @@ void touch_pages(void *memory, size_t size)
                 MADV_POPULATE_WRITE);
 }
 
+/* Returns a block of `*size` bytes or more that starts with the old one; NULL if there is none. */
+static char *enlarge(struct huge_pool *pool, char *old, size_t old_size, size_t *size)
+{
+    if (old && !pool_holds(pool, old)) {
+        char *memory = realloc(old, *size);
+        if (memory && old_size >= SMALL_ARRAY_BYTES)
+            touch_pages(memory + old_size, *size - old_size);
+        return memory;
+    }
+    char *memory = pool_take(pool, size);
+    if (!memory)
+        memory = malloc(*size);
+    if (memory && old) {
+        memcpy(memory, old, old_size);
+        pool_release(pool, old, old_size);
+    }
+    return memory;
+}
+
 /* Small arrays grow fast, to be copied seldom. Large ones grow by a quarter, which realloc does by
  * moving pages, and are so nearly full that all their pages may be touched at once. */
-bool array_grow(void *items, uint32_t *capacity, uint64_t needed, size_t item_size)
+bool array_grow(struct huge_pool *pool, void *items, uint32_t *capacity, uint64_t needed,
+                size_t item_size)
 {
     uint64_t wanted = *capacity ? *capacity : 16;
     char *memory;
@@ -27,25 +48,33 @@ bool array_grow(void *items, uint32_t *capacity, uint64_t needed, size_t item_si
         wanted += wanted * item_size < SMALL_ARRAY_BYTES ? wanted * 3 : wanted / 4;
     if (wanted > UINT32_C(1) << 30)
         return false;
+    size_t size = wanted * item_size;
     memcpy(&memory, items, sizeof memory);
-    memory = realloc(memory, wanted * item_size);
-    if (!memory)
+    if (!(memory = enlarge(pool, memory, *capacity * item_size, &size)))
         return false;
-    if (*capacity * item_size >= SMALL_ARRAY_BYTES)
-        touch_pages(memory + *capacity * item_size, (wanted - *capacity) * item_size);
     memcpy(items, &memory, sizeof memory);
-    *capacity = (uint32_t)wanted;
+    *capacity = (uint32_t)(size / item_size);
     return true;
 }
 
-bool array_cover(void *items, uint32_t *count, uint32_t *capacity, uint32_t size, size_t item_size)
+bool array_cover(struct huge_pool *pool, void *items, uint32_t *count, uint32_t *capacity,
+                 uint32_t size, size_t item_size)
 {
     char *memory;
 
-    if (size > *capacity && !array_grow(items, capacity, size, item_size))
+    if (size > *capacity && !array_grow(pool, items, capacity, size, item_size))
         return false;
     memcpy(&memory, items, sizeof memory);
     memset(memory + *count * item_size, 0, (size - *count) * item_size);
     *count = size;
     return true;
+}
+
+void *table_new(struct huge_pool *pool, size_t size)
+{
+    void *memory = pool_take(pool, &size);
+
+    if (!memory && (memory = malloc(size)))
+        touch_pages(memory, size);
+    return memory ? memset(memory, 0, size) : NULL;
 }

@@ -2,37 +2,43 @@
 #ifndef LIBDECODE_UTIL_ARRAY_H
 #define LIBDECODE_UTIL_ARRAY_H
 
-#include <stdbool.h>
+#include "libdecode/util/pool.h"
+
 #include <stdint.h>
 #include <stdlib.h>
 
+/* With no pool, the items come from malloc. */
 #define ARRAY(type)                                                                                \
     struct {                                                                                       \
         type *items;                                                                               \
         uint32_t count, capacity;                                                                  \
+        struct huge_pool *pool;                                                                    \
     }
 
 /* Makes room for `extra` more items. False if out of memory, with the array unchanged. */
 #define ARRAY_RESERVE(array, extra)                                                                \
     ((uint64_t)(array).count + (extra) <= (array).capacity ||                                      \
-     array_grow(&(array).items, &(array).capacity, (uint64_t)(array).count + (extra),              \
-                sizeof *(array).items))
+     array_grow((array).pool, &(array).items, &(array).capacity,                                   \
+                (uint64_t)(array).count + (extra), sizeof *(array).items))
 
 /* Appends zeroed items until there are `size`. False if out of memory. */
 #define ARRAY_COVER(array, size)                                                                   \
-    ((array).count >= (size) ||                                                                    \
-     array_cover(&(array).items, &(array).count, &(array).capacity, size, sizeof *(array).items))
+    ((array).count >= (size) || array_cover((array).pool, &(array).items, &(array).count,          \
+                                            &(array).capacity, size, sizeof *(array).items))
 
 #define ARRAY_BYTES(array) ((size_t)(array).capacity * sizeof *(array).items)
 
 #define ARRAY_FREE(array)                                                                          \
-    (free((array).items), (array).items = NULL, (array).count = (array).capacity = 0)
+    (pool_release((array).pool, (array).items, ARRAY_BYTES(array)), (array).items = NULL,          \
+     (array).count = (array).capacity = 0)
 
 /* `items` is the address of the array's pointer. */
-bool array_grow(void *items, uint32_t *capacity, uint64_t needed, size_t item_size);
-bool array_cover(void *items, uint32_t *count, uint32_t *capacity, uint32_t size, size_t item_size);
+bool array_grow(struct huge_pool *pool, void *items, uint32_t *capacity, uint64_t needed,
+                size_t item_size);
+bool array_cover(struct huge_pool *pool, void *items, uint32_t *count, uint32_t *capacity,
+                 uint32_t size, size_t item_size);
 
-/* Faults in memory that is about to be used, which costs half as much in one call. */
-void touch_pages(void *memory, size_t size);
+/* Zeroed memory for a hash table, to be freed with pool_release. NULL if there is none. */
+void *table_new(struct huge_pool *pool, size_t size);
 
 #endif

@@ -2,10 +2,8 @@
 
 #include "libdecode/util/array.h"
 
-#include <string.h>
-
 /* Below this an index grows fast, as moving its slots costs more than the room saves. */
-#define SMALL_INDEX_SLOTS 4096
+#define SMALL_INDEX_SLOTS 8192
 
 static void place(struct index *index, struct index_slot slot)
 {
@@ -19,19 +17,19 @@ static void place(struct index *index, struct index_slot slot)
 static bool grow(struct index *index)
 {
     struct index old = *index;
-    size_t size = old.slots ? ((size_t)old.mask + 1) * (old.mask < SMALL_INDEX_SLOTS ? 4 : 2) : 64;
-    struct index_slot *slots = malloc(size * sizeof *slots);
+    size_t size = old.slots     ? ((size_t)old.mask + 1) * (old.mask < SMALL_INDEX_SLOTS ? 4 : 2)
+                  : index->pool ? 2048
+                                : 64;
+    struct index_slot *slots = table_new(index->pool, size * sizeof *slots);
 
     if (!slots)
         return false;
-    touch_pages(slots, size * sizeof *slots);
-    memset(slots, 0, size * sizeof *slots);
     index->slots = slots;
     index->mask = (uint32_t)(size - 1);
     for (size_t i = 0; old.slots && i <= old.mask; i++)
         if (old.slots[i].id)
             place(index, old.slots[i]);
-    free(old.slots);
+    index_free(&old);
     return true;
 }
 
@@ -46,6 +44,6 @@ bool index_add(struct index *index, uint32_t hash, uint32_t id)
 
 void index_free(struct index *index)
 {
-    free(index->slots);
-    *index = (struct index){0};
+    pool_release(index->pool, index->slots, index_bytes(index));
+    *index = (struct index){.pool = index->pool};
 }

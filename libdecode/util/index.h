@@ -18,6 +18,7 @@ struct index_slot {
 struct index {
     struct index_slot *slots;
     uint32_t mask, count;
+    struct huge_pool *pool; /* optional */
 };
 
 struct index_search {

@@ -328,5 +328,5 @@ struct x86_stretch x86_skip_plain(const uint8_t *bytes, uint16_t size)
         last_size = rex + 1 + (modrm_size(&d) & -(form / FORM_MODRM)) +
                     immediate_sizes[WIDTH_32 + (wide | (immediate == IA))][immediate];
     }
-    return (struct x86_stretch){(uint16_t)done, (uint16_t)count, (uint8_t)last_size};
+    return (struct x86_stretch){(uint16_t)done, (uint16_t)count, last_size};
 }

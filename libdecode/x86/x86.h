@@ -24,7 +24,7 @@ enum ptedge_status x86_decode(const uint8_t *bytes, size_t size, uint64_t addres
 
 struct x86_stretch {
     uint16_t size, count;
-    uint8_t last_size;
+    uint32_t last_size; /* wide, so that the whole is built in a register */
 };
 
 /* Measures the commonest instructions of 64-bit code, which neither branch nor matter to a trace,
