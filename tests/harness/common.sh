@@ -3,6 +3,7 @@
 # shellcheck source=../lib.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
+# shellcheck disable=SC2034 # for the tests
 programs=$PTEDGE_BUILD/tests/harness/programs
 tools=$PTEDGE_BUILD/tests/bin
 how=emulated # or native, with no trace

@@ -8,11 +8,11 @@ how=$1
 # make_inputs COUNT: distinct ones, of scenes that a snapshot can undo.
 make_inputs() {
     local scenes=(globals heap brk trim discard mapping handlers descriptors settings atexit
-        close locale callbacks signals survive jumps plugins threads children) ends=('' '' 'exit 2' '_exit 3') i j
+        close locale callbacks signals survive jumps plugins threads children) ends=('' '' 'exit 2' '_exit 3') i
     RANDOM=1
     for ((i = 0; i < $1; i++)); do
         printf 'print %d ' $i
-        for j in 0 1 2; do
+        for _ in 0 1 2; do
             printf '%s %d ' "${scenes[RANDOM % ${#scenes[@]}]}" $((RANDOM % 4))
         done
         echo "heap $((RANDOM % 3 * 150)) ${ends[RANDOM % 4]}"
