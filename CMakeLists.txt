@@ -47,9 +47,7 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(CAPSTONE REQUIRED IMPORTED_TARGET capstone)
 
 foreach(part libdecode harness feedback report cli examples)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+  add_subdirectory(${part})
 endforeach()
 
 if(PTEDGE_TESTS OR PTEDGE_FUZZ)

@@ -3,7 +3,6 @@ list(FILTER sources EXCLUDE REGEX "/cli/libfuzzer/")
 
 add_executable(ptedge ${sources})
 target_link_libraries(ptedge PRIVATE
-  $<TARGET_NAME_IF_EXISTS:ptedge_report> $<TARGET_NAME_IF_EXISTS:ptedge_feedback>
-  $<TARGET_NAME_IF_EXISTS:ptedge_harness> ptedge_decode PkgConfig::CAPSTONE)
+  ptedge_report ptedge_feedback ptedge_harness ptedge_decode PkgConfig::CAPSTONE)
 
 add_subdirectory(libfuzzer)

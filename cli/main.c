@@ -7,16 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#pragma weak command_fuzz
-#pragma weak command_run
-#pragma weak command_record
-#pragma weak command_cover
-#pragma weak command_edges
-#pragma weak command_map
-#pragma weak command_dump
-#pragma weak command_flow
-#pragma weak command_doctor
-
 static const struct command {
     const char *name;
     int (*run)(int argc, char **argv);
@@ -40,8 +30,7 @@ static void print_usage(FILE *out)
           "Exact edge coverage of x86 programs from Intel Processor Trace.\n\n",
           out);
     for (size_t i = 0; i < COMMAND_COUNT; i++)
-        if (commands[i].run)
-            fprintf(out, "  %-8s%s\n", commands[i].name, commands[i].purpose);
+        fprintf(out, "  %-8s%s\n", commands[i].name, commands[i].purpose);
     fputs("\n'ptedge COMMAND --help' lists a command's options.\n", out);
 }
 
@@ -58,7 +47,7 @@ static int run_command(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     for (size_t i = 0; i < COMMAND_COUNT; i++) {
-        if (commands[i].run && strcmp(argv[0], commands[i].name) == 0) {
+        if (strcmp(argv[0], commands[i].name) == 0) {
             snprintf(title, sizeof title, "ptedge %s", commands[i].name);
             argv[0] = title;
             return commands[i].run(argc, argv);

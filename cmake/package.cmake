@@ -20,7 +20,7 @@ install(FILES ${PROJECT_BINARY_DIR}/ptedge.1 DESTINATION ${CMAKE_INSTALL_MANDIR}
 install(FILES cli/completion.bash RENAME ptedge
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES LICENSE TYPE DOC RENAME copyright)
-install(FILES README.md TYPE DOC OPTIONAL)
+install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 set(CPACK_GENERATOR DEB)
