@@ -104,6 +104,52 @@ static void save_files(struct dice *dice)
     save("recovery", recorded_elf(&sample));
 }
 
+static void write_word(FILE *out, const uint8_t *bytes, size_t size)
+{
+    fputc('"', out);
+    for (size_t i = 0; i < size; i++)
+        fprintf(out, "\\x%02x", bytes[i]);
+    fputs("\"\n", out);
+}
+
+static void write_packet(FILE *out, const struct ptedge_packet *packet)
+{
+    uint8_t bytes[PTEDGE_PACKET_MAX_SIZE];
+    size_t size = ptedge_packet_encode(packet, bytes);
+
+    if (size)
+        write_word(out, bytes, size);
+}
+
+/* The packets and instructions that generated runs lack, for the fuzzer to insert. */
+static void save_dictionary(void)
+{
+    /* VMPTRLD, VMLAUNCH, MOV to CR3, PTWRITE, IRET, UIRET, SYSCALL, a jump to itself */
+    static const char *const instructions[] = {
+        "\x0f\xc7\x30", "\x0f\x01\xc2",     "\x0f\x22\xd8", "\xf3\x0f\xae\xe0",
+        "\xcf",         "\xf3\x0f\x01\xec", "\x0f\x05",     "\xeb\xfe"};
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/flow.dict", folder);
+    FILE *out = fopen(path, "w");
+    if (!out)
+        err(EXIT_FAILURE, "cannot write %s", path);
+    for (size_t i = 0; i < COUNT_OF(instructions); i++)
+        write_word(out, (const uint8_t *)instructions[i], strlen(instructions[i]));
+    for (enum ptedge_packet_type type = 0; type < PTEDGE_PACKET_INVALID; type++)
+        write_packet(out, &(struct ptedge_packet){.type = type});
+    for (uint8_t i = 0; i < 32; i++)
+        write_packet(out, PACKET(CFE, .cfe = {i / 2, 0, i % 2}));
+    for (uint8_t i = 0; i < 4; i++) {
+        write_packet(out, PACKET(EVD, .evd = {0, i}));
+        write_packet(out, PACKET(TRIG, .trig = {.count = i, .has_count = true}));
+        write_packet(out, PACKET(PTW, .ptw = {0, i < 2 ? 4 : 8, i % 2}));
+        write_packet(out, PACKET(MODE_TSX, .tsx = {i / 2, i % 2}));
+    }
+    if (fclose(out) != 0)
+        err(EXIT_FAILURE, "cannot write %s", path);
+}
+
 int main(int count, char **arguments)
 {
     struct dice dice = {0};
@@ -119,5 +165,6 @@ int main(int count, char **arguments)
         save_traces(&dice);
     }
     save_files(&dice);
+    save_dictionary();
     return 0;
 }
