@@ -87,8 +87,8 @@ static void read_sideband(const struct memory_file *input, size_t size)
                                      .format = {!verbose, verbose, true, true, true},
                                      .show_warnings = true,
                                      .show_switches = true,
-                                     .sideband = {files, 1 + dice_below(&dice, 2), 0},
-                                     .sample_configs = {&other, 1, 0}};
+                                     .sideband = {files, .count = 1 + dice_below(&dice, 2)},
+                                     .sample_configs = {&other, .count = 1}};
     struct sideband *sideband = sideband_open(&options);
     uint8_t code[16];
 
