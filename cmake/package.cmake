@@ -36,10 +36,9 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "afl++, qemu-user")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libelf-dev, libxxhash-dev, libzstd-dev")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# CPack can write these two itself, but then warns that the plugins have no soname.
-set(control ${PROJECT_BINARY_DIR}/debian)
-file(WRITE ${control}/shlibs "libptedge ${PROJECT_VERSION_MAJOR} ptedge (>= ${PROJECT_VERSION})\n")
-file(WRITE ${control}/triggers "activate-noawait ldconfig\n")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${control}/shlibs ${control}/triggers)
+# CPack can write this itself, but then warns that the plugins have no soname.
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/shlibs)
+file(WRITE ${CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA}
+     "libptedge ${PROJECT_VERSION_MAJOR} ptedge (>= ${PROJECT_VERSION})\n")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)
