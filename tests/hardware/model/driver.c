@@ -15,7 +15,6 @@
 #define SIDEBAND_SIZE (64 * MODEL_PAGE)
 #define STEPS_BEFORE_LOSS 150
 #define MOST_UNREAD 32768
-#define PATIENCE_MS 20000
 
 struct task {
     pid_t pid, tid; /* 0 for a free place */
@@ -286,14 +285,11 @@ void driver_divert(const struct tracee *thread)
     leave();
 }
 
-void driver_await_split(pid_t root)
+bool driver_awaits_split(pid_t root)
 {
     enter();
-    for (int waited = 0; waited < PATIENCE_MS && !loss_is("late"); waited++) {
-        const struct task *task = find(root);
-        if (!task || task->splits_on_exec)
-            break;
-        let_reader_run();
-    }
+    const struct task *task = find(root);
+    bool awaits = task && !task->splits_on_exec && !loss_is("late");
     leave();
+    return awaits;
 }

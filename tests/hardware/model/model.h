@@ -26,6 +26,7 @@
 #include <stdint.h>
 
 #define MODEL_PAGE ((size_t)4096)
+#define PATIENCE_MS 20000
 #define MODEL_PMU_TYPE 77
 #define MODEL_PSB_PERIODS 0x23 /* as a decimal number it would offer period 2 */
 
@@ -91,8 +92,8 @@ void driver_preempt(void);
 void driver_step(const struct tracee *thread, uint64_t next_ip);
 void driver_divert(const struct tracee *thread);
 
-/* Gives the source time to react to a root's execve, as it has on an idle machine. */
-void driver_await_split(pid_t root);
+/* True until the source has reacted to a root's execve. */
+bool driver_awaits_split(pid_t root);
 
 /* stepper.c */
 

@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define LONG_REPEAT 512
 
@@ -67,12 +69,29 @@ static bool has_agent(pid_t pid)
     return found;
 }
 
-static void did_execve(void *context, struct tracee *thread)
+/* Holds the root while the source reacts, as it has time to on an idle machine. The source may
+ * first need the keeper's answer, so the keeper goes on. */
+static void await_split(struct tracer *tracer, pid_t root)
 {
-    (void)context;
+    for (int waited = 0; waited < PATIENCE_MS && driver_awaits_split(root);) {
+        siginfo_t next = {0};
+        waitid(P_ALL, 0, &next, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD);
+        if (next.si_pid == root) /* it was killed */
+            return;
+        if (next.si_pid) {
+            tracer_advance(tracer, false);
+        } else {
+            usleep(1000);
+            waited++;
+        }
+    }
+}
+
+static void did_execve(void *tracer, struct tracee *thread)
+{
     long skipped = 0;
     if (!thread->data) {
-        driver_await_split(thread->tid);
+        await_split(tracer, thread->tid);
         skipped = has_agent(thread->tid) ? model_setting("MODEL_MAIN", 0) : 0;
     }
     thread->data = &past_execve;
@@ -83,7 +102,7 @@ static void *follow(void *keeper)
 {
     static const struct tracer_hooks hooks = {
         .born = born, .did_execve = did_execve, .stepped = stepped, .diverted = diverted};
-    struct tracer tracer = {.hooks = &hooks};
+    struct tracer tracer = {.hooks = &hooks, .context = &tracer};
     struct tracee *thread = tracer_attach(&tracer, *(pid_t *)keeper);
     if (!thread)
         err(EXIT_FAILURE, "the model cannot trace the keeper");
