@@ -1,5 +1,5 @@
 /* Chooses where a 64-bit guest's new mappings go: the first gap that fits, so that each run sees
- * the same addresses in every mode. QEMU would put each after the last, even if that is gone, and
+ * the same addresses in every mode. QEMU 7 would put each after the last, even if that is gone, and
  * keep records of every address ever used. */
 #include "harness/plugin/plugin.h"
 
@@ -41,12 +41,11 @@ static uint64_t first_gap(uint64_t size)
     return address;
 }
 
-/* The plugin is also preloaded into QEMU, which looks for room with a call like this. The address
+/* The plugin is also preloaded into QEMU, which looks for room with this call. The address
  * is only a hint: if it is taken after all, the kernel finds another. */
 EXPORTED void *mmap64(void *address, size_t size, int protection, int flags, int fd, off64_t offset)
 {
-    if (wanted && protection == PROT_NONE &&
-        flags == (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)) {
+    if (wanted && !(flags & (MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_32BIT))) {
         wanted = false;
         address = guest_memory(first_gap(size));
     }

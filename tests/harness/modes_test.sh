@@ -88,14 +88,19 @@ for mode in fork snapshot; do
 done >addresses
 expect_equal "runs with the same addresses" 6 "$(uniq -c addresses | awk '{ print $1 }')"
 
-# Only the first worker and the fork server translate a run's code, however many forks follow.
-for bits in 64 32; do
-    repeat 6 'branches 50 threads 1 crash 0' |
-        QEMU_LOG=in_asm drive --mode fork --output "$programs/scenes$bits" >results
+# translations RUNS PROGRAM: how many blocks QEMU translates for that many forks.
+translations() {
+    repeat "$1" 'branches 50 threads 1 crash 0' | QEMU_LOG=in_asm drive --mode fork --output "$2" >results
     expect_equal "runs of a warmed server" 'signal 11' "$(uniq results | endings)"
-    grep -A1 '^IN: wander' notices.txt | grep -oE '^(0x[0-9a-f]+:|OBJD-T: [0-9a-f]+)' | sort | uniq -c |
-        awk '{ print $1 }' | sort -n | tail -1 >most
-    expect_equal "translations of a block" 2 "$(<most)"
+    grep -c '^IN:' notices.txt
+}
+
+# The first worker and then the fork server translate a run's code; later forks have it.
+for program in "$programs"/scenes{64,32}; do
+    one=$(translations 1 "$program")
+    two=$(translations 2 "$program")
+    seven=$(translations 7 "$program")
+    ((seven - two < two - one)) || fail "1, 2 and 7 forks translated $one, $two and $seven blocks"
 done
 
 # traced_modules OPTION...

@@ -57,7 +57,7 @@ repeat_inputs() {
 
 # QEMU itself leaks with these two, until the worker is replaced.
 sed -Ei 's/threads|plugins/mapping/g' inputs
-start_session "$programs/scenes64" @@
+ASAN_OPTIONS=quarantine_size_mb=0:thread_local_quarantine_size_kb=0 start_session "$programs/scenes64" @@
 repeat_inputs 5
 { echo "$session" && descendants "$session"; } >pids
 memory=$(resident_kib) descriptors=$(open_descriptors)
