@@ -49,7 +49,7 @@ static void a_block_too_long_to_count_is_split(void **state)
     enum {
         NOPS = 100000
     };
-    static uint8_t code[NOPS + 2] = {[NOPS] = 0xff, 0xe0};
+    static uint8_t code[NOPS + 2];
     struct bytes trace = encode_words("psb psbend mode64 pge:15000 tip:1000 tip:1000 pgd");
     ptedge_image *image = ptedge_image_new();
     ptedge_flow *flow = ptedge_flow_new(image, NULL, 0, PTEDGE_DEFAULT_CACHE_SIZE);
@@ -57,6 +57,8 @@ static void a_block_too_long_to_count_is_split(void **state)
 
     (void)state;
     memset(code, 0x90, NOPS);
+    code[NOPS] = 0xff; /* jmp rax */
+    code[NOPS + 1] = 0xe0;
     assert_ok(ptedge_image_add_memory(image, code, sizeof code, CODE_ADDRESS, NULL, 0));
     ptedge_flow_set_trace(flow, trace.items, trace.size);
     assert_false(next_block(flow).split);
