@@ -205,10 +205,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ptedge_image *image = ptedge_image_new();
     bool changes_code = dice_one_in(&dice, 4);
     struct way ways[] = {
-        {PTEDGE_DEFAULT_CACHE_SIZE, loops_best(), 0, NULL},
-        {PTEDGE_DEFAULT_CACHE_SIZE, &loops_scalar, 0, NULL},
+        {dice_one_in(&dice, 4) ? PTEDGE_DEFAULT_CACHE_SIZE : UNPOOLED_CACHE_SIZE, loops_best(), 0,
+         NULL},
+        {UNPOOLED_CACHE_SIZE, &loops_scalar, 0, NULL},
         {(size_t)1 << dice_below(&dice, 21), loops_best(), 0, NULL},
-        {dice_one_in(&dice, 4) ? 0 : PTEDGE_DEFAULT_CACHE_SIZE, loops_best(),
+        {dice_one_in(&dice, 4) ? 0 : UNPOOLED_CACHE_SIZE, loops_best(),
          (size_t)2 << dice_below(&dice, 10), NULL},
     };
 

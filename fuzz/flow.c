@@ -166,7 +166,7 @@ static struct counts count_edges(const struct subject *subject, size_t cache_siz
 static void check_coverage(const struct subject *subject)
 {
     struct counts engine = count_edges(subject, 0, 1);
-    struct counts memo = count_edges(subject, PTEDGE_DEFAULT_CACHE_SIZE, 3);
+    struct counts memo = count_edges(subject, UNPOOLED_CACHE_SIZE, 3);
 
     REQUIRE(counts_equal(&memo, &engine));
     counts_free(&engine);

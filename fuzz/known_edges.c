@@ -38,8 +38,7 @@ static void check_instruction_counts(const struct execution *execution, const st
 static void check_coverage(ptedge_image *image, const struct execution *execution,
                            const struct packing *packing, const struct counts *expected)
 {
-    ptedge_coverage *coverage =
-        ptedge_coverage_new(image, &packing->config, PTEDGE_DEFAULT_CACHE_SIZE);
+    ptedge_coverage *coverage = ptedge_coverage_new(image, &packing->config, UNPOOLED_CACHE_SIZE);
 
     for (int round = 0; round < ROUNDS; round++) {
         ptedge_coverage_reset(coverage);

@@ -5,6 +5,10 @@
 #include "libdecode/util/array.h"
 #include "ptedge/coverage.h"
 
+/* Ample for a generated program, but too small for a pool of huge pages. Neither AddressSanitizer
+ * nor a test can watch what is allocated in one. */
+#define UNPOOLED_CACHE_SIZE ((size_t)3 << 20)
+
 struct count {
     uint64_t from, to;
     enum ptedge_edge_kind kind;

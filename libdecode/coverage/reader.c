@@ -13,6 +13,9 @@ static void note_error(struct reader *reader, enum ptedge_status status)
         reader->summary.first_error =
             (struct ptedge_error){status, reader->position.offset, reader->walk.state.ip};
     walk_lose(&reader->walk);
+    /* The same damage may have led the walk to guess that returns are not compressed. */
+    if (status != PTEDGE_ERROR_NO_CODE)
+        reader->walk.state.no_return_compression = reader->config.no_return_compression;
 }
 
 static void follow_event(struct reader *reader, const struct event *event)

@@ -303,18 +303,10 @@ static enum ptedge_status spend_bits(struct walk *walk)
     return PTEDGE_OK;
 }
 
-/* A return whose TIP does not come was compressed, so it was damage that suggested otherwise. */
-static enum ptedge_status miss_deferred_tip(struct walk *walk)
-{
-    if (walk->state.block && current_block(walk)->kind == PTEDGE_CLASS_RETURN)
-        walk->state.no_return_compression = walk->config->no_return_compression;
-    return PTEDGE_ERROR_MISMATCH;
-}
-
 static enum ptedge_status walk_tnt(struct walk *walk, const struct event *event)
 {
     if (walk->state.bit_count)
-        return miss_deferred_tip(walk);
+        return PTEDGE_ERROR_MISMATCH;
     walk->state.bit_count = event->count;
     walk->state.bits = event->count ? event->value << (64 - event->count) : 0;
     return spend_bits(walk);
@@ -440,7 +432,7 @@ static enum ptedge_status walk_while_on(struct walk *walk, const struct event *e
     if (event->type == EVENT_TIP)
         return walk_tip(walk, event);
     if (walk->state.bit_count)
-        return miss_deferred_tip(walk);
+        return PTEDGE_ERROR_MISMATCH;
     if (event->type == EVENT_DISABLED)
         return walk_disabled(walk, event);
     if (event->type == EVENT_ENABLED || event->type == EVENT_RECOVERED)

@@ -7,6 +7,7 @@ target_link_options(faults_allocator INTERFACE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=strdup,--wrap=aligned_alloc)
 
 ptedge_unit_test(truncation faults_common)
+ptedge_unit_test(flipped_bit faults_common)
 ptedge_unit_test(failed_allocation faults_common faults_allocator)
 ptedge_unit_test(lying_sizes faults_common faults_allocator)
 

@@ -69,7 +69,7 @@ struct perf_result decode_perf_data(const uint8_t *bytes, size_t size)
     ptedge_coverage *coverage = NULL;
 
     if (image && (result.status = perf_open(input.descriptor, &options, &file)) == PTEDGE_OK) {
-        coverage = ptedge_coverage_new(image, &perf_info(file)->config, PTEDGE_DEFAULT_CACHE_SIZE);
+        coverage = ptedge_coverage_new(image, &perf_info(file)->config, UNPOOLED_CACHE_SIZE);
         result.status = coverage ? perf_decode(file, coverage, NULL, NULL) : PTEDGE_ERROR_MEMORY;
     }
     if (result.status == PTEDGE_OK) {

@@ -119,7 +119,7 @@ static enum ptedge_status with_decoder(enum ptedge_status (*decode)(ptedge_cover
 
 static enum ptedge_status attempt_warm(void)
 {
-    return with_decoder(decode_and_fill, 5, PTEDGE_DEFAULT_CACHE_SIZE);
+    return with_decoder(decode_and_fill, 5, UNPOOLED_CACHE_SIZE);
 }
 
 static enum ptedge_status attempt_starved(void)
@@ -129,7 +129,7 @@ static enum ptedge_status attempt_starved(void)
 
 static enum ptedge_status attempt_threads(void)
 {
-    return with_decoder(decode_on_threads, 1, PTEDGE_DEFAULT_CACHE_SIZE);
+    return with_decoder(decode_on_threads, 1, UNPOOLED_CACHE_SIZE);
 }
 
 static enum ptedge_status attempt_flow(void)

@@ -67,7 +67,7 @@ static void test_raw_traces(void **state)
         struct packing packing = packing_generate(&all, DIALECT_ANY, dice_fork(&dice));
         struct counts edges = execution_edges(&all);
         ptedge_coverage *coverage =
-            ptedge_coverage_new(image, &packing.config, PTEDGE_DEFAULT_CACHE_SIZE);
+            ptedge_coverage_new(image, &packing.config, UNPOOLED_CACHE_SIZE);
         ptedge_flow *flow = ptedge_flow_new(image, &packing.config, PTEDGE_INSTRUCTIONS, SIZE_MAX);
         for (size_t size = 0; size <= packing.trace.bytes.count; size++) {
             struct execution proved = proved_by(all, &packing, size);
