@@ -5,6 +5,7 @@
 #include "libdecode/util/array.h"
 
 #include <err.h>
+#include <errno.h>
 
 #define NO_INDEX UINT32_MAX
 
@@ -18,6 +19,14 @@ static inline void *allocated(void *pointer)
     if (!pointer)
         out_of_memory();
     return pointer;
+}
+
+/* libelf and libdw fail for lack of memory as they do for damage, which is skipped. Clear errno
+ * before reading a file with them, and call this after. */
+static inline void check_library_memory(void)
+{
+    if (errno == ENOMEM)
+        out_of_memory();
 }
 
 static inline void *zeroed(size_t count, size_t size)

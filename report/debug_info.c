@@ -130,11 +130,14 @@ struct debug_info debug_info_read(const char *path, const char *debug_dir, struc
 {
     struct debug_info info = {.files = allocated(json_object()),
                               .session = open_session(debug_dir)};
+    errno = 0;
     Dwfl_Module *module = dwfl_report_elf(info.session->dwfl, path, path, -1, 0, true);
     dwfl_report_end(info.session->dwfl, NULL, NULL);
+    check_library_memory();
     if (!module)
         return info;
     read_symbols(module, binary);
+    check_library_memory();
 
     struct unit_reader reader = {.info = &info, .binary = binary};
     Dwarf *dwarf = dwfl_module_getdwarf(module, &reader.bias);
@@ -151,6 +154,7 @@ struct debug_info debug_info_read(const char *path, const char *debug_dir, struc
     }
     SORT(info.lines, compare_lines);
     SORT(info.functions, compare_addresses);
+    check_library_memory();
     return info;
 }
 

@@ -54,8 +54,11 @@ void module_load_raw(struct module *module, ptedge_image *image)
     struct pieces pieces = {0};
     while (image_next_address(image, &address) && address < last) {
         struct image_code code;
-        if (!image_find(image, any_space, address, &code))
+        if (!image_find(image, any_space, address, &code)) {
+            if (code.out_of_memory)
+                out_of_memory();
             break;
+        }
         if (code.size > last - address)
             code.size = last - address;
         if (cut_to_new(module->binary, &code) && code.traced && !code.location.module)

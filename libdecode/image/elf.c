@@ -1,6 +1,7 @@
 /* An ELF file's segments and identity. */
 #include "libdecode/image/store.h"
 
+#include <errno.h>
 #include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,10 +100,12 @@ static enum ptedge_status hash_code(int descriptor, uint64_t budget, struct imag
 static enum ptedge_status parse(int descriptor, uint64_t file_size, struct image_elf *elf)
 {
     elf_version(EV_CURRENT);
+    errno = 0;
     Elf *handle = elf_begin(descriptor, ELF_C_READ, NULL);
-    if (!handle)
-        return PTEDGE_ERROR_FORMAT;
-    enum ptedge_status status = read_headers(handle, file_size, elf);
+    enum ptedge_status status = handle ? read_headers(handle, file_size, elf) : PTEDGE_ERROR_FORMAT;
+    /* libelf fails for lack of memory as it does for damage. */
+    if (errno == ENOMEM)
+        status = PTEDGE_ERROR_MEMORY;
     elf_end(handle);
     if (status != PTEDGE_OK)
         return status;

@@ -271,6 +271,7 @@ static struct binary *read_elf(Elf *elf, int descriptor, uint64_t file_size)
         read_program_headers(&reader);
         read_contents(&reader, &header);
     }
+    check_library_memory();
     ARRAY_FREE(reader.loads);
     if (binary->segments.count)
         return binary;
@@ -286,6 +287,7 @@ struct binary *binary_from_file(const char *path)
         return NULL;
     elf_version(EV_CURRENT);
     bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+    errno = 0;
     return read_elf(regular ? elf_begin(descriptor, ELF_C_READ, NULL) : NULL, descriptor,
                     regular ? (uint64_t)status.st_size : 0);
 }
@@ -293,5 +295,6 @@ struct binary *binary_from_file(const char *path)
 struct binary *binary_from_memory(char *bytes, size_t size)
 {
     elf_version(EV_CURRENT);
+    errno = 0;
     return read_elf(elf_memory(bytes, size), -1, size);
 }

@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.sh"
 
 within_kib() (
-    ulimit -v "$1" -t 60
+    ulimit -v "$1" -t 60 -c 0
     exec "$PTEDGE" "${@:2}"
 )
 
@@ -22,7 +22,8 @@ for command in edges map "flow --stat --quiet" dump cover; do
         status=0
         within_kib $((least + extra)) "${words[@]}" >stdout.txt 2>stderr.txt || status=$?
         ((status)) || break
-        if ((status != 1)) || ! grep -qi 'memory' stderr.txt; then
+        # The C library may have DWARF, and libdw asserts that it can grow its tables for that.
+        if ! grep -q dynamicsizehash stderr.txt && { ((status != 1)) || ! grep -qi memory stderr.txt; }; then
             fail "$command with $extra KiB ended with $status: $(cat stderr.txt)"
         fi
         ((++refusals, extra < 1 << 18)) || fail "$command needs over 256 MiB"
