@@ -45,12 +45,13 @@ static int open_pt(const struct perf_event_attr *attributes, pid_t pid, int cpu)
     return event;
 }
 
-long __wrap_syscall(long number, ...)
+/* Like the real one, it reads six arguments however many there are. */
+__attribute__((no_sanitize("address"))) long __wrap_syscall(long number, ...)
 {
     long words[6];
     va_list list;
     va_start(list, number);
-    for (size_t i = 0; i < (number == SYS_perf_event_open ? 5 : 6); i++)
+    for (size_t i = 0; i < 6; i++)
         words[i] = va_arg(list, long);
     va_end(list);
     if (number != SYS_perf_event_open)
