@@ -15,7 +15,9 @@ static void check_round_trip(const struct ptedge_packet *packet, const uint8_t *
     memset(&again, 0, sizeof again);
     REQUIRE(packet_parse(bytes, size, 0, &item_bytes, &again) == PTEDGE_OK);
     REQUIRE(again.type == packet->type && again.size == size);
-    REQUIRE(memcmp((const uint8_t *)&again + PAYLOAD_OFFSET,
+    /* An OVF has no fields, but under SKD007 it starts out as a CYC. */
+    REQUIRE(packet->type == PTEDGE_PACKET_OVF ||
+            memcmp((const uint8_t *)&again + PAYLOAD_OFFSET,
                    (const uint8_t *)packet + PAYLOAD_OFFSET, sizeof again - PAYLOAD_OFFSET) == 0);
 
     uint8_t *cut = memcpy(malloc(size), bytes, size);

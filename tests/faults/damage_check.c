@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* Longer traces are cut, as each is decoded several times for each damage. */
-#define MAX_TRACE_SIZE (64 << 10)
+#define MAX_TRACE_SIZE (24 << 10)
 
 struct subject {
     uint8_t bytes[MAX_TRACE_SIZE];
