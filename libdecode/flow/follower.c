@@ -270,6 +270,16 @@ static void start_at(struct follower *follower, uint64_t address)
     walk_event(&follower->walk, &start);
 }
 
+/* Whether or not a TIP was deferred, the flow went there, so missing code is still reported. */
+static void note_missing_code(struct follower *follower, uint64_t address)
+{
+    struct image_code code;
+
+    follower->now.met_missing_code =
+        !image_find(follower->image, follower->now.space, address, &code);
+    follower->now.fault_address = address;
+}
+
 /* Takes the position from the current event if it gives one, or says that tracing is off. */
 static bool find_position(struct follower *follower)
 {
@@ -277,6 +287,15 @@ static bool find_position(struct follower *follower)
     enum ptedge_event_type type = event->type;
     bool is_on = follower->events.cursor.builder.state.enabled;
 
+    /* A PTW is written after all the TIPs that were deferred before it. */
+    if (type == PTEDGE_EVENT_TNT || type == PTEDGE_EVENT_PTWRITE)
+        follower->now.dropped_bits = type == PTEDGE_EVENT_TNT;
+    bool may_be_past = follower->now.dropped_bits && !follower->events.config.no_deferred_tips;
+
+    if (type == PTEDGE_EVENT_TIP && event->has_to && may_be_past) {
+        note_missing_code(follower, event->to);
+        return false;
+    }
     if (type == PTEDGE_EVENT_TIP && event->has_to) {
         start_at(follower, event->to);
         follower->now.has_anchor = true;
@@ -310,6 +329,12 @@ static void seek_position(struct follower *follower)
             return;
         }
         now->offset = now->later_offset = follower->event.offset;
+        now->event_failed = now->met_missing_code && follower->event.type <= PTEDGE_EVENT_TIP;
+        now->met_missing_code = false;
+        if (now->event_failed) {
+            now->status = PTEDGE_ERROR_NO_CODE;
+            return;
+        }
         now->is_lost = !find_position(follower);
         now->resynced_at_event = now->holds_event;
         if (now->is_lost) {
@@ -317,7 +342,7 @@ static void seek_position(struct follower *follower)
             follower_switch(follower);
             now->reports_event = follower->event.type == PTEDGE_EVENT_PTWRITE;
         }
-    } while (now->is_lost && !now->reports_event);
+    } while (now->is_lost && !now->reports_event && !now->met_missing_code);
 }
 
 /* Whether that holds for a TNT or TIP that comes next. */
@@ -397,6 +422,7 @@ enum ptedge_status follower_resync(struct follower *follower)
     walk->trail.marks.count -= now->has_extra_mark;
     now->has_extra_mark = now->tick_due = now->is_placed = now->has_anchor = false;
     now->holds_event = now->reports_event = false;
+    now->dropped_bits = walk->state.bit_count || (now->is_lost && now->dropped_bits);
     now->ahead = 0;
     now->resume_address = now->since_anchor = 0;
     walk->state.no_return_compression = walk->config->no_return_compression;

@@ -30,6 +30,8 @@ struct follower_state {
     bool resynced_at_event; /* if the held event fails, another resync must go past it */
     bool is_placed;         /* it is known whether tracing is on */
     bool is_lost;           /* a resync is still looking for an address */
+    bool dropped_bits;      /* it has skipped TNT bits, which may belong after a deferred TIP */
+    bool met_missing_code;  /* the TIP that it skipped last led to none, at `fault_address` */
     bool tick_due;          /* once the walk has spent its bit */
     bool after_outcome;     /* the last item ended in a conditional branch or a return */
     bool speculative;

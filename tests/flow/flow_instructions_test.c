@@ -205,7 +205,9 @@ static void a_resync_goes_on_at_the_next_address(void **state)
 
 #define INTO_NOTHING "psb psbend mode64 pge:5000 tnt:Y "
     (void)state;
-    assert_string_equal(flow_of(&setup, INTO_NOTHING "tip:1008 pgd"),
+    assert_string_equal(flow_of(&setup, INTO_NOTHING "ptw:7 tip:1008 pgd"),
+                        "on>5000 " NO_CODE " ptwrite(7,4) 1008,1009 off");
+    assert_string_equal(flow_of(&setup, "psb psbend mode64 pge:5000 tip:1008 pgd"),
                         "on>5000 " NO_CODE " 1008,1009 off");
     assert_string_equal(flow_of(&setup, INTO_NOTHING "pgd pge:1008 pgd"),
                         "on>5000 " NO_CODE " off on>1008 1008,1009 off");
@@ -219,6 +221,24 @@ static void a_resync_goes_on_at_the_next_address(void **state)
                         "[no ip] off on>1008 1008,1009 off");
     assert_string_equal(flow_of(&setup, START "byte:2 byte:1 tip:1008"),
                         "on>1000 [unknown opcode] [unknown opcode]");
+}
+
+/* Bits before a deferred TIP may be those of branches after it, which would then take later bits.
+ */
+static void a_resync_trusts_no_tip_that_may_be_deferred(void **state)
+{
+    struct setup setup = {.code = BRANCHES, .resyncs = true};
+
+    (void)state;
+    assert_string_equal(flow_of(&setup, INTO_NOTHING "tip:1006 tnt:N pgd pge:1008 pgd"),
+                        "on>5000 " NO_CODE " off on>1008 1008,1009 off");
+    assert_string_equal(flow_of(&setup, INTO_NOTHING "tip:5100 tip:1006 tnt:N fup:1009 pgd"),
+                        "on>5000 " NO_CODE " " NO_CODE " async_off@1009");
+    assert_string_equal(flow_of(&setup, START "tnt:YY tip:5000 tip:1006 tnt:N pgd"),
+                        "on>1000 1000 1003 " NO_CODE " off");
+    setup.config.no_deferred_tips = true;
+    assert_string_equal(flow_of(&setup, INTO_NOTHING "tip:1006 tnt:N pgd"),
+                        "on>5000 " NO_CODE " 1006 1008,1009 off");
 }
 
 static void the_state_tells_where_the_flow_is(void **state)
@@ -268,6 +288,7 @@ int main(void)
         cmocka_unit_test(overflows_leave_gaps),
         cmocka_unit_test(faults_end_the_flow),
         cmocka_unit_test(a_resync_goes_on_at_the_next_address),
+        cmocka_unit_test(a_resync_trusts_no_tip_that_may_be_deferred),
         cmocka_unit_test(the_state_tells_where_the_flow_is),
     };
 

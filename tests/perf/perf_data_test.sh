@@ -100,7 +100,7 @@ expect_decoded "--elf, by build-id" t.data "5001>5004 7000>7003" '' --elf c --el
 # A CPU may have deferred this TIP, in which case the bits after it belong elsewhere.
 returns="mmap 7000 $PWD/a; $begin; pge 5000; tnt !; tip 7000; tnt .; pgd; pge 7000; tnt !; pgd; chunk"
 write r.data "file; $returns"
-expect_equal "after missing code" "7000>7003" "$("$PTEDGE" edges r.data | short_edges)"
+expect_decoded "after missing code" r.data "7000>7003" gaps
 write r.data "cpuid ptedge-emulator; file; $returns"
 expect_decoded "after missing code, emulated" r.data "7000>7002 7000>7003" gaps
 

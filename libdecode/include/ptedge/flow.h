@@ -79,7 +79,8 @@ PTEDGE_API enum ptedge_status ptedge_flow_sync(ptedge_flow *flow, enum ptedge_sy
  * repeat until a sync or resync. */
 PTEDGE_API enum ptedge_status ptedge_flow_next(ptedge_flow *flow, struct ptedge_item *item);
 
-/* After an error, goes on at the next address in the trace, which is sooner than the next PSB. If
+/* After an error, goes on at the next address that surely gives the position, which is often sooner
+ * than the next PSB. A TIP that follows skipped TNT bits does so only with `no_deferred_tips`. If
  * tracing is off there, the next item is a DISABLED event. Fails if the packets themselves are
  * damaged, and then only a sync helps. */
 PTEDGE_API enum ptedge_status ptedge_flow_resync(ptedge_flow *flow);
