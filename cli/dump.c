@@ -138,7 +138,7 @@ int command_dump(int argc, char **argv)
     if (arguments.flags & (DUMP_TIME | DUMP_CALIBRATION) || arguments.decode.sideband.count)
         arguments.flags |= DUMP_TRACK_TIME;
     if (arguments.decode.cpu_is_unknown)
-        dump_fault(0, "failed to determine errata", PTEDGE_ERROR_CPU);
+        dump_fault(0, "failed to determine errata", "unknown cpu");
 
     struct trace_parts *parts = trace_parts_open(&arguments.decode, arguments.trace);
     struct sideband *sideband = parts ? sideband_open(&arguments.decode) : NULL;

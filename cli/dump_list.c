@@ -8,6 +8,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#define NO_TIME "no timing information"
+
 /* What a decoding error makes unknown. */
 struct tracking {
     struct trace_clock clock;
@@ -26,10 +28,20 @@ struct listing {
     struct tracking tracking;
 };
 
-void dump_fault(uint64_t offset, const char *what, enum ptedge_status status)
+void dump_fault(uint64_t offset, const char *what, const char *why)
 {
-    if (status != PTEDGE_OK)
-        printf("[%" PRIx64 ": %s: %s]\n", offset, what, ptedge_status_text(status));
+    printf("[%" PRIx64 ": %s: %s]\n", offset, what, why);
+}
+
+static void check_clock(const struct listing *listing, const char *what, enum clock_fault fault)
+{
+    static const char *const texts[] = {[CLOCK_UNCONFIGURED] = "bad configuration",
+                                        [CLOCK_UNCALIBRATED] = "no calibration",
+                                        [CLOCK_STRAY_TMA] = "unexpected packet context",
+                                        [CLOCK_ZERO_CBR] = "unknown packet"};
+
+    if (fault != CLOCK_FINE)
+        dump_fault(listing->offset, what, texts[fault]);
 }
 
 static bool concerns_time(enum ptedge_packet_type type)
@@ -38,9 +50,9 @@ static bool concerns_time(enum ptedge_packet_type type)
 }
 
 static void note_unavailable(struct listing *listing, const char *label, const char *what,
-                             enum ptedge_status status)
+                             const char *why)
 {
-    dump_fault(listing->offset, what, status);
+    dump_fault(listing->offset, what, why);
     packet_note(&listing->text, label, "<unavailable>");
 }
 
@@ -55,7 +67,8 @@ static void note_last_ip(struct listing *listing)
     } else if (tracking->has_ip) {
         packet_note(&listing->text, "ip", "<suppressed>");
     } else {
-        note_unavailable(listing, "ip", "error tracking last-ip", PTEDGE_ERROR_NO_IP);
+        note_unavailable(listing, "ip", "error tracking last-ip",
+                         ptedge_status_text(PTEDGE_ERROR_NO_IP));
     }
 }
 
@@ -64,7 +77,7 @@ static void note_time(struct listing *listing)
     uint64_t now = listing->tracking.clock.tsc, before = listing->tracking.shown_tsc;
 
     if (!listing->tracking.clock.has_tsc && !(listing->flags & DUMP_NO_WALL_CLOCK)) {
-        note_unavailable(listing, "tsc", "error printing time", PTEDGE_ERROR_NO_TIME);
+        note_unavailable(listing, "tsc", "error printing time", NO_TIME);
         return;
     }
     if (!(listing->flags & DUMP_TIME_DELTA))
@@ -82,7 +95,7 @@ static void note_calibration(struct listing *listing)
     double rate = (double)calibration->rate / (1 << CLOCK_RATE_SHIFT);
 
     if (!calibration->has_rate) {
-        note_unavailable(listing, "fcr", "error printing time", PTEDGE_ERROR_NO_TIME);
+        note_unavailable(listing, "fcr", "error printing time", NO_TIME);
         return;
     }
     if (listing->flags & DUMP_TIME_DELTA)
@@ -100,12 +113,11 @@ static void track_time(struct listing *listing)
 
     if (!(listing->flags & DUMP_NO_CALIBRATION)) {
         if (type == PTEDGE_PACKET_CYC && !clock->calibration.has_rate)
-            dump_fault(listing->offset, "calibration error", PTEDGE_ERROR_NO_TIME);
-        dump_fault(listing->offset, "error calibrating time",
-                   clock_calibrate(clock, &listing->config, packet));
+            dump_fault(listing->offset, "calibration error", NO_TIME);
+        check_clock(listing, "error calibrating time",
+                    clock_calibrate(clock, &listing->config, packet));
     }
-    dump_fault(listing->offset, "error updating time",
-               clock_advance(clock, &listing->config, packet));
+    check_clock(listing, "error updating time", clock_advance(clock, &listing->config, packet));
     if (!concerns_time(type))
         return;
     if (listing->flags & DUMP_CALIBRATION && type != PTEDGE_PACKET_TMA && type != PTEDGE_PACKET_CYC)
@@ -179,7 +191,7 @@ bool dump_list(struct trace_parts *parts, const struct trace_part *part, struct 
             list_packet(&listing, part->bytes + listing.offset);
             found = true;
         } else if (status != PTEDGE_END) {
-            dump_fault(listing.offset, "error decoding packet", status);
+            dump_fault(listing.offset, "error decoding packet", ptedge_status_text(status));
             listing.tracking = (struct tracking){0};
             status = ptedge_packets_sync(packets, PTEDGE_SYNC_FORWARD, 0);
         }

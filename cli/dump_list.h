@@ -25,7 +25,7 @@ enum dump_flag {
 };
 
 /* Prints a fault among the packets. */
-void dump_fault(uint64_t offset, const char *what, enum ptedge_status status);
+void dump_fault(uint64_t offset, const char *what, const char *why);
 
 /* Lists the current part of `parts`. False if no packet was found. */
 bool dump_list(struct trace_parts *parts, const struct trace_part *part, struct sideband *sideband,

@@ -76,7 +76,7 @@ static const struct argp_option option_list[] = {
     {"stat:blocks", KEY_FLAG | FLOW_STATISTICS | FLOW_COUNT_BLOCKS, 0, 0, "Count blocks", 0},
     {0, 0, 0, 0, "Decoding:", 5},
     {"resync-on-error", KEY_FLAG | FLOW_RESYNC, 0, 0,
-     "After a fault, go on at the next address, not the next PSB", 0},
+     "After a fault, go on at the next sure address, not the next PSB", 0},
     {"block-decoder", KEY_BLOCK_DECODER, 0, 0, "Heed the --block options (the default)", 0},
     {"block:show-blocks", KEY_FLAG | FLOW_SHOW_BLOCKS, 0, 0, "Mark where blocks begin", 0},
     {"block:end-on-call", KEY_FLAG | FLOW_END_ON_CALL, 0, 0, "End blocks at direct calls", 0},
@@ -297,7 +297,7 @@ int command_flow(int argc, char **argv)
     for (size_t i = 0; arguments.flags & FLOW_VERBOSE && i < arguments.decode.image.elf_count; i++)
         list_segments(arguments.decode.image.elves[i].path);
     if (arguments.decode.cpu_is_unknown)
-        printf("[0, 0: config error: %s]\n", ptedge_status_text(PTEDGE_ERROR_CPU));
+        puts("[0, 0: config error: unknown cpu]");
 
     struct trace_parts *parts = trace_parts_open(&arguments.decode, arguments.trace);
     struct sideband *sideband = parts ? sideband_open(&arguments.decode) : NULL;

@@ -40,10 +40,12 @@ static void report(const struct channel *channel, const char *severity, const ch
     printf("[%s:%016zx sideband %s: %s]\n", channel->input.path, channel->offset, severity, text);
 }
 
+/* Options give a sideband file's format, so they are to blame where it does not fit. */
 static void report_error(const struct channel *channel, enum ptedge_status status)
 {
     if (status != PTEDGE_OK)
-        report(channel, "error", ptedge_status_text(status));
+        report(channel, "error",
+               status == PTEDGE_ERROR_FORMAT ? "bad configuration" : ptedge_status_text(status));
 }
 
 static void report_loss(const struct sideband *sideband, const struct channel *channel,
@@ -64,7 +66,7 @@ static enum ptedge_status parse(const struct decode_options *options, struct cha
             continue;
         sample_type = config->sample_type;
         if (!(sample_type & PERF_SAMPLE_IDENTIFIER))
-            return PTEDGE_ERROR_CONFIG;
+            return PTEDGE_ERROR_FORMAT;
         break;
     }
     enum ptedge_status status = perf_record_parse(bytes, sample_type, &channel->record);
@@ -82,7 +84,7 @@ static enum ptedge_status place_in_time(struct channel *channel)
     if (!(channel->record.sample.type & PERF_SAMPLE_TIME))
         return PTEDGE_OK;
     if (channel->record.sample.time && !clock.multiplier)
-        return PTEDGE_ERROR_CONFIG;
+        return PTEDGE_ERROR_FORMAT;
     if (__builtin_sub_overflow(perf_clock_tsc(&clock, channel->record.sample.time), earlier,
                                &channel->tsc))
         channel->tsc = earlier < 0 ? UINT64_MAX : 0;
@@ -204,7 +206,7 @@ static void apply_to_cpu(struct sideband *sideband, struct channel *channel)
         if (record->sample.type & PERF_SAMPLE_TID)
             plan_switch(channel, sideband_process_find(&sideband->processes, record->sample.pid));
         else if (type == PERF_RECORD_SWITCH)
-            report_error(channel, PTEDGE_ERROR_CONFIG);
+            report_error(channel, PTEDGE_ERROR_FORMAT);
     }
 }
 

@@ -75,7 +75,7 @@ enum ptedge_status sideband_process_map(struct sideband_processes *processes,
 
     if (strcmp(path, "[vdso]") == 0) {
         if (process->vdso == PEVENT_PATHS || !(path = settings->paths[process->vdso]))
-            return PTEDGE_ERROR_CONFIG;
+            return PTEDGE_ERROR_FORMAT;
     } else if (*path == '[' || strcmp(path, "//anon") == 0 || strstr(path, " (deleted)")) {
         return PTEDGE_ERROR_NO_CODE;
     } else if (sysroot) {

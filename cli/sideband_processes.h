@@ -30,7 +30,8 @@ uint32_t sideband_process_find(struct sideband_processes *processes, uint32_t pi
 uint32_t sideband_process_start(struct sideband_processes *processes, uint32_t pid,
                                 uint32_t parent);
 
-/* Adds the code of an MMAP or MMAP2 record. PTEDGE_ERROR_NO_CODE means that it is in no file. */
+/* Adds the code of an MMAP or MMAP2 record. PTEDGE_ERROR_NO_CODE means that it is in no file, and
+ * PTEDGE_ERROR_FORMAT that no option names the vdso's. */
 enum ptedge_status sideband_process_map(struct sideband_processes *processes,
                                         const struct pevent_settings *settings,
                                         const struct perf_record *record);

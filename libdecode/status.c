@@ -22,10 +22,6 @@ static const char *const texts[] = {
     [PTEDGE_ERROR_STATUS_UPDATE] = "bad status update",
     [PTEDGE_ERROR_NOT_ENABLED] = "expected tracing enabled event",
     [PTEDGE_ERROR_ENDLESS_LOOP] = "endless loop without trace",
-    [PTEDGE_ERROR_NO_TIME] = "no timing information",
-    [PTEDGE_ERROR_NO_CALIBRATION] = "no calibration",
-    [PTEDGE_ERROR_CONFIG] = "bad configuration",
-    [PTEDGE_ERROR_CPU] = "unknown cpu",
 };
 
 const char *ptedge_status_text(enum ptedge_status status)

@@ -62,10 +62,10 @@ static bool looks_like_skl168(const struct clock_calibration *calibration,
            (calibration->rate * with_lost_cycles) >> CLOCK_RATE_SHIFT < ticks;
 }
 
-static enum ptedge_status calibrate_by_mtc(struct clock_calibration *calibration,
-                                           const struct ptedge_config *config, uint32_t crystal)
+static enum clock_fault calibrate_by_mtc(struct clock_calibration *calibration,
+                                         const struct ptedge_config *config, uint32_t crystal)
 {
-    enum ptedge_status status = PTEDGE_OK;
+    enum clock_fault fault = CLOCK_FINE;
     bool doubted = calibration->doubts_cycles;
     uint64_t ticks;
 
@@ -73,34 +73,34 @@ static enum ptedge_status calibrate_by_mtc(struct clock_calibration *calibration
     if (calibration->has_crystal) {
         /* With no CYC yet, the period to be measured goes on. */
         if (!calibration->cycles_since_mtc)
-            return PTEDGE_OK;
+            return CLOCK_FINE;
         if (!ticks_between(config, calibration->crystal, crystal, &ticks))
-            status = PTEDGE_ERROR_CONFIG;
+            fault = CLOCK_UNCONFIGURED;
         else if (!doubted || !looks_like_skl168(calibration, config, crystal, ticks))
             set_rate(calibration, ticks, calibration->cycles_since_mtc);
     }
     calibration->crystal = crystal;
     calibration->has_crystal = true;
     calibration->cycles_since_mtc = 0;
-    return status;
+    return fault;
 }
 
-static enum ptedge_status calibrate_by_cbr(struct trace_clock *clock,
-                                           const struct ptedge_config *config, uint64_t ratio)
+static enum clock_fault calibrate_by_cbr(struct trace_clock *clock,
+                                         const struct ptedge_config *config, uint64_t ratio)
 {
     /* Outside a PSB+, it says that the frequency has changed. */
     if (!clock->in_header)
         clock->calibration = (struct clock_calibration){0};
     if (!config->nominal_frequency)
-        return PTEDGE_OK;
+        return CLOCK_FINE;
     if (!ratio)
-        return PTEDGE_ERROR_PACKET;
+        return CLOCK_ZERO_CBR;
     set_rate(&clock->calibration, config->nominal_frequency, ratio);
-    return PTEDGE_OK;
+    return CLOCK_FINE;
 }
 
-enum ptedge_status clock_calibrate(struct trace_clock *clock, const struct ptedge_config *config,
-                                   const struct ptedge_packet *packet)
+enum clock_fault clock_calibrate(struct trace_clock *clock, const struct ptedge_config *config,
+                                 const struct ptedge_packet *packet)
 {
     struct clock_calibration *calibration = &clock->calibration;
 
@@ -128,7 +128,7 @@ enum ptedge_status clock_calibrate(struct trace_clock *clock, const struct ptedg
     default:
         break;
     }
-    return PTEDGE_OK;
+    return CLOCK_FINE;
 }
 
 static void advance_to_tsc(struct trace_clock *clock, uint64_t tsc)
@@ -140,18 +140,17 @@ static void advance_to_tsc(struct trace_clock *clock, uint64_t tsc)
     clock->has_tma = clock->has_crystal = false;
 }
 
-static enum ptedge_status align_by_tma(struct trace_clock *clock,
-                                       const struct ptedge_config *config,
-                                       const struct ptedge_packet *packet)
+static enum clock_fault align_by_tma(struct trace_clock *clock, const struct ptedge_config *config,
+                                     const struct ptedge_packet *packet)
 {
     if (!clock->has_tsc || clock->has_tma)
-        return PTEDGE_ERROR_CONTEXT;
+        return CLOCK_STRAY_TMA;
     clock->has_tma = true;
     clock->tick_tsc -= packet->tma.fast_counter;
     clock->since_tick += packet->tma.fast_counter;
     clock->crystal = clock->crystal_at_cyc = packet->tma.ctc & crystal_mask(config);
     clock->has_crystal = crystal_mask(config) <= TMA_MASK;
-    return PTEDGE_OK;
+    return CLOCK_FINE;
 }
 
 /* A slow MTC has higher bits than TMA gave. The latest count that fits both is the best guess. */
@@ -160,8 +159,8 @@ static uint32_t complete_tma(uint32_t tma, uint32_t mtc)
     return mtc - ((mtc - tma) & TMA_MASK);
 }
 
-static enum ptedge_status advance_by_mtc(struct trace_clock *clock,
-                                         const struct ptedge_config *config, uint32_t crystal)
+static enum clock_fault advance_by_mtc(struct trace_clock *clock,
+                                       const struct ptedge_config *config, uint32_t crystal)
 {
     bool has_start = clock->has_crystal || clock->has_tma;
     uint32_t start = clock->has_crystal ? clock->crystal : complete_tma(clock->crystal, crystal);
@@ -169,55 +168,55 @@ static enum ptedge_status advance_by_mtc(struct trace_clock *clock,
 
     /* Between TSC and TMA, an MTC cannot be placed; the next one makes up for it. */
     if (clock->has_tsc && !clock->has_tma)
-        return PTEDGE_OK;
+        return CLOCK_FINE;
     if (clock->since_tick || clock->lost_cyc || !clock->has_crystal)
         clock->crystal_at_cyc = crystal;
     clock->crystal = crystal;
     clock->has_crystal = true;
     clock->since_tick = clock->lost_cyc = 0;
     if (!has_start)
-        return PTEDGE_OK;
+        return CLOCK_FINE;
     if (!ticks_between(config, start, crystal, &ticks)) {
         clock->lost_mtc++;
-        return PTEDGE_ERROR_CONFIG;
+        return CLOCK_UNCONFIGURED;
     }
     clock->tsc = clock->tick_tsc += ticks;
-    return PTEDGE_OK;
+    return CLOCK_FINE;
 }
 
-static enum ptedge_status advance_by_cyc(struct trace_clock *clock,
-                                         const struct ptedge_config *config, uint64_t cycles)
+static enum clock_fault advance_by_cyc(struct trace_clock *clock,
+                                       const struct ptedge_config *config, uint64_t cycles)
 {
     uint64_t rate = clock->calibration.rate, ticks;
 
     if (!rate) {
         clock->lost_cyc++;
-        return PTEDGE_ERROR_NO_CALIBRATION;
+        return CLOCK_UNCALIBRATED;
     }
     /* Cycles from before the last MTC are in the time already. */
     if (!clock->since_tick && clock->crystal != clock->crystal_at_cyc) {
         if (!ticks_between(config, clock->crystal_at_cyc, clock->crystal, &ticks))
-            return PTEDGE_ERROR_CONFIG;
+            return CLOCK_UNCONFIGURED;
         uint64_t counted = (ticks << CLOCK_RATE_SHIFT) / rate;
         cycles -= counted < cycles ? counted : cycles;
     }
     clock->since_tick += (cycles * rate) >> CLOCK_RATE_SHIFT;
     clock->tsc = clock->tick_tsc + clock->since_tick;
-    return PTEDGE_OK;
+    return CLOCK_FINE;
 }
 
-enum ptedge_status clock_advance(struct trace_clock *clock, const struct ptedge_config *config,
-                                 const struct ptedge_packet *packet)
+enum clock_fault clock_advance(struct trace_clock *clock, const struct ptedge_config *config,
+                               const struct ptedge_packet *packet)
 {
     switch (packet->type) {
     case PTEDGE_PACKET_PSB:
     case PTEDGE_PACKET_PSBEND:
     case PTEDGE_PACKET_OVF:
         clock->in_header = packet->type == PTEDGE_PACKET_PSB;
-        return PTEDGE_OK;
+        return CLOCK_FINE;
     case PTEDGE_PACKET_TSC:
         advance_to_tsc(clock, packet->value);
-        return PTEDGE_OK;
+        return CLOCK_FINE;
     case PTEDGE_PACKET_TMA:
         return align_by_tma(clock, config, packet);
     case PTEDGE_PACKET_MTC:
@@ -226,19 +225,17 @@ enum ptedge_status clock_advance(struct trace_clock *clock, const struct ptedge_
         return advance_by_cyc(clock, config, packet->value);
     case PTEDGE_PACKET_CBR:
         if (!packet->value)
-            return PTEDGE_ERROR_PACKET;
+            return CLOCK_ZERO_CBR;
         clock->core_ratio = (uint8_t)packet->value;
-        return PTEDGE_OK;
+        return CLOCK_FINE;
     default:
-        return PTEDGE_OK;
+        return CLOCK_FINE;
     }
 }
 
-enum ptedge_status clock_update(struct trace_clock *clock, const struct ptedge_config *config,
-                                const struct ptedge_packet *packet)
+void clock_update(struct trace_clock *clock, const struct ptedge_config *config,
+                  const struct ptedge_packet *packet)
 {
-    enum ptedge_status calibrated = clock_calibrate(clock, config, packet);
-    enum ptedge_status advanced = clock_advance(clock, config, packet);
-
-    return advanced != PTEDGE_OK ? advanced : calibrated;
+    clock_calibrate(clock, config, packet);
+    clock_advance(clock, config, packet);
 }

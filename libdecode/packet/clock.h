@@ -35,16 +35,24 @@ struct trace_clock {
     struct clock_calibration calibration;
 };
 
-/* Takes any packet. An error means that the packet was of no use; the clock stays valid.
- * PTEDGE_ERROR_CONFIG and PTEDGE_ERROR_NO_CALIBRATION blame the configuration, not the trace. */
-enum ptedge_status clock_update(struct trace_clock *clock, const struct ptedge_config *config,
-                                const struct ptedge_packet *packet);
+/* Why a packet was of no use. The clock stays valid. */
+enum clock_fault {
+    CLOCK_FINE,
+    CLOCK_UNCONFIGURED, /* the configuration lacks the crystal's ratio */
+    CLOCK_UNCALIBRATED, /* cycles cannot be turned into time yet */
+    CLOCK_STRAY_TMA,
+    CLOCK_ZERO_CBR,
+};
+
+/* Takes any packet. */
+void clock_update(struct trace_clock *clock, const struct ptedge_config *config,
+                  const struct ptedge_packet *packet);
 
 /* The two halves of clock_update, in order, for a caller that reports on each or skips the first.
  */
-enum ptedge_status clock_calibrate(struct trace_clock *clock, const struct ptedge_config *config,
-                                   const struct ptedge_packet *packet);
-enum ptedge_status clock_advance(struct trace_clock *clock, const struct ptedge_config *config,
+enum clock_fault clock_calibrate(struct trace_clock *clock, const struct ptedge_config *config,
                                  const struct ptedge_packet *packet);
+enum clock_fault clock_advance(struct trace_clock *clock, const struct ptedge_config *config,
+                               const struct ptedge_packet *packet);
 
 #endif
