@@ -32,11 +32,16 @@ static void read_build_id(Elf *handle, const GElf_Phdr *header, struct image_elf
 
 static void add_segment(struct image_elf *elf, const GElf_Phdr *header, uint64_t file_size)
 {
+    bool is_blank = header->p_memsz && !header->p_filesz;
+    bool is_for_unpacking = header->p_flags & PF_W;
+
     if (header->p_vaddr < elf->lowest_address)
         elf->lowest_address = header->p_vaddr;
-    if (!header->p_filesz || header->p_offset >= file_size)
+    uint64_t rest = header->p_offset < file_size ? file_size - header->p_offset : 0;
+    if (header->p_flags & PF_X && (header->p_filesz > rest || (is_blank && !is_for_unpacking)))
+        elf->lacks_code = true;
+    if (!header->p_filesz || !rest)
         return;
-    uint64_t rest = file_size - header->p_offset;
     elf->segments[elf->segment_count++] =
         (struct image_segment){.offset = header->p_offset,
                                .size = header->p_filesz < rest ? header->p_filesz : rest,
@@ -143,4 +148,9 @@ const struct image_segment *image_module_segments(const struct ptedge_module *mo
     const struct image_elf *elf = (const struct image_elf *)module;
     *count = elf->segment_count;
     return elf->segments;
+}
+
+bool image_module_lacks_code(const struct ptedge_module *module)
+{
+    return ((const struct image_elf *)module)->lacks_code;
 }

@@ -18,6 +18,7 @@ struct image_elf {
     size_t segment_count;
     uint64_t lowest_address;
     uint8_t build_id[64];
+    bool lacks_code;
 };
 
 struct image_file {
@@ -77,5 +78,8 @@ enum ptedge_status image_file_parse_elf(struct image_file *file);
 
 const struct image_segment *image_module_segments(const struct ptedge_module *module,
                                                   size_t *count);
+
+/* Whether the file lacks some of its executable segments: it is cut short, or is a debug file. */
+bool image_module_lacks_code(const struct ptedge_module *module);
 
 #endif

@@ -1,4 +1,5 @@
 /* Finds the files that a recording names, and makes images of them. */
+#include "libdecode/image/store.h"
 #include "libdecode/perf/build_id.h"
 #include "libdecode/perf/file.h"
 
@@ -10,7 +11,8 @@
 struct search {
     struct perf_file *file;
     struct perf_binary *binary;
-    const struct ptedge_module *wrong; /* the first candidate with another build-id */
+    const struct ptedge_module *wrong;   /* the first candidate with another build-id */
+    const struct ptedge_module *partial; /* the first that fits, but lacks code */
     bool out_of_memory;
 };
 
@@ -79,10 +81,13 @@ static void try_path(struct search *search, const char *path)
     enum ptedge_status status = ptedge_image_module(search->file->base, path, &module);
     search->out_of_memory |= status == PTEDGE_ERROR_MEMORY;
     /* A file that is no ELF can be mapped too, and has no build-id. */
-    if (status == PTEDGE_OK ? !binary->build_id_size || has_build_id(module, binary)
-                            : status == PTEDGE_ERROR_FORMAT && !binary->build_id_size)
+    bool fits = status == PTEDGE_OK ? !binary->build_id_size || has_build_id(module, binary)
+                                    : status == PTEDGE_ERROR_FORMAT && !binary->build_id_size;
+    if (fits && module && image_module_lacks_code(module))
+        search->partial = search->partial ? search->partial : module;
+    else if (fits)
         search->out_of_memory |= !(binary->found = strdup(path));
-    else if (status == PTEDGE_OK && !search->wrong)
+    else if (module && !search->wrong)
         search->wrong = module;
 }
 
@@ -167,6 +172,13 @@ static bool find_binary(struct perf_file *file, const struct perf_mapping *mappi
     } else {
         try_recorded_path(&search);
         try_caches(&search);
+    }
+    if (!search.binary->found && search.partial) {
+        perf_say(file, PTEDGE_OK,
+                 "%s is cut short or is a debug file, so the code that it lacks is skipped; give "
+                 "the whole binary with --elf or --sysroot",
+                 search.partial->path);
+        search.out_of_memory |= !(search.binary->found = strdup(search.partial->path));
     }
     uint8_t byte; /* the user may have loaded its code by address */
     if (!search.binary->found && !search.out_of_memory &&
