@@ -33,5 +33,13 @@ TMPDIR=$PWD/temporary expect_exit 1 'File too large' within_kib 2 edges - < <(ca
 expect_equal "temporary files" "" "$(ls -A temporary)"
 
 cp -r out before
-expect_exit 1 'File too large' within_kib 2 record -o out/json --source emulated "$example" lines
+# The limit comes once the target runs, as it would also refuse the memory that holds the trace.
+# shellcheck disable=SC2016
+record_until_full() (
+    exec "$PTEDGE" record -o out/json --source emulated -- \
+        bash -c 'prlimit --pid "$0" --fsize=2048; for ((i = 0; i < $1; i++)); do :; done' $BASHPID "$1"
+)
+for rounds in 0 200; do
+    expect_exit 1 'cannot write out/json: File too large' record_until_full $rounds
+done
 diff -r before out || fail "a failed recording changed its folder"
