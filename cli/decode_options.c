@@ -125,7 +125,8 @@ static void set_path(struct decode_options *options, int which, const char *path
         if (!options->sideband.items[i].settings.paths[which])
             options->sideband.items[i].settings.paths[which] = path;
     options->settings.paths[which] = path;
-    options->image.sysroot = options->settings.paths[PEVENT_SYSROOT];
+    if (which == PEVENT_SYSROOT && options->follows_code)
+        image_options_set_sysroot(&options->image, path);
 }
 
 /* Processes that sideband files describe start from `kernel`; those of a perf.data from `image`. */

@@ -243,9 +243,8 @@ static bool conclude(const struct arguments *arguments, const struct flow_totals
     if (totals->suspects_errata && !arguments->decode.image.has_cpu)
         warnx("%s: such errors can be a CPU's errata; name its model, as in --cpu 6/158", trace);
     if (!totals->instructions && totals->errors) {
-        warnx("%s: no instruction could be decoded; a raw trace needs its code, from --elf, --raw "
-              "or --pages",
-              trace);
+        warnx("%s: no instruction could be decoded: %s", trace,
+              image_options_advice(&arguments->decode.image, totals->is_perf_data));
         return false;
     }
     if (!totals->instructions && !totals->events) {

@@ -214,6 +214,7 @@ void flow_list(struct flow_listing *listing, const struct trace_part *part)
     struct lister lister = {.listing = listing, .errata = part->config.errata};
     struct ptedge_config config = part->config;
 
+    listing->totals.is_perf_data = part->is_from_perf;
     /* One missing binary must not cost the flow in all others. */
     if (part->is_from_perf)
         listing->flags |= FLOW_RESYNC;

@@ -33,6 +33,7 @@ enum flow_flag {
 
 struct flow_totals {
     uint64_t instructions, blocks, events, errors, overflows, failed_checks;
+    bool is_perf_data;
     bool suspects_errata; /* an error is of a kind that they cause, and none is worked around */
 };
 

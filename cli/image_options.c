@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/numbers.h"
+#include "libdecode/image/store.h"
 
 #include <err.h>
 #include <stdlib.h>
@@ -93,6 +94,10 @@ void image_options_add_elf(struct image_options *options, const char *text)
                  status == PTEDGE_ERROR_ARGUMENT
                      ? "it runs past the end of memory; lower its base"
                      : "not an x86 ELF program or library; --raw loads other files");
+    const struct ptedge_module *module;
+    if (ptedge_image_module(options->image, elf.path, &module) == PTEDGE_OK &&
+        image_module_lacks_code(module))
+        warnx("%s lacks code: it is cut short or is a debug file; give the whole binary", elf.path);
     options->elves = allocated(reallocarray(options->elves, options->elf_count + 1, sizeof elf));
     options->elves[options->elf_count++] = elf;
     options->has_code = true;
@@ -108,7 +113,10 @@ void image_options_add_raw(struct image_options *options, const char *text)
     if (!base_text || !parse_address(base_text, &base) ||
         (from_text && !parse_number(from_text, &from)) ||
         (to_text && !parse_number(to_text, &to)) || to <= from)
-        errx(EXIT_USAGE, "--raw %s: expected FILE[:FROM[-TO]]:BASE, as in code.bin:0x1000", text);
+        errx(EXIT_USAGE,
+             "--raw %s: expected an existing FILE[:FROM[-TO]]:BASE, as in code.bin:0x1000 or "
+             "code.bin:0x40-0x80:0x1000",
+             text);
     check_loaded(ptedge_image_add_raw(options->image, path, from, to - from, base, NULL, 0), path,
                  "the range is empty or runs past the end of memory; check FROM and BASE");
     free(path);
@@ -119,11 +127,12 @@ void image_options_add_pages(struct image_options *options, const char *text)
 {
     char *prefix = allocated(strdup(text));
     char *suffix = strrchr(prefix, '.');
-    if (suffix && (strcmp(suffix, ".addr") == 0 || strcmp(suffix, ".dump") == 0))
+    /* A shell completes the name up to the dot. */
+    if (suffix && (!suffix[1] || strcmp(suffix, ".addr") == 0 || strcmp(suffix, ".dump") == 0))
         *suffix = '\0';
     enum ptedge_status status = ptedge_image_add_pages(options->image, prefix, NULL, 0);
     if (status == PTEDGE_ERROR_FILE)
-        err(EXIT_FAILURE, "cannot read %s.addr and %s.dump", prefix, prefix);
+        err(EXIT_FAILURE, "--pages %s: cannot read %s.addr and %s.dump", text, prefix, prefix);
     check_loaded(status, prefix,
                  "the page dump is cut short: .dump needs 4096 bytes for every 8 of .addr");
     free(prefix);
@@ -167,15 +176,33 @@ void image_options_set_cpu(struct image_options *options, const char *text)
                 fields[count] <= UINT16_MAX;
     free(copy);
     if (!valid || count < 2)
-        errx(EXIT_USAGE, "--cpu %s: expected FAMILY/MODEL[/STEPPING], as in 6/94", text);
+        errx(EXIT_USAGE, "--cpu %s: expected FAMILY/MODEL[/STEPPING], as in 6/94 or 6/0x5e", text);
     options->config.errata =
         ptedge_cpu_errata((unsigned)fields[0], (unsigned)fields[1], (unsigned)fields[2]);
+}
+
+void image_options_set_sysroot(struct image_options *options, const char *text)
+{
+    struct stat status;
+
+    if (*text && (stat(text, &status) != 0 || !S_ISDIR(status.st_mode)))
+        errx(EXIT_FAILURE, "--sysroot %s: no such directory", text);
+    options->sysroot = *text ? text : NULL;
+}
+
+const char *image_options_advice(const struct image_options *options, bool is_perf_data)
+{
+    if (is_perf_data)
+        return "check that its binaries are found; 'ptedge dump' shows its packets";
+    if (!options->has_code)
+        return "it is no perf.data, and a raw trace needs its code, from --elf, --raw or --pages";
+    return "check that it is Intel PT ('ptedge dump' shows its packets), and that its code is "
+           "loaded at the right address";
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct image_options *options = state->input;
-    struct stat status;
     uint64_t size;
     switch (key) {
     case ARGP_KEY_INIT:
@@ -191,9 +218,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         image_options_add_pages(options, text);
         return 0;
     case KEY_SYSROOT:
-        if (stat(text, &status) != 0 || !S_ISDIR(status.st_mode))
-            errx(EXIT_FAILURE, "--sysroot %s: no such directory", text);
-        options->sysroot = text;
+        image_options_set_sysroot(options, text);
         return 0;
     case KEY_FILTER:
         image_options_add_filter(options, text);

@@ -37,5 +37,9 @@ void image_options_add_raw(struct image_options *options, const char *text);
 void image_options_add_pages(struct image_options *options, const char *text);
 void image_options_add_filter(struct image_options *options, const char *text);
 void image_options_set_cpu(struct image_options *options, const char *text);
+void image_options_set_sysroot(struct image_options *options, const char *text);
+
+/* What to tell the user of a trace in which no code was followed. */
+const char *image_options_advice(const struct image_options *options, bool is_perf_data);
 
 #endif

@@ -3,6 +3,7 @@
 #include "cli/numbers.h"
 
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -25,8 +26,12 @@ int input_file_open(const char *path)
     }
     /* With --kcore, perf makes a folder. */
     int inner = openat(descriptor, "data", O_RDONLY | O_CLOEXEC);
-    if (inner < 0)
+    if (inner < 0 && errno == ENOTDIR)
         return descriptor;
+    if (inner < 0 && errno == ENOENT)
+        warnx("%s is a folder; name the files in it", path);
+    else if (inner < 0)
+        warn("cannot read %s/data", path);
     close(descriptor);
     return inner;
 }

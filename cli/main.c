@@ -36,7 +36,7 @@ static void print_usage(FILE *out)
 
 static int run_command(int argc, char **argv)
 {
-    static char title[32];
+    static char title[32], help[] = "--help";
 
     if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0) {
         print_usage(stdout);
@@ -50,6 +50,8 @@ static int run_command(int argc, char **argv)
         if (strcmp(argv[0], commands[i].name) == 0) {
             snprintf(title, sizeof title, "ptedge %s", commands[i].name);
             argv[0] = title;
+            if (argc == 2 && strcmp(argv[1], "-h") == 0)
+                argv[1] = help;
             return commands[i].run(argc, argv);
         }
     }

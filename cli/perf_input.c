@@ -132,6 +132,12 @@ bool perf_input_check_branches(const struct perf_input *input)
         warnx("%s: it traces the kernel too, whose code is skipped; give a copy of /proc/kcore "
               "with --elf, or record with intel_pt//u",
               input->name);
+    if (info->has_filters && input->config.errata & PTEDGE_SKL014 &&
+        input->config.filters[0].kind == PTEDGE_FILTER_OFF)
+        warnx("%s: its address filters are not read, and this CPU may not say where a direct "
+              "branch leaves them (SKL014), so some code outside them is included; give each "
+              "range with --filter",
+              input->name);
     return info->traces_branches;
 }
 

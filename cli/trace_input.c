@@ -125,6 +125,13 @@ static ptedge_coverage *decode_perf(struct trace_input *input, struct opened_tra
     return status == PTEDGE_OK ? input->perf_decoder : NULL;
 }
 
+/* Missing code only loses edges, but other code than what ran makes some up. */
+static bool suggests_wrong_code(enum ptedge_status status)
+{
+    return status == PTEDGE_ERROR_INSTRUCTION || status == PTEDGE_ERROR_MISMATCH ||
+           status == PTEDGE_ERROR_BAD_RETURN || status == PTEDGE_ERROR_RETURN_STACK;
+}
+
 static void warn_of_gaps(const char *name, const struct ptedge_summary *summary)
 {
     const struct ptedge_error *first = &summary->first_error;
@@ -139,19 +146,19 @@ static void warn_of_gaps(const char *name, const struct ptedge_summary *summary)
               ", losses: %" PRIu64 ", bytes skipped: %" PRIu64 ")%s",
               name, summary->errors, summary->overflows, summary->gaps, summary->lost_bytes,
               detail);
+    if (summary->errors && suggests_wrong_code(first->status))
+        warnx("%s: the trace does not fit the code, so edges may be wrong; check that this is the "
+              "code that ran, at the address that it had",
+              name);
 }
 
 static const char *why_empty(const struct trace_input *input, const struct ptedge_summary *summary)
 {
     if (!summary->bytes)
         return "it is empty";
-    if (!input->perf.file && !input->options->has_code)
-        return "it is no perf.data, and a raw trace needs its code, from --elf, --raw or --pages";
-    if (input->options->filter_count)
+    if (input->options->filter_count && (input->perf.file || input->options->has_code))
         return "check that --filter holds code that ran, and that this code is loaded";
-    return input->perf.file ? "check that its binaries are found; 'ptedge dump' shows its packets"
-                            : "check that it is Intel PT ('ptedge dump' shows its packets), and "
-                              "that its code is loaded at the right address";
+    return image_options_advice(input->options, input->perf.file != NULL);
 }
 
 static void forget_perf(struct trace_input *input)

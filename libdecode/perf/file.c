@@ -60,6 +60,7 @@ static void configure(struct perf_file *file, const struct perf_event_attr *even
     file->info.traces_branches =
         !(event->config & PERF_PT_EXPLICIT) || event->config & PERF_PT_BRANCH;
     file->info.traces_kernel = !event->exclude_kernel;
+    file->info.has_filters = pt->filter_size != 0;
     file->trace_has_time = event->config & pt->tsc_bit && file->clock.multiplier &&
                            event->sample_id_all && event->sample_type & PERF_SAMPLE_TIME;
 }

@@ -1,6 +1,7 @@
 /* The statements for a perf.data, in their order:
  *
- *   settings  timed, per-cpu, snapshots, no-branches, no-pt, "cpuid TEXT", "clocks MTC EAX EBX"
+ *   settings  timed, per-cpu, snapshots, filtered, no-branches, no-pt, "cpuid TEXT",
+ *             "clocks MTC EAX EBX"
  *   the kind  file, pipe, or sideband for bare records
  *   context   "at TIME", "cpu N", "thread PID [TID]"
  *   records   "mmap ADDRESS PATH [BUILD_ID]" (the file's second page), "fork PARENT", exec, start,
@@ -39,6 +40,8 @@ static bool take_setting(const struct statement *statement)
         writer.pt.switch_records = SWITCH_RECORDS_BY_THREAD;
     } else if (statement_is(statement, "snapshots")) {
         writer.pt.snapshot = true;
+    } else if (statement_is(statement, "filtered")) {
+        writer.pt.filter_size = 1;
     } else if (statement_is(statement, "no-branches")) {
         writer.event.config &= ~(uint64_t)PERF_PT_BRANCH;
     } else if (statement_is(statement, "no-pt")) {

@@ -77,4 +77,4 @@ write t.data "$begin; $run"
 refused 'a raw trace needs its code' edges map
 expect_exit 1 'nothing was decoded.*right address' "$PTEDGE" edges --elf a t.data
 expect_exit 1 'nothing was decoded.*--filter' "$PTEDGE" edges --filter 1-2 good.data
-expect_exit 1 'cannot read \.: Is a directory' "$PTEDGE" edges .
+expect_exit 1 '\. is a folder' "$PTEDGE" edges .

@@ -87,6 +87,11 @@ grep -q ovf printed.txt || fail "the CPU model does not come from the file"
 "$PTEDGE" dump --cpu none t.data >printed.txt
 grep -q cyc printed.txt || fail "--cpu does not override the file"
 
+write t.data "filtered; cpuid GenuineIntel,6,94,3; file; mmap 5000 $PWD/a; $begin; $run; chunk"
+expect_decoded "address filters under SKL014" t.data "5000>5003" 'filters are not read'
+expect_decoded "address filters that are given" t.data "5000>5003" '' --filter 5000-5fff
+expect_decoded "address filters on another CPU" t.data "5000>5003" '' --cpu 6/0x97
+
 write t.data "file; mmap 5000 $PWD/a; $begin; $run; chunk"
 expect_equal "sideband of a perf.data" 1 "$("$PTEDGE" dump --sb t.data | grep -c "MMAP2.*$PWD/a")"
 
@@ -96,6 +101,15 @@ write t.data "file; build-id /gone/x bbbbbbbb; mmap 5000 /gone/x; mmap 7000 $PWD
 expect_decoded "a missing binary" t.data "7000>7003" 'gaps \(errors: 1'
 grep -q '/gone/x (build-id bbbbbbbb.* is missing' stderr.txt || fail "not named: $(cat stderr.txt)"
 expect_decoded "--elf, by build-id" t.data "5001>5004 7000>7003" '' --elf c --elf b
+
+# These have the right build-id, but not all of the code.
+objcopy --only-keep-debug b b.debug
+head -c $((0x1004)) b >b.cut
+for part in b.debug b.cut; do
+    expect_decoded "$part before the binary" t.data "5001>5004 7000>7003" 'lacks code' \
+        --elf $part --elf b
+    expect_decoded "$part alone" t.data "7000>7003" "$part is cut short or is a debug" --elf $part
+done
 
 # A CPU may have deferred this TIP, in which case the bits after it belong elsewhere.
 returns="mmap 7000 $PWD/a; $begin; pge 5000; tnt !; tip 7000; tnt .; pgd; pge 7000; tnt !; pgd; chunk"
@@ -130,3 +144,4 @@ expect_decoded "a folder, and a kernel" folder "401001>401004" '' --elf b
 
 write t.data "file; build-id /gone/$(printf '\033')[2J bb; mmap 5000 /gone/$(printf '\033')[2J; $both"
 expect_exit 1 '/gone/\?\[2J' "$PTEDGE" edges t.data
+expect_exit 1 'check that its binaries are found' "$PTEDGE" flow t.data
