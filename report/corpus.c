@@ -4,7 +4,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fts.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +12,14 @@ enum folder_kind {
     FOLDER_PLAIN,
     FOLDER_INSTANCE, /* one afl-fuzz's */
     FOLDER_CAMPAIGN, /* it holds instances */
+};
+
+struct folder {
+    const char *path;
+    enum folder_kind kind;
+    dev_t device;
+    ino_t inode;
+    const struct folder *parent;
 };
 
 static bool has_entry(const char *folder, const char *name)
@@ -57,18 +64,23 @@ static bool holds_finds(const char *name)
     return strcmp(name, "queue") == 0 || starts_with(name, "crashes") || starts_with(name, "hangs");
 }
 
-static bool is_wanted(const FTSENT *entry)
+static bool is_crashes_folder(const char *path)
 {
-    if (entry->fts_level == FTS_ROOTLEVEL)
-        return true;
-    if (entry->fts_name[0] == '.')
+    char *real = realpath(path, NULL);
+    bool found = real && starts_with(basename(real), "crashes");
+    free(real);
+    return found;
+}
+
+static bool is_wanted(const struct folder *folder, const char *name, const char *path)
+{
+    if (name[0] == '.')
         return false;
-    if (entry->fts_parent->fts_number == FOLDER_INSTANCE)
-        return entry->fts_info != FTS_F && holds_finds(entry->fts_name);
-    if (entry->fts_parent->fts_number == FOLDER_CAMPAIGN)
-        return entry->fts_info != FTS_F && has_entry(entry->fts_path, "queue/");
-    return strcmp(entry->fts_name, "README.txt") != 0 ||
-           !starts_with(entry->fts_parent->fts_name, "crashes");
+    if (folder->kind == FOLDER_INSTANCE)
+        return holds_finds(name) && has_entry(path, ".");
+    if (folder->kind == FOLDER_CAMPAIGN)
+        return has_entry(path, "queue/");
+    return strcmp(name, "README.txt") != 0 || !is_crashes_folder(folder->path);
 }
 
 /* AFL++ names a find with the campaign's age, but not a copy that it synced from elsewhere. */
@@ -86,37 +98,63 @@ static int compare_inputs(const void *left, const void *right)
     return a_time != b_time ? COMPARE(a_time, b_time) : strverscmp(a, b);
 }
 
-static void take_entry(FTS *tree, FTSENT *entry, struct report *report)
+/* A link can lead back to a folder that is being read. */
+static bool is_inside_itself(const struct folder *folder)
 {
-    if (entry->fts_info == FTS_DP)
-        return;
-    if (!is_wanted(entry))
-        fts_set(tree, entry, FTS_SKIP);
-    else if (entry->fts_info == FTS_F)
-        PUSH(report->inputs, (struct input){.path = allocated(strdup(entry->fts_path))});
-    else if (entry->fts_info == FTS_D)
-        entry->fts_number = is_instance(entry->fts_path)      ? FOLDER_INSTANCE
-                            : holds_instance(entry->fts_path) ? FOLDER_CAMPAIGN
-                                                              : FOLDER_PLAIN;
-    else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
-        text_warn("cannot read %s: %s", entry->fts_path, strerror(entry->fts_errno));
-    else if (entry->fts_info != FTS_DC)
-        text_warn("%s is left out: it is neither a file nor a folder", entry->fts_path);
+    for (const struct folder *outer = folder->parent; outer; outer = outer->parent)
+        if (outer->device == folder->device && outer->inode == folder->inode)
+            return true;
+    return false;
 }
+
+/* NOLINTBEGIN(misc-no-recursion): bounded by the longest path */
+static void take_path(const char *path, const struct folder *parent, struct report *report);
+
+/* Entry by entry: fts would hold some 300 bytes for each file of the folder. */
+static void take_folder(struct folder folder, struct report *report)
+{
+    if (is_inside_itself(&folder))
+        return;
+    folder.kind = is_instance(folder.path)      ? FOLDER_INSTANCE
+                  : holds_instance(folder.path) ? FOLDER_CAMPAIGN
+                                                : FOLDER_PLAIN;
+    const char *separator = folder.path[strlen(folder.path) - 1] == '/' ? "" : "/";
+    DIR *directory = opendir(folder.path);
+    for (struct dirent *entry; directory && (errno = 0, entry = readdir(directory));) {
+        char *path = text_format("%s%s%s", folder.path, separator, entry->d_name);
+        if (is_wanted(&folder, entry->d_name, path))
+            take_path(path, &folder, report);
+        free(path);
+    }
+    if (errno)
+        text_warn("cannot read %s: %s", folder.path, strerror(errno));
+    if (directory)
+        closedir(directory);
+}
+
+static void take_path(const char *path, const struct folder *parent, struct report *report)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        text_warn("cannot read %s: %s", path, strerror(errno));
+    else if (S_ISREG(status.st_mode))
+        PUSH(report->inputs, (struct input){.path = allocated(strdup(path))});
+    else if (S_ISDIR(status.st_mode))
+        take_folder((struct folder){path, FOLDER_PLAIN, status.st_dev, status.st_ino, parent},
+                    report);
+    else
+        text_warn("%s is left out: it is neither a file nor a folder", path);
+}
+/* NOLINTEND(misc-no-recursion) */
 
 bool corpus_list(const char *path, struct report *report)
 {
     uint32_t first = report->inputs.count;
-    FTS *tree = access(path, R_OK) == 0
-                    ? fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL)
-                    : NULL;
-    if (!tree) {
+    if (access(path, R_OK) != 0) {
         text_warn("cannot read %s: %s", path, strerror(errno));
         return false;
     }
-    for (FTSENT *entry; (entry = fts_read(tree));)
-        take_entry(tree, entry, report);
-    fts_close(tree);
+    take_path(path, NULL, report);
     if (report->inputs.count == first) {
         text_warn("%s holds no inputs; give a folder of files, or an AFL++ output folder", path);
         return false;
