@@ -1,10 +1,10 @@
 #include "report/baseline.h"
 
+#include "report/json_reader.h"
 #include "report/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <string.h>
 
 /* Only blocks that ran are kept. */
@@ -30,9 +30,9 @@ struct baseline {
     ARRAY(struct old_module) modules;
 };
 
-static bool read_hex(const json_t *object, const char *key, uint64_t *value)
+static bool read_hex(const json_t *json, uint64_t *value)
 {
-    const char *text = json_string_value(json_object_get(object, key));
+    const char *text = json_string_value(json);
     char *end;
     if (!text)
         return false;
@@ -40,18 +40,16 @@ static bool read_hex(const json_t *object, const char *key, uint64_t *value)
     return end != text && !*end;
 }
 
-static bool read_count(const json_t *object, const char *key, uint64_t *value)
+static bool read_count(const json_t *json, uint64_t *value)
 {
-    const json_t *number = json_object_get(object, key);
-    *value = (uint64_t)json_integer_value(number);
-    return json_is_integer(number) && json_integer_value(number) >= 0;
+    *value = (uint64_t)json_integer_value(json);
+    return json_is_integer(json) && json_integer_value(json) >= 0;
 }
 
-static bool read_name(const json_t *object, char **name)
+static bool read_name(const json_t *json, char **name)
 {
-    const char *text = json_string_value(json_object_get(object, "name"));
-    *name = text ? text_printable(text) : NULL;
-    return text != NULL;
+    *name = json_is_string(json) ? text_printable(json_string_value(json)) : NULL;
+    return *name != NULL;
 }
 
 static int compare_names(const void *left, const void *right)
@@ -60,97 +58,119 @@ static int compare_names(const void *left, const void *right)
                   ((const struct old_function *)right)->name);
 }
 
-static bool read_module(const json_t *json, struct old_module *module)
+static void read_blocks(struct json_reader *reader, struct old_module *module)
 {
-    const json_t *blocks = json_object_get(json, "blocks");
-    const json_t *functions = json_object_get(json, "functions");
-    if (!read_name(json, &module->name) || !read_hex(json, "identity", &module->identity) ||
-        !json_is_array(blocks) || !json_is_array(functions))
-        return false;
-    for (size_t i = 0; i < json_array_size(blocks); i++) {
-        const json_t *item = json_array_get(blocks, i);
+    for (size_t i = 0; json_reader_item(reader, i); i++) {
+        const json_t *item = json_reader_value(reader);
         struct old_block block;
         uint64_t hits;
-        if (!read_hex(item, "address", &block.address) || !read_count(item, "size", &block.size) ||
-            !read_count(item, "hits", &hits))
-            return false;
-        if (hits)
+        if (!read_hex(json_object_get(item, "address"), &block.address) ||
+            !read_count(json_object_get(item, "size"), &block.size) ||
+            !read_count(json_object_get(item, "hits"), &hits))
+            json_reader_fail(reader,
+                             "a block needs an address, and whole numbers for size and hits");
+        else if (hits)
             PUSH(module->blocks, block);
     }
-    for (size_t i = 0; i < json_array_size(functions); i++) {
-        const json_t *item = json_array_get(functions, i);
-        struct old_function function;
-        if (!read_hex(item, "address", &function.address) ||
-            !read_count(item, "size", &function.size) || !read_name(item, &function.name))
-            return false;
-        PUSH(module->functions, function);
-    }
     SORT(module->blocks, compare_addresses);
-    SORT(module->functions, compare_names);
-    return true;
 }
 
-/* Returns what is wrong, or NULL. */
-static const char *read_report(const json_t *json, struct baseline *baseline)
+static void read_functions(struct json_reader *reader, struct old_module *module)
 {
-    const char *format = json_string_value(json_object_get(json, "format"));
-    const json_t *modules = json_object_get(json, "modules");
-    if (!format || strcmp(format, JSON_FORMAT) != 0)
-        return "not a coverage report";
-    if (json_integer_value(json_object_get(json, "version")) != JSON_VERSION)
-        return "its format version is not the one that this ptedge reads";
-    if (!json_is_array(modules))
-        return "it lists no modules";
-    for (size_t i = 0; i < json_array_size(modules); i++) {
-        PUSH(baseline->modules, (struct old_module){0});
-        if (!read_module(json_array_get(modules, i), &baseline->modules.items[i]))
-            return "a module, function or block in it lacks a field";
+    for (size_t i = 0; json_reader_item(reader, i); i++) {
+        const json_t *item = json_reader_value(reader);
+        struct old_function function;
+        if (!read_hex(json_object_get(item, "address"), &function.address) ||
+            !read_count(json_object_get(item, "size"), &function.size) ||
+            !read_name(json_object_get(item, "name"), &function.name))
+            json_reader_fail(reader,
+                             "a function needs an address, a name and a whole number for size");
+        else
+            PUSH(module->functions, function);
     }
-    return NULL;
+    SORT(module->functions, compare_names);
 }
 
-/* Some editors put one at the start of a file, and JSON does not allow it. */
-static void skip_byte_order_mark(FILE *file)
+static void read_module(struct json_reader *reader, struct old_module *module)
 {
-    for (const char *mark = "\xef\xbb\xbf"; *mark; mark++) {
-        int byte = getc(file);
-        if (byte != (uint8_t)*mark) {
-            ungetc(byte, file);
-            return;
+    bool has_identity = false, has_blocks = false, has_functions = false;
+    const char *key;
+    for (size_t i = 0; (key = json_reader_key(reader, i)); i++) {
+        if (strcmp(key, "name") == 0 && !module->name) {
+            read_name(json_reader_value(reader), &module->name);
+        } else if (strcmp(key, "identity") == 0) {
+            has_identity = read_hex(json_reader_value(reader), &module->identity);
+        } else if (strcmp(key, "blocks") == 0) {
+            has_blocks = true;
+            read_blocks(reader, module);
+        } else if (strcmp(key, "functions") == 0) {
+            has_functions = true;
+            read_functions(reader, module);
+        } else {
+            json_reader_skip(reader);
         }
     }
+    if (!module->name || !has_identity || !has_blocks || !has_functions)
+        json_reader_fail(reader, "a module needs a name, an identity, functions and blocks");
+}
+
+static void read_report(struct json_reader *reader, struct baseline *baseline)
+{
+    bool is_report = false, has_version = false, has_modules = false;
+    const char *key;
+    for (size_t i = 0; (key = json_reader_key(reader, i)); i++) {
+        if (strcmp(key, "format") == 0) {
+            const char *format = json_string_value(json_reader_value(reader));
+            is_report = format && strcmp(format, JSON_FORMAT) == 0;
+        } else if (strcmp(key, "version") == 0) {
+            has_version = json_number_value(json_reader_value(reader)) == JSON_VERSION;
+            if (is_report && !has_version)
+                break; /* the rest may be laid out otherwise */
+        } else if (strcmp(key, "modules") == 0) {
+            has_modules = true;
+            for (size_t k = 0; json_reader_item(reader, k); k++) {
+                PUSH(baseline->modules, (struct old_module){0});
+                read_module(reader, &baseline->modules.items[baseline->modules.count - 1]);
+            }
+        } else {
+            json_reader_skip(reader);
+        }
+    }
+    if (!is_report)
+        json_reader_fail(reader, "not a coverage report");
+    else if (!has_version)
+        json_reader_fail(reader, "its format version is not the one that this ptedge reads");
+    else if (!has_modules)
+        json_reader_fail(reader, "it lists no modules");
+    json_reader_end(reader);
 }
 
 struct baseline *baseline_read(const char *path)
 {
-    FILE *file = fopen(path, "re");
-    if (file)
-        skip_byte_order_mark(file);
-    if (!file || ferror(file)) {
+    struct json_reader reader;
+    struct baseline *baseline = NULL;
+    if (json_reader_open(&reader, path)) {
+        baseline = zeroed(1, sizeof *baseline);
+        baseline->path = path;
+        read_report(&reader, baseline);
+    } else {
         text_warn("cannot read %s: %s", path, strerror(errno));
-        if (file)
-            fclose(file);
-        return NULL;
     }
-    json_error_t error;
-    json_t *json = json_loadf(file, 0, &error);
-    fclose(file);
-    struct baseline *baseline = zeroed(1, sizeof *baseline);
-    baseline->path = path;
-    const char *fault = json ? read_report(json, baseline) : error.text;
-    json_decref(json);
-    if (!fault)
-        return baseline;
-    text_warn("%s: %s; --baseline takes a whole file that --json wrote", path, fault);
-    baseline_free(baseline);
-    return NULL;
+    if (reader.fault) {
+        text_warn("%s, %s; --baseline takes a whole file that --json wrote", path, reader.fault);
+        baseline_free(baseline);
+        baseline = NULL;
+    }
+    json_reader_close(&reader);
+    return baseline;
 }
 
 /* By range, as two sets of traces may split the same code differently. */
 static bool was_covered(const struct old_module *old, uint64_t address)
 {
     uint32_t i = INDEX_BELOW(old->blocks, address);
-    return i != NO_INDEX && address - old->blocks.items[i].address < old->blocks.items[i].size;
+    return i < old->blocks.count &&
+           address - old->blocks.items[i].address < old->blocks.items[i].size;
 }
 
 static void compare_function(const struct old_module *old, uint64_t old_address,
