@@ -107,10 +107,11 @@ static bool publish(struct cover_options *options, const struct report *report)
     if (!outputs_write(options->outputs, OUTPUT_COUNT, report))
         return false;
     if (options->outputs[OUTPUT_HTML].path) {
-        char *folder = text_printable(options->outputs[OUTPUT_HTML].path);
-        fprintf(summary, "\nOpen %s/%s\n", folder, options->outputs[OUTPUT_HTML].leaf);
+        char *page = output_file(&options->outputs[OUTPUT_HTML]), *shown = text_printable(page);
+        fprintf(summary, "\nOpen %s\n", shown);
         fflush(summary);
-        free(folder);
+        free(shown);
+        free(page);
     }
     return fine;
 }

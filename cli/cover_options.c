@@ -2,12 +2,15 @@
 
 #include "cli/numbers.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define MAX_JOBS 1024
 #define DEFAULT_TIMEOUT_MS 5000
+#define NEEDS_INPUTS "running a target needs inputs: add -i CORPUS"
 
 /* Each job has a cache, and a large one would grow with the corpus for little gain. */
 #define DEFAULT_CACHE_SIZE ((size_t)8 << 20)
@@ -55,6 +58,18 @@ static bool has_run_options(const struct target_options *target)
            target->qemu || target->environment.count || target->timeout_ms != DEFAULT_TIMEOUT_MS;
 }
 
+/* A folder is a trace if `perf record --kcore` made it. */
+static void check_is_trace(const char *path, struct argp_state *state)
+{
+    int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0 && faccessat(folder, "data", F_OK, 0) != 0)
+        argp_error(state, "'%s' is a folder: put -i before inputs, or name each trace in it", path);
+    if (folder >= 0)
+        close(folder);
+    if (strstr(path, "@@") && access(path, F_OK) != 0)
+        argp_error(state, NEEDS_INPUTS);
+}
+
 static void check_usage(struct cover_options *options, struct argp_state *state)
 {
     const struct image_options *image = &options->image;
@@ -62,9 +77,11 @@ static void check_usage(struct cover_options *options, struct argp_state *state)
     options->arguments.count--;
     if (!options->corpora.count) {
         if (has_run_options(&options->target))
-            argp_error(state, "running a target needs inputs: add -i CORPUS");
+            argp_error(state, NEEDS_INPUTS);
         if (!options->arguments.count)
             argp_error(state, "give -i CORPUS and a target, or recorded traces");
+        for (uint32_t i = 0; i < options->arguments.count; i++)
+            check_is_trace(options->arguments.items[i], state);
         return;
     }
     if (image->has_code || image->has_cpu || image->sysroot || image->filter_count)
@@ -75,6 +92,13 @@ static void check_usage(struct cover_options *options, struct argp_state *state)
 
 static void add_argument(struct cover_options *options, char *text, struct argp_state *state)
 {
+    /* From `-i corpus/NAME* -- TARGET`, the second input would be run as the target. */
+    for (int i = state->next; options->corpora.count && !state->quoted && i < state->argc; i++)
+        if (strcmp(state->argv[i], "--") == 0)
+            argp_error(state,
+                       "'%s' stands before '--': each -i takes one file or folder, and the "
+                       "target goes after '--'",
+                       text);
     PUSH(options->arguments, text);
     /* A target's own options are not ours, with or without "--" before it. */
     while (options->corpora.count && state->next < state->argc)

@@ -1,7 +1,9 @@
 #include "report/output/files.h"
 
+#include "libdecode/perf/perf.h"
 #include "report/text.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -40,6 +42,13 @@ bool output_is_standard(const struct output *output)
 {
     return output->path && !output->leaf &&
            (strcmp(output->path, "-") == 0 || strcmp(output->path, "/dev/stdout") == 0);
+}
+
+char *output_file(const struct output *output)
+{
+    bool needs_slash = output->leaf && output->path[strlen(output->path) - 1] != '/';
+    return text_format("%s%s%s", output->path, needs_slash ? "/" : "",
+                       output->leaf ? output->leaf : "");
 }
 
 static void make_folders_above(char *path)
@@ -87,8 +96,7 @@ static bool open_draft(struct draft *draft)
 {
     const struct output *output = draft->output;
     struct stat status;
-    draft->path = text_format("%s%s%s", output->path, output->leaf ? "/" : "",
-                              output->leaf ? output->leaf : "");
+    draft->path = output_file(output);
     if (output_is_standard(output))
         return true;
     if (output->leaf)
@@ -124,6 +132,20 @@ static bool succeeded(bool success, const struct draft *draft)
     return success;
 }
 
+/* As in `--drcov one.data two.data`, where an option was taken for a switch. */
+static bool holds_program_or_trace(const char *path)
+{
+    static const char psb[] = "\x02\x82\x02\x82";
+    uint8_t head[PERF_MAGIC_SIZE] = {0};
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    size_t size = fread(head, 1, sizeof head, file);
+    fclose(file);
+    return perf_has_magic(head, size) || memcmp(head, ELFMAG, SELFMAG) == 0 ||
+           memcmp(head, psb, strlen(psb)) == 0;
+}
+
 static bool open_drafts(struct draft *drafts, const struct output *outputs, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -132,6 +154,12 @@ static bool open_drafts(struct draft *drafts, const struct output *outputs, size
             continue;
         if (!succeeded(open_draft(&drafts[i]), &drafts[i]))
             return false;
+        if (drafts[i].temporary && holds_program_or_trace(drafts[i].path)) {
+            text_warn("%s is a program or a trace, and a report would destroy it; give the "
+                      "output another name",
+                      drafts[i].path);
+            return false;
+        }
         for (size_t k = 0; k < i; k++) {
             if (drafts[k].path && strcmp(drafts[k].path, drafts[i].path) == 0) {
                 text_warn("two outputs would go to %s; give each a file", drafts[i].path);

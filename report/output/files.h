@@ -12,6 +12,9 @@ struct output {
 
 bool output_is_standard(const struct output *output);
 
+/* `path`, with `leaf` if there is one. The caller frees it. */
+char *output_file(const struct output *output);
+
 /* Both say what fails. Checking leaves nothing behind, and spares the user a long run. */
 bool outputs_check(const struct output *outputs, size_t count);
 bool outputs_write(const struct output *outputs, size_t count, const struct report *report);

@@ -107,7 +107,7 @@ const firstInputColumn = {
  */
 function matchesFunction(func, word) {
   if (func.name.toLowerCase().includes(word)) return true;
-  if (!/^(0x|(?=\d))[\da-f]+$/.test(word)) return false;
+  if (!/^(0x)?[\da-f]+$/.test(word)) return false;
   return BigInt.asUintN(64, BigInt(word.replace(/^(0x)?/, '0x')) - func.address) < func.size;
 }
 

@@ -58,6 +58,19 @@ cover -i out --json campaign.json -- ./scenes >/dev/null
 expect_equal "campaign" "4 1" "$(jq -r '.inputs | "\(.total) \(.crashed)"' campaign.json)"
 expect_equal "first find" out/second/queue/id:000001,time:20 "$(of_function campaign.json compare .first_input)"
 
+total() { cover "$@" --json - -- ./scenes 2>/dev/null | jq .inputs.total; }
+expect_equal "crashes without their README" 2 "$(printf a >out/main/crashes/a && total -i out/main/crashes/ -i out/second/crashes)"
+mkdir -p "a corpus/inner"
+printf a >"a corpus/README.txt"
+ln -s ../../inputs/1-a "a corpus/inner/link"
+ln -s .. "a corpus/inner/loop"
+expect_equal "folders and links" 2 "$(total -i "a corpus/")"
+
+# Slips on the command line are named, and neither run an input nor destroy a file.
+expect_exit 2 "'forward' is a folder: put -i" cover forward -- ./scenes
+expect_exit 2 'add -i CORPUS' cover -- ./scenes @@
+expect_exit 2 "'forward/2-cd' stands before '--'" cover -i forward/* -- ./scenes
+expect_exit 1 'scenes is a program or a trace' cover -i forward --lcov scenes -- ./scenes
 expect_exit 0 'put @@' cover -i forward -- true
 
 # Comparing, also with a file that an editor has been at, and with another build.
@@ -79,8 +92,15 @@ expect_equal "changes in another build" '[null] ["lost"]' \
     "$(changes moved.json count_to) $(changes moved.json compare)"
 head -c 2000 before.json >cut.json
 jq '.version = 2' before.json >newer.json
-expect_exit 1 'cut.json: .*whole file' cover -i after --baseline cut.json -- ./scenes
-expect_exit 1 'newer.json: .*version' cover -i after --baseline newer.json -- ./scenes
+expect_exit 1 'cut.json, line [0-9]+: the file ends too soon.*whole file' cover -i after --baseline cut.json -- ./scenes
+expect_exit 1 'newer.json, line 3: .*version' cover -i after --baseline newer.json -- ./scenes
+line=$(grep -n -m1 '"instructions":[0-9]' before.json | cut -d: -f1)
+sed "${line}s/hits/hats/" before.json >damaged.json
+expect_exit 1 "damaged.json, line $line: a block needs" cover -i after --baseline damaged.json -- ./scenes
+cat before.json before.json >twice.json
+expect_exit 1 'twice.json, .*more follows' cover -i after --baseline twice.json -- ./scenes
+cover -i after --baseline <(jq -cS '.added = [1, null, {}] | .count = 2' before.json) -- ./scenes >summary.txt
+grep -q "$gained blocks newly covered, $lost lost" summary.txt || fail "sorted, from a pipe: $(cat summary.txt)"
 
 percent=$(jq '.totals.blocks | 100 * .covered / .total | floor' before.json)
 cover -i before --fail-under "$percent%" -- ./scenes >/dev/null

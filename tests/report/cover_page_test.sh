@@ -3,7 +3,7 @@
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
 
-build_scenes plain -O0 -g
+build_scenes plain -O0 -g -no-pie -Wl,-Ttext-segment=0xe00000 # addresses that start with a letter
 objcopy --redefine-sym 'count_to=</script><script>alert(1)</script>' --redefine-sym 'hang=<!--<script>' \
     --redefine-sym compare=_ZN7letters7compareIcEEiPKT_S3_ plain '<script>'
 corpus before c

@@ -39,3 +39,8 @@ cover --raw code:0x1000 --json raw.json --html raw raw.pt >/dev/null
 expect_equal "raw blocks" "0x1000 1 0x1005 3 0x1009 1 0x100a 0" \
     "$(jq -r '.modules[].blocks[] | .address, .hits' raw.json | xargs)"
 expect_exit 1 'needs its code' cover raw.pt
+
+# An output option that was taken for a switch destroys no trace.
+for trace in 1-aabcde.data raw.pt; do
+    expect_exit 1 "$trace is a program or a trace" cover --drcov "$trace" 2-af.data
+done

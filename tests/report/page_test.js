@@ -55,6 +55,8 @@ async function useFunctions() {
   assert.deepEqual(await column(1), [DEMANGLED]);
   await browser.search(blocksOf('gate')[1].address);
   assert.deepEqual(await column(1), ['gate']);
+  await browser.search(blocksOf('gate')[1].address.slice(2).toUpperCase());
+  assert.deepEqual(await column(1), ['gate']);
   await browser.search('<script>');
   assert.deepEqual(await column(1), ['<!--<script>', SCRIPT]);
 }
