@@ -75,7 +75,8 @@ static char *title_of(const struct cover_options *options)
 {
     const struct target_options *target = &options->target;
     if (target->library)
-        return text_format("%s %s", target->library, target->function ? target->function : "");
+        return text_format("%s%s%s", target->library, target->function ? " " : "",
+                           target->function ? target->function : "");
     if (!target->argv && options->arguments.count > 1)
         return text_format("%s and %" PRIu32 " more", options->arguments.items[0],
                            options->arguments.count - 1);

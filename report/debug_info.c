@@ -7,6 +7,9 @@
 #include <jansson.h>
 #include <string.h>
 
+#define FIRST_VERSION_WITH_FILE_0 5
+#define LAMBDA_NAME "operator()"
+
 /* libdwfl keeps pointers to the callbacks and the search path. */
 struct session {
     Dwfl *dwfl;
@@ -17,6 +20,7 @@ struct session {
 struct unit_reader {
     struct debug_info *info;
     const struct binary *binary;
+    Dwarf_Die unit;
     const char *directory; /* that the unit was compiled in; may be NULL */
     uint64_t bias;
 };
@@ -68,19 +72,52 @@ static void read_lines(const struct unit_reader *reader, Dwarf_Die *unit)
     }
 }
 
+/* In libdw 0.188, dwarf_decl_file aborts on a split unit, and refuses the file 0 that clang uses.
+ */
+static const char *declaring_file(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    Dwarf_Half version;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) != 0 ||
+        !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+        (!index && version < FIRST_VERSION_WITH_FILE_0) ||
+        dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        return NULL;
+    return dwarf_filesrc(files, index, NULL, NULL);
+}
+
+/* The file and line that name a function, or NULL. GCC gives a lambda none, so its first is used.
+ */
+static const char *find_place(struct unit_reader *reader, Dwarf_Die *die, Dwarf_Addr entry,
+                              int *line)
+{
+    const char *name = dwarf_diename(die);
+    if (dwarf_decl_line(die, line) == 0)
+        return declaring_file(die);
+    if (!name || strncmp(name, LAMBDA_NAME, strlen(LAMBDA_NAME)) != 0)
+        return NULL;
+    Dwarf_Line *row = dwarf_getsrc_die(&reader->unit, entry);
+    return dwarf_lineno(row, line) == 0 ? dwarf_linesrc(row, NULL, NULL) : NULL;
+}
+
 static int read_function(Dwarf_Die *die, void *context)
 {
-    const struct unit_reader *reader = context;
+    struct unit_reader *reader = context;
     Dwarf_Attribute attribute;
     Dwarf_Addr entry, base, end;
     int line;
-    const char *file = dwarf_decl_file(die);
     const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
     if (!name)
         name = dwarf_diename(die);
-    if (name && file && dwarf_decl_line(die, &line) == 0 && line > 0 &&
-        (dwarf_entrypc(die, &entry) == 0 || dwarf_ranges(die, 0, &base, &entry, &end) > 0) &&
-        binary_code_at(reader->binary, entry + reader->bias))
+    if (!name ||
+        (dwarf_entrypc(die, &entry) != 0 && dwarf_ranges(die, 0, &base, &entry, &end) <= 0) ||
+        !binary_code_at(reader->binary, entry + reader->bias))
+        return DWARF_CB_OK;
+    const char *file = find_place(reader, die, entry, &line);
+    if (file && line > 0)
         PUSH(reader->info->functions, (struct source_function){{.address = entry + reader->bias,
                                                                 .file = source_file(reader, file),
                                                                 .line = (uint32_t)line},
@@ -148,6 +185,7 @@ struct debug_info debug_info_read(const char *path, const char *debug_dir, struc
         Dwarf_Attribute attribute;
         if ((type != DW_UT_compile && type != DW_UT_skeleton) || !unit.addr)
             continue;
+        reader.unit = unit;
         reader.directory = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
         read_lines(&reader, &unit);
         dwarf_getfuncs(split.addr ? &split : &unit, read_function, &reader, 0);

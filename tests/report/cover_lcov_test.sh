@@ -32,6 +32,17 @@ diff <(jq -r '.lines[] | "\(.line_number) \(.branches[].count, (select(.branches
 genhtml --branch-coverage -o pages scenes.info >genhtml.txt 2>&1 || fail "genhtml: $(cat genhtml.txt)"
 ! grep -iE 'warning|error' genhtml.txt || fail "genhtml complained"
 
+for command in "clang -g" "clang -gdwarf-4 -gsplit-dwarf" "gcc -g -gsplit-dwarf"; do
+    $command -O0 -pthread -o other "$here/scenes.c"
+    cover -i inputs --lcov other.info -- ./other >/dev/null
+    diff <(grep -E '^(SF|FN)' scenes.info) <(grep -E '^(SF|FN)' other.info) || fail "$command: other functions"
+done
+
+printf '%s\n' 'int main() {' 'auto twice = [](int n) {' 'return 2 * n; };' 'return twice(twice(0)); }' >lambda.cc
+g++ -O0 -g -o lambda lambda.cc
+cover -i inputs --lcov lambda.info -- ./lambda >/dev/null
+expect_equal "a lambda" "FN:2 FNDA:6" "$(sed -n 's/,_ZZ4main.*//p' lambda.info | xargs)"
+
 # Without DWARF the other outputs are still written.
 mkdir debug
 objcopy --only-keep-debug scenes debug/scenes.debug
