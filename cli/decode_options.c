@@ -85,8 +85,10 @@ static uint64_t number(struct argp_state *state, int key, const char *text, uint
 {
     bool negative = limit == UINT64_MAX && *text == '-';
     uint64_t value = 0;
+    bool valid = parse_number(text + negative, &value) ||
+                 (key == KEY_NUMBER + PEVENT_KERNEL_START && parse_address(text, &value));
 
-    if (!parse_number(text + negative, &value) || value > limit)
+    if (!valid || value > limit)
         argp_error(state, "--%s %s: expected a number up to %#" PRIx64, name_of(key), text, limit);
     return negative ? -value : value;
 }

@@ -75,3 +75,4 @@ expect_lines "a wrong sample type" "$PTEDGE" dump --quiet --pevent first.sb t.pt
 [first.sb:0000000000000000 sideband error: decoder out of sync]
 END
 expect_exit 1 'cannot read missing.sb' "$PTEDGE" dump --pevent missing.sb t.pt
+"$PTEDGE" dump --quiet --pevent:kernel-start ffffffff80000000 t.pt || fail "an address needs 0x"
