@@ -2,6 +2,7 @@
 
 #include "feedback/clock.h"
 #include "feedback/hash_set.h"
+#include "feedback/input.h"
 #include "libdecode/util/array.h"
 
 #include <err.h>
@@ -19,6 +20,10 @@
 
 /* Bounds what one stall of the machine can add to every later hang. */
 #define MAX_COLD_MS 500
+#define MAX_USUAL_MS 1000
+
+/* The usual time of a run is an average over about this many. */
+#define USUAL_RUNS 16
 
 struct runner {
     struct target_coverage coverage; /* first, as it is the sink's context */
@@ -29,7 +34,9 @@ struct runner {
     ARRAY(char *) modules;
     struct hash_set confirmed_crashes, lasting_errors;
     struct runner_counters counters;
-    uint64_t cold_ms; /* the most that a new worker's first run took beyond its second */
+    struct input_backup backup;
+    uint64_t cold_ms;  /* the most that a new worker's first run took beyond its second */
+    uint64_t usual_ns; /* of the recent runs that ended by themselves */
 };
 
 static void begin_run(void *context)
@@ -139,6 +146,7 @@ void runner_close(struct runner *runner)
     ARRAY_FREE(runner->modules);
     hash_set_clear(&runner->confirmed_crashes);
     hash_set_clear(&runner->lasting_errors);
+    input_backup_free(&runner->backup);
     free(runner);
 }
 
@@ -165,24 +173,53 @@ static void note_cold_time(struct runner *runner, const struct job *job, uint64_
         runner->cold_ms = MIN(warming_ms - job->first_run_ms, MAX_COLD_MS);
 }
 
+static void note_usual_time(struct runner *runner, const struct job *job, uint64_t run_ns)
+{
+    uint64_t earlier = runner->usual_ns ? runner->usual_ns : run_ns;
+
+    if (!job->result.timed_out)
+        runner->usual_ns = (earlier * (USUAL_RUNS - 1) + run_ns) / USUAL_RUNS;
+}
+
+/* Once a fuzzer's clock runs nothing stops it, so it would time a repeat of the run as well. */
+static uint64_t slack_ms(const struct runner *runner)
+{
+    return runner->cold_ms + 2 * MIN(runner->usual_ns / NS_PER_MS, MAX_USUAL_MS);
+}
+
+/* Returns the pid that will run the input, or -1. */
+static pid_t warm_up(struct runner *runner, struct job *job)
+{
+    const struct target_counters *counters = &target_info(runner->target)->counters;
+    uint64_t earlier_workers = counters->workers;
+    pid_t pid = target_prepare(runner->target, job->input, job->error);
+
+    return pid < 0 || counters->workers == earlier_workers ||
+                   input_backup_restore(&runner->backup, job->error)
+               ? pid
+               : -1;
+}
+
 static bool run_first(struct runner *runner, struct job *job, const struct runner_clock *clock)
 {
     uint64_t warming_start = monotonic_ns();
     pid_t pid = 0;
 
     set_own_limit(runner, job);
-    if (runner->options.warm_up &&
-        (pid = target_prepare(runner->target, job->input, job->error)) < 0)
+    input_backup_save(&runner->backup, runner->options.input_file);
+    if (runner->options.warm_up && (pid = warm_up(runner, job)) < 0)
         return false;
     target_set_timeout(runner->target, clock ? 0 : runner->options.target.timeout_ms);
 
     uint64_t start = monotonic_ns();
     if (clock)
-        clock->start(clock->context, pid, runner->cold_ms);
+        clock->start(clock->context, pid, slack_ms(runner));
     bool ran = target_run(runner->target, job->input, &job->result, job->error);
     if (clock && clock->stop(clock->context, job->result.status))
         job->result.timed_out = true;
-    job->first_run_ms = (monotonic_ns() - start) / NS_PER_MS;
+    uint64_t run_ns = monotonic_ns() - start;
+    job->first_run_ms = run_ns / NS_PER_MS;
+    note_usual_time(runner, job, run_ns);
     note_cold_time(runner, job, (start - warming_start) / NS_PER_MS);
     return ran;
 }
@@ -190,7 +227,8 @@ static bool run_first(struct runner *runner, struct job *job, const struct runne
 static bool run_again(struct runner *runner, struct job *job)
 {
     set_own_limit(runner, job);
-    return target_run(runner->target, job->input, &job->result, job->error);
+    return input_backup_restore(&runner->backup, job->error) &&
+           target_run(runner->target, job->input, &job->result, job->error);
 }
 
 static bool lost_trace(struct runner *runner, const struct job *job)

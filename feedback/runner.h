@@ -13,6 +13,8 @@ struct runner_options {
     size_t map_size, cache_size;
     bool warm_up;        /* a new worker first runs its input once, off the record */
     int crash_exit_code; /* an exit code that counts as a crash, or 0 */
+    /* Optional: where a fuzzer puts each input. It is put back before a run is repeated. */
+    const char *input_file;
     /* Optional: sees each run's trace too. Only `begin`, `trace` and `gap` are called. */
     struct target_sink observer;
 };
@@ -20,8 +22,8 @@ struct runner_options {
 /* A fuzzer's own time limit, in place of the options'. It covers an input's first attempt alone. */
 struct runner_clock {
     void *context;
-    /* `cold_ms` is how much longer a run may take for meeting code that its worker has not. */
-    void (*start)(void *context, pid_t pid, uint64_t cold_ms);
+    /* An ordinary run ends within `slack_ms`, also one that meets code new to its worker. */
+    void (*start)(void *context, pid_t pid, uint64_t slack_ms);
     bool (*stop)(void *context, int status); /* returns whether the fuzzer killed the run */
 };
 

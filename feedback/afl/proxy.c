@@ -257,6 +257,7 @@ static int serve_once(struct proxy *proxy)
 int proxy_serve(struct runner_options options, bool new_handshake)
 {
     const char *crash_exit_code = getenv("AFL_CRASH_EXITCODE");
+    char *input_file = tool_input_file(options.target.argv);
     struct proxy proxy = {
         .options = options,
         .map = take_segment(MAP_VARIABLE),
@@ -267,6 +268,7 @@ int proxy_serve(struct runner_options options, bool new_handshake)
 
     /* The tool has sent ours to /dev/null, unless its user asked to see the target's. */
     proxy.options.target.show_output = true;
+    proxy.options.input_file = input_file;
     if (crash_exit_code)
         proxy.options.crash_exit_code = (uint8_t)strtol(crash_exit_code, NULL, 10);
 
@@ -274,5 +276,6 @@ int proxy_serve(struct runner_options options, bool new_handshake)
     frontier_free(proxy.frontier);
     runner_close(proxy.runner);
     ARRAY_FREE(proxy.own_input);
+    free(input_file);
     return status;
 }

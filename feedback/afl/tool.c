@@ -9,6 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define COMMAND_SIZE 4096
+
 bool tool_is_parent(void)
 {
     /* AFL++ also takes this name, in our executable, as the sign of an instrumented program. */
@@ -70,6 +72,28 @@ void tool_share_stderr(void)
     }
 }
 
+/* The start of a command line. It has at least one word, which may be empty. */
+struct command {
+    char text[COMMAND_SIZE], *words[COMMAND_SIZE + 1];
+    int count;
+};
+
+static void read_parent_command(struct command *command)
+{
+    char path[64];
+    size_t size = 0;
+
+    snprintf(path, sizeof path, "/proc/%d/cmdline", getppid());
+    FILE *file = fopen(path, "re");
+    if (file) {
+        size = fread(command->text, 1, sizeof command->text - 1, file);
+        fclose(file);
+    }
+    command->text[size++] = '\0';
+    argz_extract(command->text, size, command->words);
+    command->count = (int)argz_count(command->text, size);
+}
+
 static struct showmap_options parse_showmap_options(int count, char **words)
 {
     struct showmap_options options = {.shows_classes = true};
@@ -86,18 +110,33 @@ static struct showmap_options parse_showmap_options(int count, char **words)
 
 struct showmap_options tool_showmap_options(void)
 {
-    struct showmap_options options = {0};
-    char path[64], text[4096], *words[sizeof text + 1];
+    struct command command;
 
-    snprintf(path, sizeof path, "/proc/%d/cmdline", getppid());
-    FILE *command = fopen(path, "re");
-    if (!command)
-        return options;
-    size_t size = fread(text, 1, sizeof text - 1, command);
-    fclose(command);
-    text[size++] = '\0';
-    argz_extract(text, size, words);
-    if (strcmp(basename(words[0]), "afl-showmap") == 0)
-        options = parse_showmap_options((int)argz_count(text, size), words);
-    return options;
+    read_parent_command(&command);
+    return strcmp(basename(command.words[0]), "afl-showmap") == 0
+               ? parse_showmap_options(command.count, command.words)
+               : (struct showmap_options){0};
+}
+
+/* The tools make @@ an absolute path, and leave what stands before it, as in --input=@@. */
+static const char *find_own_file(const char *argument)
+{
+    const char *name = strrchr(argument, '/');
+
+    return name && (strstr(name, "/.cur_input") || strstr(name, "/.afl-")) ? strchr(argument, '/')
+                                                                           : NULL;
+}
+
+char *tool_input_file(char *const *arguments)
+{
+    struct command command;
+    const char *path = NULL;
+
+    read_parent_command(&command);
+    for (char **word = command.words; !path && *word && strcmp(*word, "--") != 0; word++)
+        if (strncmp(*word, "-f", 2) == 0)
+            path = (*word)[2] ? *word + 2 : word[1];
+    for (; !path && arguments && *arguments; arguments++)
+        path = find_own_file(*arguments);
+    return path ? strdup(path) : NULL;
 }

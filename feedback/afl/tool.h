@@ -16,6 +16,10 @@ void tool_share_stderr(void);
 /* The folder of this afl-fuzz instance, or NULL under another tool. */
 const char *tool_output_folder(void);
 
+/* The file in which the tool puts each input, as its -f or one of the target's `arguments` names
+ * it, for the caller to free. NULL if there is none. */
+char *tool_input_file(char *const *arguments);
+
 struct showmap_options {
     bool shows_classes;  /* of counts, as for afl-cmin, and not the counts themselves */
     unsigned timeout_ms; /* 0 for none */

@@ -41,13 +41,13 @@ int watchdog_start(struct watchdog *watchdog)
     return error ? error : pthread_detach(thread);
 }
 
-static void start_run(void *context, pid_t pid, uint64_t cold_ms)
+static void start_run(void *context, pid_t pid, uint64_t slack_ms)
 {
     struct watchdog *watchdog = context;
 
     pthread_mutex_lock(&watchdog->lock);
     watchdog->pid = pid;
-    watchdog->deadline_ns = monotonic_ns() + (GRACE_MS + cold_ms) * NS_PER_MS;
+    watchdog->deadline_ns = monotonic_ns() + (GRACE_MS + slack_ms) * NS_PER_MS;
     pthread_mutex_unlock(&watchdog->lock);
 }
 

@@ -46,6 +46,19 @@ afl-showmap -r -t 2000 -o single -- "${run[@]}" -- "$outcomes" in/H. >log.txt ||
 grep -aq 'timed off' log.txt || fail "afl-showmap saw no hang: $(cat log.txt)"
 cmp single maps/H. || fail "a single hang gives another map"
 
+# Warming a worker and confirming a crash run an input twice. Neither may show.
+inputs twice 1. 2. A. ok
+for habit in delete empty; do
+    quietly afl-showmap -r -t 5000 -i twice -o $habit-forked -- "${run[@]}" --mode fork "$outcomes" @@ $habit
+    quietly afl-showmap -r -t 5000 -i twice -o $habit -- "${run[@]}" "$outcomes" @@ $habit
+    diff -r $habit $habit-forked || fail "a target that does '$habit' to its input has other maps"
+done
+quietly afl-tmin -f named -i twice/A. -o short -- "${run[@]}" "$outcomes" named delete
+expect_equal "afl-tmin's result for a target that deletes its input" A0 "$(<short)"
+rm twice/{2.,ok}
+afl-showmap -r -t 500 -i twice -o slow -- "${run[@]}" "$outcomes" @@ slow >log.txt 2>&1 || true
+grep -aq 'killed by signal 6' log.txt || fail "a slow crash was not seen as one: $(cat log.txt)"
+
 quietly afl-showmap -r -o large -- "${run[@]}" --map-size 1M -- "$outcomes" in/Lx14
 (($(tail -n 1 large | sed 's/^0*//; s/:.*//') > 65536)) || fail "a large map is not used"
 

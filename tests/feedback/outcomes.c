@@ -1,4 +1,5 @@
-/* A target whose input says how it ends. As a library, it has a bug that needs an earlier input. */
+/* A target whose input says how it ends. As a library, it has a bug that needs an earlier input.
+ * As a program, its second argument makes it "delete" or "empty" its input file, or be "slow". */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,5 +32,15 @@ int main(int argc, char **argv)
     uint8_t data[64];
     FILE *file = argc > 1 ? fopen(argv[1], "rb") : stdin;
 
-    return file ? act(data, fread(data, 1, sizeof data, file)) : 2;
+    if (!file)
+        return 2;
+    size_t size = fread(data, 1, sizeof data, file);
+    const char *habit = argc > 2 ? argv[2] : "";
+    if (habit[0] == 'd')
+        unlink(argv[1]);
+    if (habit[0] == 'e' && truncate(argv[1], 0) != 0)
+        return 2;
+    if (habit[0] == 's')
+        usleep(300000);
+    return act(data, size);
 }
