@@ -61,13 +61,16 @@ static bool read_traces(const struct cover_options *options, struct report *repo
     return fine;
 }
 
-static bool collect(const struct cover_options *options, struct report *report)
+static bool collect(struct cover_options *options, struct report *report)
 {
     if (!options->corpora.count)
         return read_traces(options, report);
     for (uint32_t i = 0; i < options->corpora.count; i++)
         if (!corpus_list(options->corpora.items[i], report))
             return false;
+    /* Many programs choose their parser by it. */
+    if (!options->target.input_extension)
+        options->target.input_extension = corpus_shared_extension(report);
     return cover_run_corpus(options, report);
 }
 

@@ -26,6 +26,7 @@ static const struct argp_option option_list[] = {
     {"input", 'i', "CORPUS", 0,
      "Run a file, a folder of them or an AFL++ output folder; repeatable", 0},
     {"jobs", 'j', "N", 0, "Run N inputs at a time (default: one for each CPU)", 0},
+    {"extension", 'e', "EXT", 0, "End the name that replaces @@ so (default: as all inputs do)", 0},
     {NULL, 0, NULL, 0, "Outputs, besides the summary:", 1},
     {"html", KEY_OUTPUT + OUTPUT_HTML, "DIR", 0, "Write the page DIR/index.html", 0},
     {"json", KEY_OUTPUT + OUTPUT_JSON, "FILE", 0, "Write every block, with its count", 0},
@@ -55,7 +56,8 @@ static double parse_percent(const char *text, struct argp_state *state)
 static bool has_run_options(const struct target_options *target)
 {
     return target->library || target->function || target->source || target->mode || target->entry ||
-           target->qemu || target->environment.count || target->timeout_ms != DEFAULT_TIMEOUT_MS;
+           target->qemu || target->input_extension || target->environment.count ||
+           target->timeout_ms != DEFAULT_TIMEOUT_MS;
 }
 
 /* A folder is a trace if `perf record --kcore` made it. */
@@ -128,6 +130,11 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         if (!parse_number(text, &jobs) || !jobs || jobs > MAX_JOBS)
             argp_error(state, "-j takes a number from 1 to %d, not '%s'", MAX_JOBS, text);
         options->jobs = (unsigned)jobs;
+        return 0;
+    case 'e':
+        if (strchr(text, '/'))
+            argp_error(state, "-e takes the end of a file's name, such as png, not '%s'", text);
+        options->target.input_extension = text + (*text == '.');
         return 0;
     case KEY_BASELINE:
         options->baseline = text;

@@ -47,13 +47,14 @@ static bool write_file(const char *path, const struct target_input *input,
     return written;
 }
 
-static bool make_file(struct input *input, struct target_error *error)
+static bool make_file(struct input *input, const char *extension, struct target_error *error)
 {
     const char *parent = getenv("TMPDIR");
     char pattern[PATH_MAX];
     snprintf(pattern, sizeof pattern, "%s/ptedge-XXXXXX", parent && parent[0] ? parent : "/tmp");
     if (!mkdtemp(pattern) || !realpath(pattern, input->folder) ||
-        snprintf(input->path, sizeof input->path, "%s/input", input->folder) >= PATH_MAX)
+        snprintf(input->path, sizeof input->path, "%s/input%s%s", input->folder,
+                 *extension ? "." : "", extension) >= PATH_MAX)
         return target_fail(error, "cannot make %s: %s; TMPDIR sets the folder", pattern,
                            strerror(errno));
     return write_file(input->path, &(struct target_input){0}, error);
@@ -63,8 +64,9 @@ bool input_open(struct target *target, struct target_error *error)
 {
     if (!target->options.pass_input || target->options.library)
         return true;
+    const char *extension = target->options.input_extension;
     if (takes_file(target->options.argv))
-        return make_file(&target->input, error);
+        return make_file(&target->input, extension ? extension : "", error);
     target->input.fd = memfd_create("input", MFD_CLOEXEC);
     return target->input.fd >= 0 ||
            target_fail(error, "cannot make a file for the input: %s", strerror(errno));

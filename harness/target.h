@@ -50,6 +50,8 @@ struct target_options {
      * before each run where it can be. This suits AFL++, which writes the input itself. */
     bool pass_input;
     bool show_output; /* share our standard output and error, in place of /dev/null */
+
+    const char *input_extension; /* of the file that replaces "@@", without its dot */
 };
 
 struct target_input {

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define LONGEST_EXTENSION 16
+
 enum folder_kind {
     FOLDER_PLAIN,
     FOLDER_INSTANCE, /* one afl-fuzz's */
@@ -162,4 +164,18 @@ bool corpus_list(const char *path, struct report *report)
     qsort(report->inputs.items + first, report->inputs.count - first, sizeof *report->inputs.items,
           compare_inputs);
     return true;
+}
+
+const char *corpus_shared_extension(const struct report *report)
+{
+    const char *shared = NULL;
+    for (uint32_t i = 0; i < report->inputs.count; i++) {
+        const char *dot = strrchr(basename(report->inputs.items[i].path), '.');
+        if (!dot || strlen(dot + 1) > LONGEST_EXTENSION ||
+            (shared && strcasecmp(shared, dot + 1) != 0))
+            return NULL;
+        if (!shared)
+            shared = dot + 1;
+    }
+    return shared;
 }

@@ -8,4 +8,7 @@
  * saying why, if there are none. */
 bool corpus_list(const char *path, struct report *report);
 
+/* What follows the last dot in every input's name, or NULL if they differ. */
+const char *corpus_shared_extension(const struct report *report);
+
 #endif

@@ -66,6 +66,16 @@ ln -s ../../inputs/1-a "a corpus/inner/link"
 ln -s .. "a corpus/inner/loop"
 expect_equal "folders and links" 2 "$(total -i "a corpus/")"
 
+# A program may choose its parser by the extension.
+cc -x c -o name - <<'END'
+#include <stdio.h>
+int main(int argc, char **argv) { return fputs(argv[1], fopen("name.txt", "w")); }
+END
+name_given() { cover "$@" -j 1 --mode exec -- ./name @@ >/dev/null && basename "$(<name.txt)"; }
+corpus pictures a.png b.PNG
+expect_equal "names" "input.png input input.jpg" \
+    "$(name_given -i pictures) $(name_given -i pictures -i forward/1-ab) $(name_given -i pictures -e .jpg)"
+
 # Slips on the command line are named, and neither run an input nor destroy a file.
 expect_exit 2 "'forward' is a folder: put -i" cover forward -- ./scenes
 expect_exit 2 'add -i CORPUS' cover -- ./scenes @@
