@@ -62,7 +62,7 @@ uint32_t graph_context(struct graph *graph, ptedge_image *image, struct ptedge_s
     return id;
 }
 
-/* Decodes an instruction that runs over the end of its section. */
+/* Decodes an instruction that runs over the end of its section. Memory ends at 2^64. */
 static enum ptedge_status decode_spanning(const struct context *context, uint64_t address,
                                           struct x86_instruction *instruction)
 {
@@ -70,7 +70,7 @@ static enum ptedge_status decode_spanning(const struct context *context, uint64_
     size_t size = 0;
     struct image_code code;
 
-    while (size < sizeof bytes &&
+    while (size < sizeof bytes && address + size >= address &&
            image_find(context->image, context->space, address + size, &code)) {
         size_t part = code.size < sizeof bytes - size ? code.size : sizeof bytes - size;
         memcpy(bytes + size, code.bytes, part);
