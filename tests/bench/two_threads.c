@@ -42,36 +42,42 @@ static uint64_t decode(ptedge_image *image, struct parallel_job job, unsigned th
     return digest;
 }
 
-static double megabytes_per_second(ptedge_image *image, struct parallel_job job, unsigned processes)
+/* Gives each job a process, and the threads between them. */
+static double megabytes_per_second(ptedge_image *image, const struct parallel_job *jobs,
+                                   unsigned count)
 {
-    double start = clock_seconds(CLOCK_MONOTONIC), megabytes = (double)job.size / 1e6;
+    double start = clock_seconds(CLOCK_MONOTONIC), bytes = 0;
     int status;
 
-    job.size /= processes;
-    for (unsigned i = 0; i < processes; i++)
+    for (unsigned i = 0; i < count; i++) {
+        bytes += (double)jobs[i].size;
         if (fork() == 0) {
-            decode(image, job, 2 / processes);
+            decode(image, jobs[i], 2 / count);
             _exit(EXIT_SUCCESS);
         }
-    for (unsigned i = 0; i < processes; i++)
+    }
+    for (unsigned i = 0; i < count; i++)
         if (wait(&status) < 0 || status != 0)
             errx(EXIT_FAILURE, "a measurement failed");
-    return megabytes / (clock_seconds(CLOCK_MONOTONIC) - start);
+    return bytes / 1e6 / (clock_seconds(CLOCK_MONOTONIC) - start);
 }
 
 void measure_two_threads(const struct method *method, const struct trace_set *set, size_t size,
                          struct speed speeds[2])
 {
-    struct parallel_job job = write_file(set, size);
+    /* The whole, then each half. */
+    struct parallel_job jobs[3] = {write_file(set, size), write_file(set, size / 2),
+                                   write_file(set, size / 2)};
     ptedge_image *image = trace_set_image(set);
 
     speeds[0] = speeds[1] = (struct speed){0};
     for (unsigned turn = 0; turn < 2 * method->rounds; turn++) {
         double *best = &speeds[turn % 2].megabytes_per_second;
-        *best = fmax(*best, megabytes_per_second(image, job, turn % 2 + 1));
+        *best = fmax(*best, megabytes_per_second(image, jobs + turn % 2, turn % 2 + 1));
     }
-    if (decode(image, job, 1) != decode(image, job, 2))
+    if (decode(image, jobs[0], 1) != decode(image, jobs[0], 2))
         errx(EXIT_FAILURE, "%s: two threads counted other edges than one", set->name);
     ptedge_image_free(image);
-    close(job.descriptor);
+    for (size_t i = 0; i < 3; i++)
+        close(jobs[i].descriptor);
 }
