@@ -56,9 +56,12 @@ void descriptors_list(struct descriptors *saved)
 
 void descriptors_rewind(const struct descriptors *saved)
 {
-    for (size_t i = 0; i < saved->count; i++)
-        if (saved->items[i].offset >= 0)
-            lseek(saved->items[i].fd, saved->items[i].offset, SEEK_SET);
+    for (size_t i = 0; i < saved->count; i++) {
+        const struct descriptor *item = &saved->items[i];
+        fcntl(item->fd, F_SETFL, item->status_flags); /* which forks share, as they do the offset */
+        if (item->offset >= 0)
+            lseek(item->fd, item->offset, SEEK_SET);
+    }
 }
 
 bool descriptors_save(struct descriptors *saved)
@@ -84,8 +87,6 @@ bool descriptors_restore(const struct descriptors *saved)
         const struct descriptor *item = &saved->items[i];
         if (dup3(item->copy, item->fd, item->fd_flags & FD_CLOEXEC ? O_CLOEXEC : 0) < 0)
             return false;
-        if (item->fd == STDIN_FILENO || item->offset >= 0)
-            fcntl(item->fd, F_SETFL, item->status_flags);
     }
     descriptors_rewind(saved);
 

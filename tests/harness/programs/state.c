@@ -90,6 +90,8 @@ static void descriptors(int number)
 {
     observe((unsigned)open("/dev/null", O_RDONLY));
     observe((unsigned)fcntl(STDOUT_FILENO, F_GETFD));
+    observe((unsigned)fcntl(STDIN_FILENO, F_GETFL) & O_NONBLOCK);
+    fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
     if (number % 2)
         close(STDOUT_FILENO);
     else
