@@ -70,18 +70,20 @@ struct version {
     char text[32];
 };
 
-static struct version version_of(const char *program, const char *option)
+/* The first number after `title`. Before that, afl-fuzz lists the AFL_ variables that are set. */
+static struct version version_of(const char *program, const char *option, const char *title)
 {
     struct version version = {"unknown"};
-    char answer[256];
+    char answer[8192];
     regex_t pattern;
     regmatch_t match;
     ask(program, option, answer, sizeof answer);
-    if (regcomp(&pattern, "[0-9]+(\\.[0-9]+)+[a-z]?", REG_EXTENDED) != 0)
+    const char *text = strstr(answer, title);
+    if (!text || regcomp(&pattern, "[0-9]+(\\.[0-9]+)+[a-z]?", REG_EXTENDED) != 0)
         return version;
-    if (regexec(&pattern, answer, 1, &match, 0) == 0)
+    if (regexec(&pattern, text, 1, &match, 0) == 0)
         snprintf(version.text, sizeof version.text, "%.*s", match.rm_eo - match.rm_so,
-                 answer + match.rm_so);
+                 text + match.rm_so);
     regfree(&pattern);
     return version;
 }
@@ -150,7 +152,7 @@ static bool check_qemu(const char *given, enum verdict otherwise)
     char path[PATH_MAX];
     if (!emulated_find_qemu(given, 64, path, &error))
         return doctor_say(otherwise, "QEMU", "%s", error.text);
-    struct version version = version_of(path, "--version");
+    struct version version = version_of(path, "--version", "version");
     if (try_start("sample64", TARGET_SOURCE_EMULATED, given, &error))
         return doctor_say(VERDICT_OK, "QEMU", "%s, version %s, loads the plugin", path,
                           version.text);
@@ -187,7 +189,8 @@ static bool check_afl(void)
     if (!find_executable("afl-fuzz", path))
         return doctor_say(VERDICT_PROBLEM, "AFL++",
                           "afl-fuzz is not in PATH; install it with 'sudo apt install afl++'");
-    return doctor_say(VERDICT_OK, "AFL++", "%s, version %s", path, version_of(path, "-h").text);
+    return doctor_say(VERDICT_OK, "AFL++", "%s, version %s", path,
+                      version_of(path, "-h", "afl-fuzz++").text);
 }
 
 static void check_core_pattern(void)

@@ -8,9 +8,9 @@ source "$here/../lib.sh"
 source "$here/report.sh"
 doctor=("$PTEDGE" doctor --source emulated)
 
-expect_report 0 "${doctor[@]}"
+expect_report 0 env AFL_NO_UI=1 AFL_SKIP_CPUFREQ=1 AFL_TMPDIR=/v1.2 "${doctor[@]}"
 expect_line 'ok +QEMU +/.*qemu-x86_64, version [0-9]+\.[0-9]'
-expect_line 'ok +AFL\+\+ +/.*afl-fuzz, version [0-9]+\.[0-9]'
+expect_line 'ok +AFL\+\+ +/.*afl-fuzz, version [4-9]\.[0-9]'
 expect_line 'ok +32-bit'
 expect_line 'Ready to fuzz with the emulated source'
 
