@@ -177,7 +177,10 @@ int main(int argc, char **argv)
         if (command == KEEPER_SPAWN) {
             spawn_root();
         } else if (command == KEEPER_RELEASE) {
-            answer(write(release_pipe[1], "", 1) == 1 ? 0 : -errno);
+            /* First, as the root may take our CPU, and the runner reads no trace until it hears. */
+            answer(0);
+            if (write(release_pipe[1], "", 1) != 1)
+                return EXIT_FAILURE;
         } else {
             sweep();
             answer(0);
