@@ -14,6 +14,7 @@
 #define CODE_SEGMENT_32 0x23
 #define INT3 0xcc
 #define SYSCALL_SIZE 2
+#define CALL_STOP (SIGTRAP | 0x80)
 #define TRAP_IN_HANDLER SIGTRAP /* the si_code of a step that entered a signal handler */
 
 #define CALL_HOOK(tracer, name, ...)                                                               \
@@ -49,7 +50,9 @@ static void fetch(struct tracee *thread, const struct user_regs_struct *register
 static void resume(struct tracee *thread, int signal)
 {
     thread->running_free = !thread->in_step && (!thread->wanted || thread->breakpoint);
-    ptrace(thread->running_free ? PTRACE_CONT : PTRACE_SINGLESTEP, thread->tid, NULL, (long)signal);
+    bool to_call = thread->stops_at_calls && !thread->breakpoint;
+    enum __ptrace_request freely = to_call ? PTRACE_SYSCALL : PTRACE_CONT;
+    ptrace(thread->running_free ? freely : PTRACE_SINGLESTEP, thread->tid, NULL, (long)signal);
 }
 
 /* Resumes a thread that is between two instructions. */
@@ -151,6 +154,20 @@ static void handle_signal(struct tracer *tracer, struct tracee *thread, int sign
     go_on(thread, &registers, signal);
 }
 
+/* The stop on the way into the kernel is the one with ENOSYS for a result. */
+static void handle_call(struct tracer *tracer, struct tracee *thread)
+{
+    struct user_regs_struct registers;
+    if (!read_registers(thread, &registers))
+        return;
+    if ((int32_t)registers.rax == -ENOSYS) {
+        resume(thread, 0);
+        return;
+    }
+    CALL_HOOK(tracer, returned, thread);
+    go_on(thread, &registers, 0);
+}
+
 struct tracee *tracer_find(const struct tracer *tracer, pid_t tid)
 {
     struct tracee *thread = tracer->threads;
@@ -170,7 +187,8 @@ static struct tracee *find_or_add(struct tracer *tracer, pid_t tid)
         kill(tid, SIGKILL);
         return NULL;
     }
-    *thread = (struct tracee){.next = tracer->threads, .tid = tid};
+    *thread = (struct tracee){
+        .next = tracer->threads, .tid = tid, .stops_at_calls = tracer->hooks->returned != NULL};
     tracer->threads = thread;
     return thread;
 }
@@ -250,7 +268,10 @@ static void handle_stop(struct tracer *tracer, struct tracee *thread, int event,
     thread->running_free = false;
     switch (event) {
     case 0:
-        handle_signal(tracer, thread, signal);
+        if (signal == CALL_STOP)
+            handle_call(tracer, thread);
+        else
+            handle_signal(tracer, thread, signal);
         return;
     case PTRACE_EVENT_STOP:
         if (signal == SIGTRAP)
@@ -289,7 +310,8 @@ bool tracer_advance(struct tracer *tracer, bool block)
 struct tracee *tracer_attach(struct tracer *tracer, pid_t tid)
 {
     long options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
-                   PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL;
+                   PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD |
+                   PTRACE_O_EXITKILL;
     if (ptrace(PTRACE_SEIZE, tid, NULL, options) != 0)
         return NULL;
     struct tracee *thread = find_or_add(tracer, tid);

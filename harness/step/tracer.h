@@ -26,7 +26,7 @@ struct tracee {
     uint64_t breakpoint; /* runs at full speed until here; 0 for none */
     uint8_t replaced_byte;
     bool announced, held; /* by its parent; stopped until then */
-    bool running_free;
+    bool running_free, stops_at_calls;
 };
 
 /* Any may be NULL. */
@@ -35,6 +35,8 @@ struct tracer_hooks {
     void (*did_execve)(void *context, struct tracee *thread);
     /* The instruction at `thread->ip` has run, all rounds of it if it has a REP prefix. */
     void (*stepped)(void *context, struct tracee *thread, uint64_t next_ip);
+    /* A system call of a thread that is not stepped has returned. */
+    void (*returned)(void *context, struct tracee *thread);
     /* A signal, or its end, takes the thread away before the instruction at `thread->ip`. */
     void (*diverted)(void *context, struct tracee *thread);
     /* `status` is as waitpid gives it. The thread is freed after this. */

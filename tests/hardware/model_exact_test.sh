@@ -44,7 +44,8 @@ expect_notice 'started another program with execve'
 expect_logged 'wrapped inside a packet'
 if ((bits == 32)); then
     step "$(address_of main "$scenes")" "$scenes" 'branches 3 exit 1' 'branches 5'
-    compare 2 --mode snapshot "$scenes"
+    # This makes memcpy restore the snapshot with a REP, which the model need not step through.
+    compare 2 --env GLIBC_TUNABLES=glibc.cpu.hwcaps=-SSSE3,-Fast_Unaligned_Load --mode snapshot "$scenes"
     exit
 fi
 expect_logged 'events swapped'

@@ -277,6 +277,15 @@ void driver_step(const struct tracee *thread, uint64_t next_ip)
     leave();
 }
 
+bool driver_traces(const struct tracee *thread)
+{
+    enter();
+    const struct task *task = find(thread->tid);
+    bool on = task && task->on;
+    leave();
+    return on;
+}
+
 void driver_divert(const struct tracee *thread)
 {
     enter();

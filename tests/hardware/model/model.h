@@ -12,9 +12,9 @@
  *     MODEL_PARANOID  kernel.perf_event_paranoid
  *     MODEL_MAIN      how far main is from the entry point. Stepping is slow, so it starts there if
  *                     the program has the agent, and else at the entry point
- *     MODEL_LOSS      truncated, full, partial, records, late or bit: what goes wrong, in the run
- * ... MODEL_LOSS_AT   ... that follows this many stops MODEL_LOG       a file to which it appends
- * what it met
+ *     MODEL_LOSS      what goes wrong: truncated, full, partial, records, late or bits
+ *     MODEL_LOSS_AT   it does so in the run that follows this many stops
+ *     MODEL_LOG       a file to which the model appends what it met
  */
 #ifndef TESTS_HARDWARE_MODEL_MODEL_H
 #define TESTS_HARDWARE_MODEL_MODEL_H
@@ -90,6 +90,7 @@ int driver_set_filters(const char *text);
 void driver_preempt(void);
 
 void driver_step(const struct tracee *thread, uint64_t next_ip);
+bool driver_traces(const struct tracee *thread);
 void driver_divert(const struct tracee *thread);
 
 /* True until the source has reacted to a root's execve. */

@@ -39,8 +39,17 @@ static void stepped(void *context, struct tracee *thread, uint64_t next_ip)
 {
     (void)context;
     driver_step(thread, next_ip);
-    if (next_ip)
+    thread->wanted = driver_traces(thread);
+    if (next_ip && thread->wanted)
         skip_long_repeat(thread, next_ip);
+}
+
+/* Stepping is slow, so a thread whose event is off runs free. The event is turned on only while
+ * the target waits in a system call, or is on its way to one through our own code. */
+static void returned(void *context, struct tracee *thread)
+{
+    (void)context;
+    thread->wanted = driver_traces(thread);
 }
 
 static void diverted(void *context, struct tracee *thread)
@@ -95,13 +104,17 @@ static void did_execve(void *tracer, struct tracee *thread)
         skipped = has_agent(thread->tid) ? model_setting("MODEL_MAIN", 0) : 0;
     }
     thread->data = &past_execve;
+    thread->wanted = true;
     tracer_skip_to(thread, tracer_entry_point(thread) + (uint64_t)skipped);
 }
 
 static void *follow(void *keeper)
 {
-    static const struct tracer_hooks hooks = {
-        .born = born, .did_execve = did_execve, .stepped = stepped, .diverted = diverted};
+    static const struct tracer_hooks hooks = {.born = born,
+                                              .did_execve = did_execve,
+                                              .stepped = stepped,
+                                              .returned = returned,
+                                              .diverted = diverted};
     struct tracer tracer = {.hooks = &hooks, .context = &tracer};
     struct tracee *thread = tracer_attach(&tracer, *(pid_t *)keeper);
     if (!thread)
