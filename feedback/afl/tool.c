@@ -110,10 +110,10 @@ static struct showmap_options parse_showmap_options(int count, char **words)
 
 struct showmap_options tool_showmap_options(void)
 {
-    struct command command;
+    struct command command = {0};
 
     read_parent_command(&command);
-    return strcmp(basename(command.words[0]), "afl-showmap") == 0
+    return strcmp(basename(command.text), "afl-showmap") == 0
                ? parse_showmap_options(command.count, command.words)
                : (struct showmap_options){0};
 }
@@ -129,14 +129,14 @@ static const char *find_own_file(const char *argument)
 
 char *tool_input_file(char *const *arguments)
 {
-    struct command command;
+    struct command command = {0};
     const char *path = NULL;
 
+    for (; !path && arguments && *arguments; arguments++)
+        path = find_own_file(*arguments);
     read_parent_command(&command);
     for (char **word = command.words; !path && *word && strcmp(*word, "--") != 0; word++)
         if (strncmp(*word, "-f", 2) == 0)
             path = (*word)[2] ? *word + 2 : word[1];
-    for (; !path && arguments && *arguments; arguments++)
-        path = find_own_file(*arguments);
     return path ? strdup(path) : NULL;
 }
