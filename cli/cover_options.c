@@ -25,12 +25,14 @@ enum {
 static const struct argp_option option_list[] = {
     {"input", 'i', "CORPUS", 0,
      "Run a file, a folder of them or an AFL++ output folder; repeatable", 0},
-    {"jobs", 'j', "N", 0, "Run N inputs at a time (default: one for each CPU)", 0},
-    {"extension", 'e', "EXT", 0, "End the name that replaces @@ so (default: as all inputs do)", 0},
+    {"jobs", 'j', "N", 0, "Run N inputs at a time (default: one per CPU)", 0},
+    {"extension", 'e', "EXT", 0,
+     "The extension of the file that replaces @@ (default: the one that all inputs have)", 0},
     {NULL, 0, NULL, 0, "Outputs, besides the summary:", 1},
     {"html", KEY_OUTPUT + OUTPUT_HTML, "DIR", 0, "Write the page DIR/index.html", 0},
     {"json", KEY_OUTPUT + OUTPUT_JSON, "FILE", 0, "Write every block, with its count", 0},
-    {"drcov", KEY_OUTPUT + OUTPUT_DRCOV, "FILE", 0, "Write for Lighthouse, bncov or Ghidra", 0},
+    {"drcov", KEY_OUTPUT + OUTPUT_DRCOV, "FILE", 0, "Write drcov, for Lighthouse, bncov or Ghidra",
+     0},
     {"lcov", KEY_OUTPUT + OUTPUT_LCOV, "FILE", 0, "Write source lines; needs DWARF", 0},
     {"debug-dir", KEY_DEBUG_DIR, "DIR", 0, "Also look for separate debug files here", 0},
     {"baseline", KEY_BASELINE, "OLD.json", 0, "Show what was gained and lost since then", 0},
@@ -111,7 +113,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct cover_options *options = state->input;
     struct stat status;
-    uint64_t jobs;
     if (key >= KEY_OUTPUT && key < KEY_OUTPUT + OUTPUT_COUNT) {
         if (!*text)
             argp_error(state, "an output's name is empty");
@@ -127,9 +128,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         PUSH(options->corpora, text);
         return 0;
     case 'j':
-        if (!parse_number(text, &jobs) || !jobs || jobs > MAX_JOBS)
-            argp_error(state, "-j takes a number from 1 to %d, not '%s'", MAX_JOBS, text);
-        options->jobs = (unsigned)jobs;
+        options->jobs = jobs_option(state, text, MAX_JOBS);
         return 0;
     case 'e':
         if (strchr(text, '/'))

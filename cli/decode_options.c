@@ -4,6 +4,7 @@
 
 #include <err.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -24,6 +25,7 @@ enum {
     KEY_SECONDARY,
     KEY_SAMPLE_CONFIG,
     KEY_KCORE,
+    KEY_VERSION,
     KEY_NUMBER,
     KEY_PATH = KEY_NUMBER + PEVENT_NUMBERS,
 };
@@ -47,7 +49,8 @@ static const struct argp_option option_list[] = {
     {0, 0, 0, 0, "Sideband files for a raw trace:", 12},
     {"pevent", KEY_PRIMARY, "FILE[:FROM[-TO]]", 0, "The perf_event records of the traced CPU", 0},
     {"pevent:primary", 0, 0, OPTION_ALIAS, 0, 0},
-    {"pevent:secondary", KEY_SECONDARY, "FILE[:FROM[-TO]]", 0, "Those of another CPU", 0},
+    {"pevent:secondary", KEY_SECONDARY, "FILE[:FROM[-TO]]", 0,
+     "The perf_event records of another CPU", 0},
     {"pevent:sample-type", KEY_NUMBER + PEVENT_SAMPLE_TYPE, "N", 0, "The events' sample_type", 0},
     {"pevent:sample-config", KEY_SAMPLE_CONFIG, "ID:N", 0, "The sample_type of one event", 0},
     {"pevent:time-zero", KEY_NUMBER + PEVENT_TIME_ZERO, "N", 0, "perf's time_zero (0)", 0},
@@ -62,6 +65,8 @@ static const struct argp_option option_list[] = {
     {"pevent:vdso-x64", KEY_PATH + PEVENT_VDSO_X64, "FILE", 0, "The vdso of 64-bit programs", 0},
     {"pevent:vdso-x32", KEY_PATH + PEVENT_VDSO_X32, "FILE", 0, "The vdso of x32 programs", 0},
     {"pevent:vdso-ia32", KEY_PATH + PEVENT_VDSO_IA32, "FILE", 0, "The vdso of i386 programs", 0},
+    {"version", KEY_VERSION, 0, 0, "Print the version", -1},
+    {0, 'h', 0, OPTION_HIDDEN, 0, 0},
     {0},
 };
 
@@ -178,6 +183,14 @@ static error_t parse_sideband_option(int key, const char *text, struct argp_stat
     return 0;
 }
 
+void decode_options_set_trace(struct decode_options *options, const char *text,
+                              struct argp_state *state)
+{
+    if (options->trace)
+        argp_error(state, "give one trace, not both %s and %s", options->trace, text);
+    options->trace = text;
+}
+
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct decode_options *options = state->input;
@@ -189,6 +202,19 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         options->settings.numbers[PEVENT_TIME_MULT] = 1;
         options->settings.numbers[PEVENT_KERNEL_START] = UINT64_MAX;
         return 0;
+    case ARGP_KEY_ARG:
+        decode_options_set_trace(options, text, state);
+        return 0;
+    case ARGP_KEY_END:
+        if (!options->trace)
+            argp_error(state, "give a trace, or - for standard input");
+        return 0;
+    case 'h':
+        argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
+        return 0;
+    case KEY_VERSION:
+        printf("ptedge %s\n", ptedge_version());
+        exit(EXIT_SUCCESS);
     case KEY_CPU:
         image_options_set_cpu(&options->image, text);
         options->cpu_is_unknown = !config->errata && strcasecmp(text, "none") != 0;

@@ -1,4 +1,4 @@
-/* The options that `dump` and `flow` share: the CPU, its clocks, and sideband. */
+/* The options that `dump` and `flow` share: the trace, the CPU, its clocks, and sideband. */
 #ifndef CLI_DECODE_OPTIONS_H
 #define CLI_DECODE_OPTIONS_H
 
@@ -51,6 +51,7 @@ struct decode_options {
     bool follows_code; /* true for `flow`, whose sideband loads code */
     bool quiet;        /* leave out the "[cpu N]" and "[thread N]" lines of a perf.data */
 
+    const char *trace;          /* TRACE[:FROM[-TO]] */
     struct image_options image; /* add code to it; its `config` has the CPU and the clocks */
     bool cpu_is_unknown;        /* --cpu names a model whose errata we do not know */
     bool has_mtc_frequency;
@@ -62,10 +63,12 @@ struct decode_options {
     ptedge_image *kernel;            /* from --pevent:kcore, or NULL */
 };
 
-/* An argp child with --cpu, --mtc-freq, --nom-freq, --cpuid-0x15.*, --sysroot, --sb* and --pevent*.
- * Its input is a struct decode_options, whose `image` is ready once parsing has begun. */
+/* An argp child that takes the TRACE argument too. Its input is a struct decode_options, whose
+ * `image` is ready once parsing has begun. */
 extern const struct argp decode_options_argp;
 
+void decode_options_set_trace(struct decode_options *options, const char *text,
+                              struct argp_state *state);
 void decode_options_free(struct decode_options *options);
 
 #endif

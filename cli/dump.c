@@ -8,19 +8,18 @@
 #include <string.h>
 
 enum {
-    KEY_VERSION = 0x100,
-    KEY_SEGMENT,
+    KEY_SEGMENT = 0x100,
     KEY_FLAG = 0x10000, /* or'ed with an enum dump_flag */
 };
 
 static const struct argp_option option_list[] = {
     {0, 0, 0, 0, "Which packets to show:", 1},
     {"no-sync", KEY_FLAG | DUMP_NO_SYNC, 0, 0, "Start at the first byte, not the first PSB", 0},
-    {"quiet", KEY_FLAG | DUMP_QUIET, 0, 0, "None: only faults", 0},
+    {"quiet", KEY_FLAG | DUMP_QUIET, 0, 0, "Print only faults", 0},
     {"no-pad", KEY_FLAG | DUMP_NO_PAD, 0, 0, "Leave out PAD", 0},
     {"no-timing", KEY_FLAG | DUMP_NO_TIMING, 0, 0, "Leave out TSC, TMA, MTC, CYC and CBR", 0},
     {"no-cyc", KEY_FLAG | DUMP_NO_CYC, 0, 0, "Leave out CYC, also from the time", 0},
-    {"segment", KEY_SEGMENT, "OFFSET", 0, "None: the range from PSB to PSB around OFFSET", 0},
+    {"segment", KEY_SEGMENT, "OFFSET", 0, "Print only the range from PSB to PSB around OFFSET", 0},
     {0, 0, 0, 0, "Columns:", 2},
     {"no-offset", KEY_FLAG | DUMP_NO_OFFSET, 0, 0, "Leave out the offset", 0},
     {"raw", KEY_FLAG | DUMP_RAW, 0, 0, "Add the packet's bytes", 0},
@@ -34,14 +33,11 @@ static const struct argp_option option_list[] = {
     {"no-wall-clock", KEY_FLAG | DUMP_NO_WALL_CLOCK, 0, 0, "Count from 0 until the first TSC", 0},
     {"keep-tcal-on-ovf", KEY_FLAG | DUMP_KEEP_CALIBRATION, 0, 0,
      "Keep the calibration across an overflow", 0},
-    {"version", KEY_VERSION, 0, 0, "Print the version", -1},
-    {0, 'h', 0, OPTION_HIDDEN, 0, 0},
     {0},
 };
 
 struct arguments {
     struct decode_options decode;
-    const char *trace;
     unsigned flags;
     bool has_segment;
     uint64_t segment;
@@ -55,12 +51,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &arguments->decode;
         return 0;
-    case 'h':
-        argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
-        return 0;
-    case KEY_VERSION:
-        printf("ptedge %s\n", ptedge_version());
-        exit(EXIT_SUCCESS);
     case KEY_SEGMENT:
         arguments->has_segment = true;
         if (!parse_number(text, &arguments->segment) && !parse_address(text, &arguments->segment))
@@ -69,14 +59,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         if (strlen(text) == 16)
             parse_address(text, &arguments->segment);
         return 0;
-    case ARGP_KEY_ARG:
-        if (arguments->trace)
-            argp_error(state, "give one trace, not both %s and %s", arguments->trace, text);
-        arguments->trace = text;
-        return 0;
     case ARGP_KEY_END:
-        if (!arguments->trace)
-            argp_error(state, "give a trace, or - for standard input");
         if (arguments->flags & DUMP_TIME && arguments->flags & DUMP_CALIBRATION)
             argp_error(state, "--time and --tcal share a column; give one of them");
         return 0;
@@ -112,9 +95,10 @@ static bool dump(const struct arguments *arguments, struct trace_parts *parts,
                                         : dump_list(parts, &part, sideband, arguments->flags);
     sideband_print_until(sideband, UINT64_MAX);
     if (!found && arguments->has_segment)
-        warnx("%s: the trace ends before offset %#" PRIx64, arguments->trace, arguments->segment);
+        warnx("%s: the trace ends before offset %#" PRIx64, arguments->decode.trace,
+              arguments->segment);
     else if (!found)
-        warnx("%s: no packets found%s", arguments->trace,
+        warnx("%s: no packets found%s", arguments->decode.trace,
               arguments->flags & DUMP_NO_SYNC ? "" : "; --no-sync reads a trace that has no PSB");
     return found;
 }
@@ -140,7 +124,7 @@ int command_dump(int argc, char **argv)
     if (arguments.decode.cpu_is_unknown)
         dump_fault(0, "failed to determine errata", "unknown cpu");
 
-    struct trace_parts *parts = trace_parts_open(&arguments.decode, arguments.trace);
+    struct trace_parts *parts = trace_parts_open(&arguments.decode);
     struct sideband *sideband = parts ? sideband_open(&arguments.decode) : NULL;
     bool done = sideband && dump(&arguments, parts, sideband);
     sideband_close(sideband);

@@ -82,17 +82,13 @@ static bool feed_in_parallel(struct trace_input *input, int descriptor, uint64_t
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct edges *edges = state->input;
-    uint64_t jobs;
 
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &edges->image;
         return 0;
     case 'j':
-        if (!parse_number(text, &jobs) || !jobs || jobs > PARALLEL_MAX_THREADS)
-            argp_error(state, "-j takes a number from 1 to %d, not '%s'", PARALLEL_MAX_THREADS,
-                       text);
-        edges->jobs = (unsigned)jobs;
+        edges->jobs = jobs_option(state, text, PARALLEL_MAX_THREADS);
         return 0;
     case ARGP_KEY_NO_ARGS:
         argp_error(state, "no TRACE is given; '-' is standard input");

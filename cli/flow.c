@@ -16,8 +16,7 @@ enum filter_field {
 };
 
 enum {
-    KEY_VERSION = 0x100,
-    KEY_TRACE,
+    KEY_TRACE = 0x100,
     KEY_ELF,
     KEY_RAW,
     KEY_PAGES,
@@ -53,7 +52,7 @@ static const struct argp_option option_list[] = {
     {"elf", KEY_ELF, "FILE[:BASE]", 0, "Load an ELF file, with its lowest segment at BASE", 0},
     {"raw", KEY_RAW, "FILE[:FROM[-TO]]:BASE", 0, "Load a file's bytes at BASE", 0},
     {"pages", KEY_PAGES, "PREFIX", 0, "Load the page dump PREFIX.addr and PREFIX.dump", 0},
-    {"iscache-limit", KEY_IMAGE_LIMIT, "N", 0, "Keep at most N bytes of those files in memory", 0},
+    {"iscache-limit", KEY_IMAGE_LIMIT, "N", 0, "Keep at most N bytes of code files in memory", 0},
     {"cache-size", KEY_CACHE_SIZE, "N", 0, "Memory for decoded blocks (256M)", 0},
     {0, 0, 0, 0, "Instructions:", 2},
     {"att", KEY_FLAG | FLOW_ATT, 0, 0, "Use AT&T syntax", 0},
@@ -88,20 +87,17 @@ static const struct argp_option option_list[] = {
      "Keep the calibration across an overflow", 0},
     {0, 0, 0, 0, "The CPU's address filters, for erratum SKL014; addr1 to addr3 are alike:", 6},
     {"filter:addr0_cfg", KEY_FILTER + FILTER_KIND, "N", 0, "0: unused; 1: trace; 2: stop", 0},
-    {"filter:addr0_a", KEY_FILTER + FILTER_FIRST, "ADDRESS", 0, "The range's first byte", 0},
-    {"filter:addr0_b", KEY_FILTER + FILTER_LAST, "ADDRESS", 0, "Its last byte", 0},
-    {"filter", KEY_RANGE, "LO-HI", 0, "The next range that was traced, in one option", 0},
+    {"filter:addr0_a", KEY_FILTER + FILTER_FIRST, "ADDRESS", 0, "The first byte of filter 0", 0},
+    {"filter:addr0_b", KEY_FILTER + FILTER_LAST, "ADDRESS", 0, "The last byte of filter 0", 0},
+    {"filter", KEY_RANGE, "LO-HI", 0, "A range that was traced; repeatable", 0},
     HIDDEN_FILTER(1),
     HIDDEN_FILTER(2),
     HIDDEN_FILTER(3),
-    {"version", KEY_VERSION, 0, 0, "Print the version", -1},
-    {0, 'h', 0, OPTION_HIDDEN, 0, 0},
     {0},
 };
 
 struct arguments {
     struct decode_options decode;
-    const char *trace;
     unsigned flags;
 };
 
@@ -123,15 +119,6 @@ static void set_filter_field(struct argp_state *state, int index, const char *te
     }
 }
 
-static size_t size_option(struct argp_state *state, const char *name, const char *text)
-{
-    uint64_t size = 0;
-
-    if (!parse_size(text, &size))
-        argp_error(state, "--%s %s: expected a size, as in 64M", name, text);
-    return size;
-}
-
 static error_t parse_input_option(int key, const char *text, struct argp_state *state)
 {
     struct arguments *arguments = state->input;
@@ -139,10 +126,7 @@ static error_t parse_input_option(int key, const char *text, struct argp_state *
 
     switch (key) {
     case KEY_TRACE:
-    case ARGP_KEY_ARG:
-        if (arguments->trace)
-            argp_error(state, "give one trace, not both %s and %s", arguments->trace, text);
-        arguments->trace = text;
+        decode_options_set_trace(&arguments->decode, text, state);
         return 0;
     case KEY_ELF:
         image_options_add_elf(image, text);
@@ -157,10 +141,10 @@ static error_t parse_input_option(int key, const char *text, struct argp_state *
         image_options_add_filter(image, text);
         return 0;
     case KEY_CACHE_SIZE:
-        image->cache_size = size_option(state, "cache-size", text);
+        image->cache_size = size_option(state, "--cache-size", text);
         return 0;
     case KEY_IMAGE_LIMIT:
-        ptedge_image_set_cache_limit(image->image, size_option(state, "iscache-limit", text));
+        ptedge_image_set_cache_limit(image->image, size_option(state, "--iscache-limit", text));
         return 0;
     default:
         if (key < KEY_FILTER || key >= KEY_FILTER + FILTER_FIELDS * PTEDGE_FILTERS)
@@ -178,22 +162,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &arguments->decode;
         return 0;
-    case 'h':
-        argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
-        return 0;
-    case KEY_VERSION:
-        printf("ptedge %s\n", ptedge_version());
-        exit(EXIT_SUCCESS);
     case 'q':
     case 'v':
         arguments->flags |= key == 'q' ? FLOW_QUIET : FLOW_VERBOSE;
         return 0;
     case KEY_BLOCK_DECODER:
         arguments->flags &= ~(unsigned)FLOW_BY_INSTRUCTION;
-        return 0;
-    case ARGP_KEY_END:
-        if (!arguments->trace)
-            argp_error(state, "give a trace, or - for standard input");
         return 0;
     default:
         if (key / KEY_FLAG != 1)
@@ -237,7 +211,7 @@ static void list_segments(const char *path)
 /* Says what was missed; false if that is everything, or if a check failed. */
 static bool conclude(const struct arguments *arguments, const struct flow_totals *totals)
 {
-    const char *trace = arguments->trace;
+    const char *trace = arguments->decode.trace;
 
     fflush(stdout);
     if (totals->suspects_errata && !arguments->decode.image.has_cpu)
@@ -298,7 +272,7 @@ int command_flow(int argc, char **argv)
     if (arguments.decode.cpu_is_unknown)
         puts("[0, 0: config error: unknown cpu]");
 
-    struct trace_parts *parts = trace_parts_open(&arguments.decode, arguments.trace);
+    struct trace_parts *parts = trace_parts_open(&arguments.decode);
     struct sideband *sideband = parts ? sideband_open(&arguments.decode) : NULL;
     bool done = sideband && list(&arguments, parts, sideband);
     sideband_close(sideband);

@@ -20,7 +20,7 @@ static const struct argp_option own_options[] = {
     {NULL, 'o', "OUT", 0, "The output folder; a campaign found there is resumed", 0},
     {"jobs", 'j', "N", 0, "Run N instances of afl-fuzz (1)", 0},
     {NULL, 'M', "NAME", 0, "Name the instances after NAME; the first is the main one", 0},
-    {NULL, 'S', "NAME", 0, "The same with no main instance, for further machines", 0},
+    {NULL, 'S', "NAME", 0, "As -M, but with no main instance, for further machines", 0},
     {"no-mutator", KEY_NO_MUTATOR, NULL, 0, "Do not load ptedge's mutator", 0},
     {"no-dictionary", KEY_NO_DICTIONARY, NULL, 0, "Do not offer the target's constants", 0},
 };
@@ -119,7 +119,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct fuzz_options *options = state->input;
     struct campaign *campaign = &options->campaign;
-    uint64_t jobs = 0;
 
     switch (key) {
     case ARGP_KEY_INIT:
@@ -133,9 +132,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         campaign->output = text;
         return 0;
     case 'j':
-        if (!parse_number(text, &jobs) || !jobs || jobs > CAMPAIGN_MAX_JOBS)
-            argp_error(state, "-j takes a number from 1 to %d, not '%s'", CAMPAIGN_MAX_JOBS, text);
-        campaign->jobs = (unsigned)jobs;
+        campaign->jobs = jobs_option(state, text, CAMPAIGN_MAX_JOBS);
         return 0;
     case 'M':
     case 'S':

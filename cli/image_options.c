@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/numbers.h"
 #include "libdecode/image/store.h"
+#include "report/arrays.h"
 
 #include <err.h>
 #include <stdlib.h>
@@ -28,17 +29,10 @@ static const struct argp_option option_list[] = {
     {"sysroot", KEY_SYSROOT, "DIR", 0, "Look for a perf.data's binaries under DIR", 0},
     {"filter", KEY_FILTER, "LO-HI", 0, "Count only code from LO to HI, both included", 0},
     {"cpu", KEY_CPU, "F/M[/S]", 0, "Work around the errata of this family, model and stepping", 0},
-    {"cache-size", KEY_CACHE_SIZE, "N", 0, "Memory for the decoder's caches (256M); 0 for no memo",
-     0},
+    {"cache-size", KEY_CACHE_SIZE, "N", 0,
+     "Memory for the decoder's caches (256M); 0 turns the fast path off", 0},
     {0},
 };
-
-static void *allocated(void *pointer)
-{
-    if (!pointer)
-        errx(EXIT_FAILURE, "out of memory");
-    return pointer;
-}
 
 /* Exits unless the file was loaded. `bad_input` says what a bad format or argument means. */
 static void check_loaded(enum ptedge_status status, const char *path, const char *bad_input)
@@ -149,7 +143,7 @@ void image_options_add_filter(struct image_options *options, const char *text)
         errx(EXIT_USAGE, "--filter %s: expected LO-HI, as in 0x400000-0x4fffff", text);
     free(low);
     if (ptedge_image_trace_range(options->image, filter.first, filter.last) != PTEDGE_OK)
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     options->filters =
         allocated(reallocarray(options->filters, options->filter_count + 1, sizeof filter));
     options->filters[options->filter_count++] = filter;
@@ -203,7 +197,7 @@ const char *image_options_advice(const struct image_options *options, bool is_pe
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct image_options *options = state->input;
-    uint64_t size;
+
     switch (key) {
     case ARGP_KEY_INIT:
         image_options_init(options);
@@ -227,9 +221,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         image_options_set_cpu(options, text);
         return 0;
     case KEY_CACHE_SIZE:
-        if (!parse_size(text, &size))
-            errx(EXIT_USAGE, "--cache-size %s: expected a size, as in 64M", text);
-        options->cache_size = size;
+        options->cache_size = size_option(state, "--cache-size", text);
         options->has_cache_size = true;
         return 0;
     default:

@@ -29,8 +29,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         state->child_inputs[0] = &options->image;
         return 0;
     case OPTION_MAP_SIZE:
-        if (!parse_size(text, &options->size))
-            options->size = 0;
+        options->size = size_option(state, "--map-size", text);
         if (edge_map_size_problem(options->size))
             argp_error(state, "--map-size %s: %s", text, edge_map_size_problem(options->size));
         return 0;
@@ -62,7 +61,7 @@ static void print_map(const char *path, ptedge_coverage *coverage, uint8_t *map,
 int command_map(int argc, char **argv)
 {
     static const struct argp_option option_list[] = {
-        {"map-size", OPTION_MAP_SIZE, "N", 0, "The map's size in bytes (default 64K)", 0}, {0}};
+        {"map-size", OPTION_MAP_SIZE, "N", 0, "Bytes in the coverage map (64K)", 0}, {0}};
     const struct argp_child children[] = {{&image_options_argp, 0, NULL, 0}, {0}};
     const struct argp argp = {
         .options = option_list,

@@ -42,3 +42,21 @@ bool parse_size(const char *text, uint64_t *value)
         return false;
     return !__builtin_mul_overflow(*value, UINT64_C(1024) << (10 * (unit - units)), value);
 }
+
+uint64_t size_option(struct argp_state *state, const char *name, const char *text)
+{
+    uint64_t size = 0;
+
+    if (!parse_size(text, &size))
+        argp_error(state, "%s %s: expected a size, as in 256K or 64M", name, text);
+    return size;
+}
+
+unsigned jobs_option(struct argp_state *state, const char *text, unsigned most)
+{
+    uint64_t jobs = 0;
+
+    if (!parse_number(text, &jobs) || !jobs || jobs > most)
+        argp_error(state, "-j takes a number from 1 to %u, not '%s'", most, text);
+    return (unsigned)jobs;
+}

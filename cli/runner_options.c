@@ -10,19 +10,10 @@ enum {
 
 static const struct argp_option option_table[] = {
     {"map-size", KEY_MAP_SIZE, "N", 0, "Bytes in the coverage map (64K)", 0},
-    {"cache-size", KEY_CACHE_SIZE, "N", 0, "Memory for the decoder's caches (256M); 0 for no memo",
-     0},
+    {"cache-size", KEY_CACHE_SIZE, "N", 0,
+     "Memory for the decoder's caches (256M); 0 turns the fast path off", 0},
     {0},
 };
-
-static size_t take_size(const char *option, const char *text, struct argp_state *state)
-{
-    uint64_t size = 0;
-
-    if (!parse_size(text, &size))
-        argp_error(state, "%s takes a size such as 256K or 1M, not '%s'", option, text);
-    return size;
-}
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
@@ -35,12 +26,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         options->cache_size = PTEDGE_DEFAULT_CACHE_SIZE;
         return 0;
     case KEY_MAP_SIZE:
-        options->map_size = take_size("--map-size", text, state);
+        options->map_size = size_option(state, "--map-size", text);
         if (edge_map_size_problem(options->map_size))
             argp_error(state, "--map-size %s: %s", text, edge_map_size_problem(options->map_size));
         return 0;
     case KEY_CACHE_SIZE:
-        options->cache_size = take_size("--cache-size", text, state);
+        options->cache_size = size_option(state, "--cache-size", text);
         return 0;
     case ARGP_KEY_ARG:
         target_options_take_command(&options->target, state);

@@ -33,7 +33,9 @@ static const struct argp_option option_table[] = {
     {"qemu", KEY_QEMU, "PATH", 0, "The emulator (default: qemu-x86_64 or qemu-i386 in PATH)", 0},
     {"library", KEY_LIBRARY, "LIB", 0, "Run a function of this library, in place of a program", 0},
     {"function", KEY_FUNCTION, "NAME", 0,
-     "That function, taking (const uint8_t *, size_t) (default: LLVMFuzzerTestOneInput)", 0},
+     "The function of --library, which takes a const uint8_t * and a size_t (default: "
+     "LLVMFuzzerTestOneInput)",
+     0},
     {0},
 };
 

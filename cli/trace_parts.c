@@ -43,14 +43,14 @@ static bool holds_perf_data(const struct input_range *input)
            perf_has_magic(magic, sizeof magic);
 }
 
-struct trace_parts *trace_parts_open(const struct decode_options *options, const char *argument)
+struct trace_parts *trace_parts_open(const struct decode_options *options)
 {
     struct trace_parts *parts = calloc(1, sizeof *parts);
 
     if (!parts)
         errx(EXIT_FAILURE, "out of memory");
     parts->options = options;
-    if (input_range_open(&parts->input, argument) &&
+    if (input_range_open(&parts->input, options->trace) &&
         (!holds_perf_data(&parts->input) || open_perf(parts)))
         return parts;
     trace_parts_close(parts);

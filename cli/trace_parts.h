@@ -15,8 +15,8 @@ struct trace_part {
 
 struct trace_parts;
 
-/* Opens FILE[:FROM[-TO]], or "-". Returns NULL after saying why. The options must outlive it. */
-struct trace_parts *trace_parts_open(const struct decode_options *options, const char *argument);
+/* Opens the options' trace. Returns NULL after saying why. The options must outlive it. */
+struct trace_parts *trace_parts_open(const struct decode_options *options);
 
 /* Gives the next part, which lasts until the next call; for a perf.data, after printing a line
  * "[cpu N]" or "[thread N]". False if there is no more. */

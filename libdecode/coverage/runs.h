@@ -1,4 +1,4 @@
-/* The memo's second tier. A run is a stretch of steps that has come more than once, kept as its raw
+/* The memo's second tier. A run is a stretch of steps that has come several times, kept as its raw
  * bytes. New bytes are compared with it, and every step that matches in full is taken unparsed. */
 #ifndef LIBDECODE_COVERAGE_RUNS_H
 #define LIBDECODE_COVERAGE_RUNS_H

@@ -532,12 +532,6 @@ void walk_switch(struct walk *walk, ptedge_image *image, struct ptedge_space spa
         leave_old_context(walk);
 }
 
-bool walk_set_image(struct walk *walk, ptedge_image *image)
-{
-    walk_switch(walk, image, current_context(walk)->space, false);
-    return !walk->graph.out_of_memory;
-}
-
 void walk_free(struct walk *walk)
 {
     graph_free(&walk->graph);

@@ -38,9 +38,6 @@ struct walk {
 /* Starts a new trace. False if out of memory. */
 bool walk_begin(struct walk *walk, ptedge_image *image);
 
-/* Goes on in another image, or in the same one after it changed. False if out of memory. */
-bool walk_set_image(struct walk *walk, ptedge_image *image);
-
 /* Follows an event, adding to the trail. After an error `state.ip` is the address at fault, and
  * walk_lose must come next. */
 enum ptedge_status walk_event(struct walk *walk, const struct event *event);

@@ -33,7 +33,8 @@ struct comparison {
     const char *peers[2];
 };
 
-static size_t size_option(struct argp_state *state, const char *text, uint64_t least, uint64_t most)
+static size_t bounded_size(struct argp_state *state, const char *text, uint64_t least,
+                           uint64_t most)
 {
     uint64_t value = 0;
 
@@ -58,13 +59,13 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         bench->only = text;
         return 0;
     case 'r':
-        bench->method.rounds = (unsigned)size_option(state, text, 1, MAX_ROUNDS);
+        bench->method.rounds = (unsigned)bounded_size(state, text, 1, MAX_ROUNDS);
         return 0;
     case 'e':
-        bench->method.evict_bytes = size_option(state, text, 0, UINT32_MAX);
+        bench->method.evict_bytes = bounded_size(state, text, 0, UINT32_MAX);
         return 0;
     case 'l':
-        bench->long_size = size_option(state, text, MIN_SET_BYTES, UINT32_MAX);
+        bench->long_size = bounded_size(state, text, MIN_SET_BYTES, UINT32_MAX);
         return 0;
     case 'g':
         bench->generation.folder = text;
@@ -76,7 +77,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         bench->generation.module = text;
         return 0;
     case 'n':
-        bench->generation.count = size_option(state, text, 1, 999999);
+        bench->generation.count = bounded_size(state, text, 1, 999999);
         return 0;
     case ARGP_KEY_NO_ARGS:
         argp_error(state, "name a SET, or make one with --generate");
