@@ -169,7 +169,7 @@ void report_analyse(struct report *report)
             free_module(module);
     }
     report->modules.count = kept;
-    SORT(report->modules, compare_modules); /* NOLINT(bugprone-sizeof-expression) */
+    SORT(report->modules, compare_modules);
     for (uint32_t i = 0; i < report->inputs.count; i++) {
         report->outcomes[report->inputs.items[i].outcome]++;
         report->incomplete_inputs += report->inputs.items[i].incomplete;

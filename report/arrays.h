@@ -43,7 +43,7 @@ static inline void *zeroed(size_t count, size_t size)
     } while (0)
 
 #define SORT(array, compare)                                                                       \
-    ((array).count ? qsort((array).items, (array).count, sizeof *(array).items, compare) : (void)0)
+    ((array).count ? qsort((array).items, (array).count, ARRAY_ITEM_SIZE(array), compare) : (void)0)
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -76,10 +76,10 @@ static inline uint32_t index_at(const void *items, uint32_t count, size_t size, 
 
 /* In a sorted array, the index of the last item at or below `address`, or NO_INDEX. */
 #define INDEX_BELOW(array, address)                                                                \
-    (count_up_to((array).items, (array).count, sizeof *(array).items, address) - 1)
+    (count_up_to((array).items, (array).count, ARRAY_ITEM_SIZE(array), address) - 1)
 
 /* In a sorted array, the index of the last item at `address`, or NO_INDEX. */
 #define INDEX_AT(array, address)                                                                   \
-    index_at((array).items, (array).count, sizeof *(array).items, address)
+    index_at((array).items, (array).count, ARRAY_ITEM_SIZE(array), address)
 
 #endif

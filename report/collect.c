@@ -27,7 +27,7 @@ static struct module *new_module(struct report *report, uint64_t identity)
 {
     struct module *module = zeroed(1, sizeof *module);
     module->identity = identity;
-    PUSH(report->modules, module); /* NOLINT(bugprone-sizeof-expression) */
+    PUSH(report->modules, module);
     return module;
 }
 

@@ -119,8 +119,7 @@ static inline enum ptedge_status read_packet(struct reader *reader, const uint8_
     return status;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): each level has fewer bytes than a packet, and fewer than the
- * last */
+/* NOLINTNEXTLINE(misc-no-recursion): each level has less than a packet, and less than the last */
 size_t reader_read(struct reader *reader, const uint8_t *bytes, size_t size, size_t wanted)
 {
     struct reader_position *position = &reader->position;

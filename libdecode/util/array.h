@@ -15,18 +15,21 @@
         struct huge_pool *pool;                                                                    \
     }
 
+/* NOLINTNEXTLINE(bugprone-sizeof-expression): an item may be a pointer */
+#define ARRAY_ITEM_SIZE(array) (sizeof *(array).items)
+
 /* Makes room for `extra` more items. False if out of memory, with the array unchanged. */
 #define ARRAY_RESERVE(array, extra)                                                                \
     ((uint64_t)(array).count + (extra) <= (array).capacity ||                                      \
      array_grow((array).pool, &(array).items, &(array).capacity,                                   \
-                (uint64_t)(array).count + (extra), sizeof *(array).items))
+                (uint64_t)(array).count + (extra), ARRAY_ITEM_SIZE(array)))
 
 /* Appends zeroed items until there are `size`. False if out of memory. */
 #define ARRAY_COVER(array, size)                                                                   \
     ((array).count >= (size) || array_cover((array).pool, &(array).items, &(array).count,          \
-                                            &(array).capacity, size, sizeof *(array).items))
+                                            &(array).capacity, size, ARRAY_ITEM_SIZE(array)))
 
-#define ARRAY_BYTES(array) ((size_t)(array).capacity * sizeof *(array).items)
+#define ARRAY_BYTES(array) ((size_t)(array).capacity * ARRAY_ITEM_SIZE(array))
 
 #define ARRAY_FREE(array)                                                                          \
     (pool_release((array).pool, (array).items, ARRAY_BYTES(array)), (array).items = NULL,          \

@@ -177,8 +177,9 @@ static void compare_threads(struct bench *bench)
     for (size_t i = 1; i < bench->set_count; i++)
         largest = bench->sets[i].bytes > largest->bytes ? &bench->sets[i] : largest;
     measure_two_threads(&bench->method, largest, bench->long_size, speeds);
-    table_add(&bench->table,
-              &(struct row){"threads", largest->name, "two processes", speeds[0], speeds[1]});
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): load_sets exits if there is no set */
+    struct row row = {"threads", largest->name, "two processes", speeds[0], speeds[1]};
+    table_add(&bench->table, &row);
 }
 
 int main(int argc, char **argv)

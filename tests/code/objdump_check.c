@@ -60,7 +60,7 @@ static enum verdict check_line(char *line, enum ptedge_mode mode)
     if (!starts_with(next, ":\t") || !(text = strchr(next + 2, '\t')) || strstr(text, "(bad)") ||
         strstr(text, ".byte"))
         return SKIPPED;
-    uint8_t bytes[16];
+    uint8_t bytes[16] = {0};
     size_t size = 0;
     for (next += 2; *next != ' ' && next < text && size < sizeof bytes; next += 3)
         bytes[size++] = (uint8_t)strtoul(next, NULL, 16);
@@ -75,7 +75,7 @@ static enum verdict check_line(char *line, enum ptedge_mode mode)
     size_t start = 0;
     enum ptedge_status status = x86_decode(bytes, size, address, mode, &got);
     /* objdump joins FWAIT to the x87 instruction after it; the CPU runs two. */
-    if (status == PTEDGE_OK && got.size < size && bytes[got.size - 1] == 0x9b) {
+    if (status == PTEDGE_OK && got.size && got.size < size && bytes[got.size - 1] == 0x9b) {
         start = got.size;
         status = x86_decode(bytes + start, size - start, address + start, mode, &got);
     }

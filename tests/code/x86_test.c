@@ -18,6 +18,7 @@
 #define FAR_RET PTEDGE_CLASS_FAR_RETURN
 
 /* Each is one whole instruction at AT. A target of 0 means that it is no direct branch. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order suits the reader */
 static const struct {
     int bits;
     const char *hex;

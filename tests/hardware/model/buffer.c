@@ -87,8 +87,11 @@ static bool append_record(const void *record)
     if (buffer.record_head + size - tail >= buffer.records_size)
         return false;
     uint8_t *records = (uint8_t *)buffer.control + MODEL_PAGE;
-    for (size_t i = 0; i < size; i++)
-        records[buffer.record_head++ % buffer.records_size] = ((const uint8_t *)record)[i];
+    size_t start = buffer.record_head % buffer.records_size;
+    size_t before_wrap = size < buffer.records_size - start ? size : buffer.records_size - start;
+    memcpy(records + start, record, before_wrap);
+    memcpy(records, (const uint8_t *)record + before_wrap, size - before_wrap);
+    buffer.record_head += size;
     return true;
 }
 
