@@ -29,9 +29,15 @@ void follower_report_ahead(struct follower *follower)
     now->bound = 0;
 }
 
+/* Whether the current block was reported ahead. A change of context may have left it unentered. */
+static bool is_in_reported_block(struct follower *follower)
+{
+    return follower->now.ahead && walk_enter(&follower->walk) == PTEDGE_OK;
+}
+
 void follower_catch_up(struct follower *follower)
 {
-    if (follower->now.ahead && !needs_trace(follower_block(follower))) {
+    if (is_in_reported_block(follower) && !needs_trace(follower_block(follower))) {
         walk_pass(&follower->walk);
         follower_skip_reported(follower);
     }
@@ -83,7 +89,8 @@ static enum ptedge_status place_after_next(struct follower *follower, enum goal 
     enum ptedge_event_type type = follower->event.type;
     uint64_t bit = UINT64_C(1) << type;
 
-    if (now->ahead && (now->bound & bit || !can_follow(type, follower_block(follower)))) {
+    if (is_in_reported_block(follower) &&
+        (now->bound & bit || !can_follow(type, follower_block(follower)))) {
         follower_catch_up(follower);
         if (now->ahead)
             return PTEDGE_ERROR_MISMATCH;
@@ -327,6 +334,11 @@ enum ptedge_status follower_place_event(struct follower *follower)
         status = follower_is_on(follower) ? follow_while_on(follower) : follow_while_off(follower);
     if (status != PTEDGE_OK)
         return status;
+    /* The walk has left the block that was reported ahead, so whatever it meets next is new. */
+    if (event->type == PTEDGE_EVENT_ASYNC_BRANCH || !follower_is_on(follower)) {
+        follower_skip_reported(follower);
+        follower->now.ahead = 0;
+    }
     follower->now.is_placed |= is_switch || event->type == PTEDGE_EVENT_OVERFLOW;
     move_anchor(follower);
     return PTEDGE_OK;

@@ -125,6 +125,23 @@ static void events_follow_their_instruction(void **state)
     assert_string_equal(flow_of(&branches, START "ptw:7"), "on>1000 1000 " MISMATCH);
 }
 
+/* A far branch is reported with its event, before the trace has said where it went. */
+static void a_reported_branch_hides_no_other_code(void **state)
+{
+    /* 1000 iretq; 1002 nop; 1003 syscall */
+    struct setup setup = {.code = "48 cf 90 0f 05"};
+
+    (void)state;
+    assert_string_equal(flow_of(&setup, START "cfe:2 fup:1000 tip:1002 pgd"),
+                        "on>1000 1000 iret async@1000>1002 1002,1003 off");
+    assert_string_equal(flow_of(&setup, START "cfe:2 fup:1000 pgd pge:1002 pgd"),
+                        "on>1000 1000 iret async_off@1000 on>1002 1002,1003 off");
+    assert_string_equal(flow_of(&setup, START "cfe:2 pgd:1000 pge:1002 pgd"),
+                        "on>1000 1000 iret off>1000 on>1002 1002,1003 off");
+    assert_string_equal(flow_of(&setup, START "cfe:2 mode32 fup:1000 cfe:7"),
+                        "on>1000 1000 iret mode(32)@1000 " MISMATCH);
+}
+
 static void power_events_precede_their_address(void **state)
 {
     (void)state;
@@ -281,6 +298,7 @@ int main(void)
         cmocka_unit_test(modes_change_the_code),
         cmocka_unit_test(transactions_are_speculative),
         cmocka_unit_test(events_follow_their_instruction),
+        cmocka_unit_test(a_reported_branch_hides_no_other_code),
         cmocka_unit_test(power_events_precede_their_address),
         cmocka_unit_test(event_tracing),
         cmocka_unit_test(triggers_count_instructions),
