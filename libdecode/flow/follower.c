@@ -36,10 +36,18 @@ static void keep_budget(struct follower *follower)
 
     if (bytes <= follower->cache_size / 2 || bytes <= MIN_CACHE_BYTES || follower->now.ahead)
         return;
-    struct context context = walk->graph.contexts.items[walk->state.context];
+    const struct context *contexts = walk->graph.contexts.items;
+    struct context context = contexts[walk->state.context];
+    /* An error is reported at the current block, so it must outlive the caches. */
+    struct context of_block =
+        walk->state.block ? contexts[follower_block(follower)->context] : (struct context){0};
     drop_caches(follower);
     walk->state.block = 0;
     walk->state.context = graph_context(&walk->graph, context.image, context.space, context.mode);
+    if (of_block.image && of_block.version == image_version(of_block.image)) {
+        uint32_t id = graph_context(&walk->graph, of_block.image, of_block.space, of_block.mode);
+        walk->state.block = id ? graph_block(&walk->graph, id, walk->state.ip) : 0;
+    }
 }
 
 static void shorten_trail(struct follower *follower)
