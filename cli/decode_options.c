@@ -1,6 +1,7 @@
 #include "cli/decode_options.h"
 
 #include "cli/numbers.h"
+#include "report/memory.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -105,7 +106,7 @@ static void add_sample_config(struct argp_state *state, const char *text)
     char *copy = strdup(text), *type = copy;
 
     if (!copy || !ARRAY_RESERVE(options->sample_configs, 1))
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     bool valid = parse_number(strsep(&type, ":"), &config.identifier) && type &&
                  parse_number(type, &config.sample_type);
     free(copy);
@@ -166,7 +167,7 @@ static error_t parse_sideband_option(int key, const char *text, struct argp_stat
         options->show_warnings |= key == KEY_WARN;
     } else if (key == KEY_PRIMARY || key == KEY_SECONDARY) {
         if (!ARRAY_RESERVE(options->sideband, 1))
-            errx(EXIT_FAILURE, "out of memory");
+            out_of_memory();
         options->sideband.items[options->sideband.count++] =
             (struct sideband_file){text, key == KEY_PRIMARY, options->settings};
     } else if (key == KEY_SAMPLE_CONFIG) {

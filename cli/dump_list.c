@@ -3,8 +3,8 @@
 #include "cli/dump_packet.h"
 #include "libdecode/packet/clock.h"
 #include "libdecode/packet/parse.h"
+#include "report/memory.h"
 
-#include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -178,7 +178,7 @@ bool dump_list(struct trace_parts *parts, const struct trace_part *part, struct 
     bool found = false;
 
     if (!packets)
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     listing.config.keep_calibration = (flags & DUMP_KEEP_CALIBRATION) != 0;
     enum ptedge_status status = flags & DUMP_NO_SYNC || part->starts_at_packet
                                     ? ptedge_packets_seek(packets, 0)

@@ -3,6 +3,7 @@
 #include "cli/trace_input.h"
 #include "libdecode/coverage/parallel.h"
 #include "libdecode/util/array.h"
+#include "report/memory.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -52,7 +53,7 @@ static void add_edge(void *context, const struct ptedge_edge *edge)
     if (edge->kind == PTEDGE_EDGE_START || edge->kind == PTEDGE_EDGE_STOP)
         return;
     if (!ARRAY_RESERVE(edges->totals, 1))
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     edges->totals.items[edges->totals.count++] =
         (struct edge_total){edge->from.address, edge->to.address, edge->count};
 }

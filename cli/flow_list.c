@@ -2,8 +2,8 @@
 
 #include "libdecode/packet/parse.h"
 #include "libdecode/x86/x86.h"
+#include "report/memory.h"
 
-#include <err.h>
 #include <inttypes.h>
 
 struct lister {
@@ -155,7 +155,7 @@ static void list_fault(struct lister *lister, const char *what, enum ptedge_stat
                       status == PTEDGE_ERROR_MISMATCH || status == PTEDGE_ERROR_ENDLESS_LOOP;
 
     if (status == PTEDGE_ERROR_MEMORY)
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     lister->listing->totals.errors++;
     lister->listing->totals.suspects_errata |=
         !lister->errata && (status == PTEDGE_ERROR_CONTEXT || status == PTEDGE_ERROR_STATUS_UPDATE);
@@ -223,7 +223,7 @@ void flow_list(struct flow_listing *listing, const struct trace_part *part)
     lister.flow = ptedge_flow_new(lister.image, &config, iterator_options(listing->flags),
                                   listing->cache_size);
     if (!lister.flow)
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     ptedge_flow_set_trace(lister.flow, part->bytes, part->size);
 
     bool from_first_byte =

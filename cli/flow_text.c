@@ -1,5 +1,7 @@
 #include "cli/flow_text.h"
 
+#include "report/memory.h"
+
 #include <err.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -23,7 +25,7 @@ static void open_handle(struct flow_text *text, enum ptedge_mode mode)
         errx(EXIT_FAILURE, "Capstone: %s", cs_strerror(error));
     text->decoded[mode] = cs_malloc(text->handles[mode]);
     if (!text->decoded[mode])
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
 }
 
 static enum ptedge_class class_of(const cs_insn *decoded)
@@ -91,7 +93,7 @@ const struct disassembly *flow_text_decode(struct flow_text *text,
                                            const struct ptedge_instruction *instruction)
 {
     if (!text->cache && !(text->cache = calloc(CACHE_SLOTS, sizeof *text->cache)))
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     struct disassembly *slot = &text->cache[instruction->location.address % CACHE_SLOTS];
 
     if (slot->address != instruction->location.address || slot->mode != instruction->mode ||

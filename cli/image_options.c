@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/numbers.h"
 #include "libdecode/image/store.h"
-#include "report/arrays.h"
+#include "report/memory.h"
 
 #include <err.h>
 #include <stdlib.h>

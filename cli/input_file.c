@@ -1,6 +1,7 @@
 #include "cli/input_file.h"
 
 #include "cli/numbers.h"
+#include "report/memory.h"
 
 #include <err.h>
 #include <errno.h>
@@ -144,7 +145,7 @@ bool input_range_open(struct input_range *range, const char *argument)
 
     *range = (struct input_range){.path = strdup(argument), .descriptor = -1};
     if (!range->path)
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     range->has_range = cut_range(range->path, &from, &to);
     range->descriptor = input_file_open(range->path);
     if (range->descriptor >= 0 && fstat(range->descriptor, &status) == 0 &&

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/numbers.h"
 #include "cli/trace_input.h"
+#include "report/memory.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -79,7 +80,7 @@ int command_map(int argc, char **argv)
         .options = &options.image, .slot = edge_slot, .slot_context = &size};
     uint8_t *map = malloc(size);
     if (!map)
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     for (int i = first_trace; i < argc; i++) {
         ptedge_coverage *coverage = trace_input_decode(&input, argv[i]);
         if (coverage)

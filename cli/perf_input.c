@@ -1,6 +1,7 @@
 #include "cli/perf_input.h"
 
 #include "cli/sideband_print.h"
+#include "report/memory.h"
 
 #include <elf.h>
 #include <err.h>
@@ -67,7 +68,7 @@ static struct perf_paths list_stand_ins(struct perf_input *input)
     size_t count = 0;
 
     if (!(input->stand_ins = calloc(image->elf_count + 1, sizeof *input->stand_ins)))
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     for (size_t i = 0; i < image->elf_count; i++)
         if (!image->elves[i].has_base)
             input->stand_ins[count++] = image->elves[i].path;

@@ -3,8 +3,8 @@
 #include "cli/input_file.h"
 #include "cli/sideband_print.h"
 #include "cli/sideband_processes.h"
+#include "report/memory.h"
 
-#include <err.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -121,7 +121,7 @@ struct sideband *sideband_open(const struct decode_options *options)
     struct sideband *sideband = calloc(1, sizeof *sideband + count * sizeof *sideband->channels);
 
     if (!sideband)
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     sideband->options = options;
     sideband->processes.kernel = options->kernel;
     for (uint32_t i = 0; i < count; i++) {

@@ -1,6 +1,7 @@
 #include "cli/sideband_processes.h"
 
-#include <err.h>
+#include "report/memory.h"
+
 #include <fcntl.h>
 #include <gelf.h>
 #include <limits.h>
@@ -27,7 +28,7 @@ uint32_t sideband_process_start(struct sideband_processes *processes, uint32_t p
     const ptedge_image *code = parent ? processes->all.items[parent - 1].image : processes->kernel;
     if (!code || !(process.image = ptedge_image_copy(code)) || !ARRAY_RESERVE(processes->all, 1) ||
         !index_add(&processes->by_pid, index_hash(pid, 0), processes->all.count + 1))
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     processes->all.items[processes->all.count] = process;
     return ++processes->all.count;
 }

@@ -2,6 +2,7 @@
 
 #include "cli/input_file.h"
 #include "libdecode/coverage/decoder.h"
+#include "report/memory.h"
 
 #include <err.h>
 #include <errno.h>
@@ -49,7 +50,7 @@ static ptedge_coverage *new_decoder(const struct trace_input *input,
         ptedge_coverage_new(input->options->image, config, input->options->cache_size);
 
     if (!decoder)
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     if (input->slot)
         ptedge_coverage_set_slots(decoder, input->slot, input->slot_context);
     return decoder;

@@ -2,6 +2,7 @@
 
 #include "cli/input_file.h"
 #include "cli/perf_input.h"
+#include "report/memory.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -48,7 +49,7 @@ struct trace_parts *trace_parts_open(const struct decode_options *options)
     struct trace_parts *parts = calloc(1, sizeof *parts);
 
     if (!parts)
-        errx(EXIT_FAILURE, "out of memory");
+        out_of_memory();
     parts->options = options;
     if (input_range_open(&parts->input, options->trace) &&
         (!holds_perf_data(&parts->input) || open_perf(parts)))
@@ -123,7 +124,7 @@ ptedge_image *trace_parts_image(struct trace_parts *parts, uint64_t offset)
         parts->image = perf_advance(cursor, parts->joined.bytes + cursor->offset,
                                     piece_size(parts->joined.size - cursor->offset));
         if (!parts->image)
-            errx(EXIT_FAILURE, "out of memory");
+            out_of_memory();
     }
     return parts->image;
 }

@@ -1,25 +1,13 @@
-/* Memory and arrays for reports. A report is of no use in part, so running out of memory exits. */
+/* Arrays for reports. Running out of memory exits. */
 #ifndef REPORT_ARRAYS_H
 #define REPORT_ARRAYS_H
 
 #include "libdecode/util/array.h"
+#include "report/memory.h"
 
-#include <err.h>
 #include <errno.h>
 
 #define NO_INDEX UINT32_MAX
-
-_Noreturn static inline void out_of_memory(void)
-{
-    errx(EXIT_FAILURE, "out of memory");
-}
-
-static inline void *allocated(void *pointer)
-{
-    if (!pointer)
-        out_of_memory();
-    return pointer;
-}
 
 /* libelf and libdw fail for lack of memory as they do for damage, which is skipped. Clear errno
  * before reading a file with them, and call this after. */
@@ -27,11 +15,6 @@ static inline void check_library_memory(void)
 {
     if (errno == ENOMEM)
         out_of_memory();
-}
-
-static inline void *zeroed(size_t count, size_t size)
-{
-    return allocated(calloc(count ? count : 1, size));
 }
 
 #define PUSH(array, ...)                                                                           \

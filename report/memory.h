@@ -1,0 +1,25 @@
+/* Memory for commands and reports. Neither is of use in part, so running out of memory exits. */
+#ifndef REPORT_MEMORY_H
+#define REPORT_MEMORY_H
+
+#include <err.h>
+#include <stdlib.h>
+
+_Noreturn static inline void out_of_memory(void)
+{
+    errx(EXIT_FAILURE, "out of memory");
+}
+
+static inline void *allocated(void *pointer)
+{
+    if (!pointer)
+        out_of_memory();
+    return pointer;
+}
+
+static inline void *zeroed(size_t count, size_t size)
+{
+    return allocated(calloc(count ? count : 1, size));
+}
+
+#endif
