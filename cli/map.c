@@ -1,7 +1,7 @@
 #include "feedback/map.h"
 
 #include "cli/commands.h"
-#include "cli/numbers.h"
+#include "cli/runner_options.h"
 #include "cli/trace_input.h"
 #include "report/memory.h"
 
@@ -30,9 +30,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         state->child_inputs[0] = &options->image;
         return 0;
     case OPTION_MAP_SIZE:
-        options->size = size_option(state, "--map-size", text);
-        if (edge_map_size_problem(options->size))
-            argp_error(state, "--map-size %s: %s", text, edge_map_size_problem(options->size));
+        options->size = map_size_option(state, text);
         return 0;
     case ARGP_KEY_NO_ARGS:
         argp_error(state, "no TRACE is given; '-' is standard input");

@@ -15,6 +15,16 @@ static const struct argp_option option_table[] = {
     {0},
 };
 
+size_t map_size_option(struct argp_state *state, const char *text)
+{
+    uint64_t size = size_option(state, "--map-size", text);
+    const char *problem = edge_map_size_problem(size);
+
+    if (problem)
+        argp_error(state, "--map-size %s: %s", text, problem);
+    return size;
+}
+
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct runner_options *options = state->input;
@@ -26,9 +36,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         options->cache_size = PTEDGE_DEFAULT_CACHE_SIZE;
         return 0;
     case KEY_MAP_SIZE:
-        options->map_size = size_option(state, "--map-size", text);
-        if (edge_map_size_problem(options->map_size))
-            argp_error(state, "--map-size %s: %s", text, edge_map_size_problem(options->map_size));
+        options->map_size = map_size_option(state, text);
         return 0;
     case KEY_CACHE_SIZE:
         options->cache_size = size_option(state, "--cache-size", text);

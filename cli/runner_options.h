@@ -10,6 +10,9 @@
  * ARGP_IN_ORDER, and free with target_options_free. */
 extern const struct argp_child runner_options_children[];
 
+/* Gives the value of --map-size, or ends the program with a usage error. */
+size_t map_size_option(struct argp_state *state, const char *text);
+
 #define RUNNER_OPTIONS_USAGE "[--] TARGET [ARGUMENT...]\n--library LIB [--function NAME]"
 
 #endif
