@@ -46,7 +46,7 @@ pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(CAPSTONE REQUIRED IMPORTED_TARGET capstone)
 
-foreach(part libdecode harness feedback report cli examples)
+foreach(part base libdecode harness feedback report cli examples)
   add_subdirectory(${part})
 endforeach()
 

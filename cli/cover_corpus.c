@@ -92,7 +92,7 @@ static const char *read_input(struct job *job, const char *path)
     return fault;
 }
 
-static bool run_input(struct job *job, struct target_result *result, struct target_error *error)
+static bool run_input(struct job *job, struct target_result *result, struct error *error)
 {
     struct target_input input = {job->current.bytes.items, job->current.bytes.count};
     struct target_input warming = {job->harmless.bytes.items, job->harmless.bytes.count};
@@ -117,7 +117,7 @@ static void keep_as_harmless(struct job *job)
 }
 
 /* Call it under the lock, which it gives up while the input runs. */
-static bool take_next_input(struct job *job, struct target_error *error)
+static bool take_next_input(struct job *job, struct error *error)
 {
     struct pool *pool = job->pool;
     uint32_t index = pool->started++;
@@ -152,7 +152,7 @@ static void *run_job(void *context)
 {
     struct job *job = context;
     struct pool *pool = job->pool;
-    struct target_error error;
+    struct error error;
     struct target_sink sink = target_coverage_sink(&job->coverage);
     sink.open = open_decoder;
     sink.mapping = note_mapping;

@@ -2,8 +2,8 @@
 #ifndef CLI_DECODE_OPTIONS_H
 #define CLI_DECODE_OPTIONS_H
 
+#include "base/array.h"
 #include "cli/image_options.h"
-#include "libdecode/util/array.h"
 
 /* The --pevent:* options that hold a number. */
 enum pevent_number {

@@ -53,8 +53,7 @@ static bool self_test(struct target_options options)
     static const struct {
         const char *name;
         enum target_mode mode;
-        bool (*run)(const struct target_options *, struct self_test_totals *,
-                    struct target_error *);
+        bool (*run)(const struct target_options *, struct self_test_totals *, struct error *);
     } parts[] = {
         {"exec", TARGET_MODE_EXEC, self_test_scenes},
         {"fork", TARGET_MODE_FORK, self_test_scenes},
@@ -70,7 +69,7 @@ static bool self_test(struct target_options options)
     bool passed = true;
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
         struct self_test_totals totals = {0};
-        struct target_error error;
+        struct error error;
         options.mode = parts[i].mode;
         if (parts[i].run(&options, &totals, &error))
             doctor_say(VERDICT_OK, parts[i].name,

@@ -92,7 +92,7 @@ static bool check_files(void)
 {
     static const char *const needed[] = {"keeper",    "agent64.so", "caller64",
                                          "plugin.so", "mutator.so", "sample64"};
-    struct target_error error;
+    struct error error;
     char path[PATH_MAX];
     for (size_t i = 0; i < sizeof needed / sizeof *needed; i++)
         if (!find_helper(needed[i], path, &error))
@@ -105,7 +105,7 @@ static bool check_files(void)
 bool doctor_check_hardware(enum verdict otherwise)
 {
     struct hardware_limits limits;
-    struct target_error why;
+    struct error why;
     if (!hardware_probe(RING_LARGEST, &limits, &why)) {
         doctor_say(otherwise, "Intel PT", "%s", why.text);
         return false;
@@ -119,7 +119,7 @@ bool doctor_check_hardware(enum verdict otherwise)
 
 /* Starts a program of ours as far as its main. */
 static bool try_start(const char *helper, enum target_source source, const char *qemu,
-                      struct target_error *error)
+                      struct error *error)
 {
     char program[PATH_MAX];
     if (!find_helper(helper, program, error))
@@ -148,7 +148,7 @@ static const char *why_qemu_refuses(const char *failure)
 
 static bool check_qemu(const char *given, enum verdict otherwise)
 {
-    struct target_error error;
+    struct error error;
     char path[PATH_MAX];
     if (!emulated_find_qemu(given, 64, path, &error))
         return doctor_say(otherwise, "QEMU", "%s", error.text);
@@ -168,7 +168,7 @@ static bool check_qemu(const char *given, enum verdict otherwise)
 
 static bool check_hardware_start(void)
 {
-    struct target_error error;
+    struct error error;
     return try_start("sample64", TARGET_SOURCE_HARDWARE, NULL, &error) ||
            doctor_say(VERDICT_PROBLEM, "Intel PT", "%s", error.text);
 }
@@ -176,7 +176,7 @@ static bool check_hardware_start(void)
 /* With --qemu, which emulates one width, the one in PATH is tried. */
 static void check_32_bit(enum target_source source)
 {
-    struct target_error error;
+    struct error error;
     if (try_start("sample32", source, NULL, &error))
         doctor_say(VERDICT_OK, "32-bit", "programs start");
     else

@@ -1,8 +1,8 @@
+#include "base/array.h"
 #include "cli/commands.h"
 #include "cli/numbers.h"
 #include "cli/trace_input.h"
 #include "libdecode/coverage/parallel.h"
-#include "libdecode/util/array.h"
 #include "report/memory.h"
 
 #include <err.h>

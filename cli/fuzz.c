@@ -24,7 +24,7 @@ static void make_banner(const char *path, char banner[BANNER_SIZE])
 /* Starts the target once, so that a mistake is reported before afl-fuzz makes any folder. */
 static bool check_target(struct target_options options, char banner[BANNER_SIZE])
 {
-    struct target_error error;
+    struct error error;
 
     options.pass_input = true;
     struct target *target = target_open(&options, NULL, &error);
@@ -42,7 +42,7 @@ static bool check_target(struct target_options options, char banner[BANNER_SIZE]
 
 static bool find_mutator(struct campaign *campaign, char path[PATH_MAX])
 {
-    struct target_error error;
+    struct error error;
 
     if (!find_helper("mutator.so", path, &error)) {
         warnx("%s", error.text);

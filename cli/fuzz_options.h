@@ -2,9 +2,9 @@
 #ifndef CLI_FUZZ_OPTIONS_H
 #define CLI_FUZZ_OPTIONS_H
 
+#include "base/array.h"
 #include "feedback/afl/campaign.h"
 #include "feedback/runner.h"
-#include "libdecode/util/array.h"
 
 struct fuzz_options {
     struct campaign campaign; /* all but the mutator and the proxy's command */

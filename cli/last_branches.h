@@ -2,8 +2,8 @@
 #ifndef CLI_LAST_BRANCHES_H
 #define CLI_LAST_BRANCHES_H
 
+#include "base/array.h"
 #include "harness/target.h"
-#include "libdecode/util/array.h"
 
 struct trace_tail {
     ARRAY(uint8_t) bytes;

@@ -97,7 +97,7 @@ static FILE *open_draft(const char *output, char path[PATH_MAX])
 
 static bool run(struct target *target, bool is_library, struct target_result *result)
 {
-    struct target_error error;
+    struct error error;
     input_buffer buffer = {0};
     struct target_input input;
     pid_t process = 0;
@@ -141,7 +141,7 @@ static bool record(const struct arguments *arguments, struct recording *recordin
                    struct target_result *result)
 {
     struct target_sink sink = recording_sink(recording);
-    struct target_error error;
+    struct error error;
     struct target *target = target_open(&arguments->target, &sink, &error);
 
     if (!target) {

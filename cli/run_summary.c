@@ -56,7 +56,7 @@ static bool run_and_print(struct runner *runner, const struct target_input *inpu
 {
     uint8_t *map = calloc(map_size, 1);
     struct runner_outcome outcome;
-    struct target_error error = {"out of memory"};
+    struct error error = {ERROR_NO_MEMORY, "out of memory"};
     bool ran = map && runner_run(runner, input, NULL, map, &outcome, &error);
 
     if (ran) {
@@ -77,7 +77,7 @@ int run_with_summary(struct runner_options options)
     struct last_branches branches = {0};
     input_buffer buffer = {0};
     struct target_input input;
-    struct target_error error;
+    struct error error;
 
     options.target.show_output = true;
     options.observer = last_branches_sink(&branches);

@@ -2,9 +2,9 @@
 #ifndef CLI_SIDEBAND_PROCESSES_H
 #define CLI_SIDEBAND_PROCESSES_H
 
+#include "base/index.h"
 #include "cli/decode_options.h"
 #include "libdecode/perf/record.h"
-#include "libdecode/util/index.h"
 
 /* One program run by one pid. An earlier one stays, as the flow may not have left it yet. */
 struct sideband_process {

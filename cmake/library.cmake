@@ -1,6 +1,6 @@
 # libptedge as other programs get it: shared and static, each with the public symbols alone.
 include(CMakePackageConfigHelpers)
-set(objects $<TARGET_OBJECTS:ptedge_decode>)
+set(objects $<TARGET_OBJECTS:ptedge_decode> $<TARGET_OBJECTS:ptedge_base>)
 
 add_library(ptedge_shared SHARED ${objects})
 target_link_libraries(ptedge_shared PRIVATE $<TARGET_PROPERTY:ptedge_decode,LINK_LIBRARIES>)
@@ -11,7 +11,7 @@ set_target_properties(ptedge_shared PROPERTIES EXPORT_NAME ptedge
 add_custom_command(OUTPUT ptedge.o
   COMMAND ${CMAKE_LINKER} -r ${objects} -o ptedge.o
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden ptedge.o
-  DEPENDS ptedge_decode COMMAND_EXPAND_LISTS VERBATIM)
+  DEPENDS ptedge_decode ptedge_base COMMAND_EXPAND_LISTS VERBATIM)
 add_library(ptedge_static STATIC ptedge.o)
 set(private_libraries ${XXHASH_STATIC_LDFLAGS} ${ELF_STATIC_LDFLAGS} ${ZSTD_STATIC_LDFLAGS} -pthread)
 target_link_libraries(ptedge_static INTERFACE ${private_libraries})

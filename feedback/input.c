@@ -57,7 +57,7 @@ void input_backup_save(struct input_backup *backup, const char *path)
     backup->path = path && read_file(path, &backup->saved) ? path : NULL;
 }
 
-bool input_backup_restore(struct input_backup *backup, struct target_error *error)
+bool input_backup_restore(struct input_backup *backup, struct error *error)
 {
     const input_buffer *saved = &backup->saved;
 

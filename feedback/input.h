@@ -2,8 +2,8 @@
 #ifndef FEEDBACK_INPUT_H
 #define FEEDBACK_INPUT_H
 
+#include "base/array.h"
 #include "harness/target.h"
-#include "libdecode/util/array.h"
 
 /* All zero is an empty buffer. */
 typedef ARRAY(uint8_t) input_buffer;
@@ -22,7 +22,7 @@ struct input_backup {
 void input_backup_save(struct input_backup *backup, const char *path);
 
 /* Writes the file again if it has changed. */
-bool input_backup_restore(struct input_backup *backup, struct target_error *error);
+bool input_backup_restore(struct input_backup *backup, struct error *error);
 
 void input_backup_free(struct input_backup *backup);
 

@@ -14,7 +14,7 @@ static struct runner *runner;
 
 void libfuzzer_open_target(struct runner_options options)
 {
-    struct target_error error;
+    struct error error;
 
     options.warm_up = true;
     options.target.pass_input = true;
@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct target_input input = {data, size};
     struct runner_outcome outcome;
-    struct target_error error;
+    struct error error;
 
     if (!runner_run(runner, &input, NULL, counters, &outcome, &error)) {
         warnx("%s", error.text);

@@ -1,9 +1,9 @@
 #include "feedback/runner.h"
 
-#include "feedback/clock.h"
+#include "base/array.h"
+#include "base/clock.h"
 #include "feedback/hash_set.h"
 #include "feedback/input.h"
-#include "libdecode/util/array.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -110,7 +110,7 @@ static void put_own_module_first(struct runner *runner)
     }
 }
 
-struct runner *runner_open(const struct runner_options *options, struct target_error *error)
+struct runner *runner_open(const struct runner_options *options, struct error *error)
 {
     struct runner *runner = calloc(1, sizeof *runner);
 
@@ -155,7 +155,7 @@ struct job {
     const struct target_input *input;
     uint8_t *map;
     struct target_result result;
-    struct target_error *error;
+    struct error *error;
     uint64_t first_run_ms;
 };
 
@@ -330,7 +330,7 @@ static bool confirm_crash(struct runner *runner, struct job *job, struct runner_
 
 bool runner_run(struct runner *runner, const struct target_input *input,
                 const struct runner_clock *clock, uint8_t *map, struct runner_outcome *outcome,
-                struct target_error *error)
+                struct error *error)
 {
     struct job job = {.input = input, .map = map, .error = error};
 

@@ -47,7 +47,7 @@ struct runner_counters {
 struct runner;
 
 /* What `options` points to must outlive the runner. Returns NULL and fills `error` on failure. */
-struct runner *runner_open(const struct runner_options *options, struct target_error *error);
+struct runner *runner_open(const struct runner_options *options, struct error *error);
 void runner_close(struct runner *runner);
 
 /* Runs an input, as target_run does, and fills `map`, which must be all zero. A run that lost trace
@@ -55,7 +55,7 @@ void runner_close(struct runner *runner);
  * target's notices are printed on standard error. */
 bool runner_run(struct runner *runner, const struct target_input *input,
                 const struct runner_clock *clock, uint8_t *map, struct runner_outcome *outcome,
-                struct target_error *error);
+                struct error *error);
 
 /* Replaces the options' time limit. */
 void runner_set_timeout(struct runner *runner, unsigned timeout_ms);

@@ -5,7 +5,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 # Watching each comparison helps to find a parser's magic numbers, and only slows these down.
 file(GLOB unwatched CONFIGURE_DEPENDS *.c
   ${PROJECT_SOURCE_DIR}/libdecode/coverage/*.c ${PROJECT_SOURCE_DIR}/libdecode/flow/*.c
-  ${PROJECT_SOURCE_DIR}/libdecode/util/*.c ${PROJECT_SOURCE_DIR}/libdecode/x86/*.c
+  ${PROJECT_SOURCE_DIR}/base/*.c ${PROJECT_SOURCE_DIR}/libdecode/x86/*.c
   ${PROJECT_SOURCE_DIR}/libdecode/packet/*.c)
 set_source_files_properties(${unwatched} DIRECTORY . ${PROJECT_SOURCE_DIR}/libdecode
   PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)

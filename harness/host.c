@@ -5,26 +5,18 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <time.h>
 #include <unistd.h>
 
 #define LARGEST_VDSO 32768
 
-uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-bool host_open(struct source_host *host, struct target_error *error)
+bool host_open(struct source_host *host, struct error *error)
 {
     if (!find_helper("keeper", host->helpers, error))
         return false;
     strrchr(host->helpers, '/')[1] = '\0';
     host->image = ptedge_image_new();
     host->module_found = calloc(host->options->modules.count + 1, sizeof *host->module_found);
-    return (host->image && host->module_found) || target_fail(error, "out of memory");
+    return (host->image && host->module_found) || error_no_memory(error);
 }
 
 void host_forget_entry(struct source_host *host)
@@ -51,9 +43,9 @@ void source_trace(struct source_host *host, const struct target_stream *stream, 
     host->counters->trace_bytes += size;
     if (!host->sink.trace || host->sink_failed)
         return;
-    uint64_t start = now_ns();
+    uint64_t start = monotonic_ns();
     host->sink_failed = !host->sink.trace(host->sink.context, stream, bytes, size);
-    host->counters->sink_ns += now_ns() - start;
+    host->counters->sink_ns += monotonic_ns() - start;
 }
 
 void source_gap(struct source_host *host, const struct target_stream *stream)

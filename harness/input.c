@@ -31,8 +31,7 @@ static bool write_all(int fd, const struct target_input *input)
 }
 
 /* The file is kept if it can be, as the target may have opened it before its entry. */
-static bool write_file(const char *path, const struct target_input *input,
-                       struct target_error *error)
+static bool write_file(const char *path, const struct target_input *input, struct error *error)
 {
     int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
     int fd = open(path, flags, 0600);
@@ -40,14 +39,14 @@ static bool write_file(const char *path, const struct target_input *input,
         fd = open(path, flags, 0600);
     bool written = fd >= 0 && write_all(fd, input);
     if (!written)
-        target_fail(error, "cannot write the input to %s: %s; TMPDIR sets the folder", path,
-                    strerror(errno));
+        error_set(error, "cannot write the input to %s: %s; TMPDIR sets the folder", path,
+                  strerror(errno));
     if (fd >= 0)
         close(fd);
     return written;
 }
 
-static bool make_file(struct input *input, const char *extension, struct target_error *error)
+static bool make_file(struct input *input, const char *extension, struct error *error)
 {
     const char *parent = getenv("TMPDIR");
     char pattern[PATH_MAX];
@@ -55,12 +54,12 @@ static bool make_file(struct input *input, const char *extension, struct target_
     if (!mkdtemp(pattern) || !realpath(pattern, input->folder) ||
         snprintf(input->path, sizeof input->path, "%s/input%s%s", input->folder,
                  *extension ? "." : "", extension) >= PATH_MAX)
-        return target_fail(error, "cannot make %s: %s; TMPDIR sets the folder", pattern,
-                           strerror(errno));
+        return error_set(error, "cannot make %s: %s; TMPDIR sets the folder", pattern,
+                         strerror(errno));
     return write_file(input->path, &(struct target_input){0}, error);
 }
 
-bool input_open(struct target *target, struct target_error *error)
+bool input_open(struct target *target, struct error *error)
 {
     if (!target->options.pass_input || target->options.library)
         return true;
@@ -69,23 +68,23 @@ bool input_open(struct target *target, struct target_error *error)
         return make_file(&target->input, extension ? extension : "", error);
     target->input.fd = memfd_create("input", MFD_CLOEXEC);
     return target->input.fd >= 0 ||
-           target_fail(error, "cannot make a file for the input: %s", strerror(errno));
+           error_set(error, "cannot make a file for the input: %s", strerror(errno));
 }
 
-bool input_share(struct target *target, struct target_error *error)
+bool input_share(struct target *target, struct error *error)
 {
     int fd = keeper_fd(&target->keeper, CHANNEL_INPUT);
     void *shared = MAP_FAILED;
     if (ftruncate(fd, SHARED_SIZE) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
         shared = mmap(NULL, SHARED_SIZE, PROT_WRITE, MAP_SHARED, fd, 0);
     if (shared == MAP_FAILED)
-        return target_fail(error, "cannot share memory for the input: %s; raise any memory limit",
-                           strerror(errno));
+        return error_set(error, "cannot share memory for the input: %s; raise any memory limit",
+                         strerror(errno));
     target->input.shared = shared;
     return true;
 }
 
-bool input_put(struct target *target, const struct target_input *input, struct target_error *error)
+bool input_put(struct target *target, const struct target_input *input, struct error *error)
 {
     static const struct target_input empty = {"", 0};
     struct input *place = &target->input;
@@ -96,8 +95,8 @@ bool input_put(struct target *target, const struct target_input *input, struct t
     if (!input || input->size == 0)
         input = &empty;
     if (input->size > TARGET_MAX_INPUT)
-        return target_fail(error, "the input has %zu bytes; the limit is %zu MiB", input->size,
-                           TARGET_MAX_INPUT >> 20);
+        return error_set(error, "the input has %zu bytes; the limit is %zu MiB", input->size,
+                         TARGET_MAX_INPUT >> 20);
     if (place->path[0])
         return write_file(place->path, input, error);
     if (place->shared) {
@@ -106,7 +105,7 @@ bool input_put(struct target *target, const struct target_input *input, struct t
         return true;
     }
     return (write_all(place->fd, input) && lseek(place->fd, 0, SEEK_SET) == 0) ||
-           target_fail(error, "cannot store the input: %s", strerror(errno));
+           error_set(error, "cannot store the input: %s", strerror(errno));
 }
 
 void input_close(struct input *input)

@@ -119,23 +119,22 @@ static int open_channels(struct keeper *keeper, const struct keeper_setup *setup
     return move_up(sockets[1]);
 }
 
-bool keeper_start(struct keeper *keeper, const struct keeper_setup *setup,
-                  struct target_error *error)
+bool keeper_start(struct keeper *keeper, const struct keeper_setup *setup, struct error *error)
 {
     char path[PATH_MAX];
     if (!find_helper("keeper", path, error))
         return false;
     int socket = open_channels(keeper, setup);
     if (socket < 0)
-        return target_fail(error,
-                           "cannot make the channels to the target: %s; ptedge needs /proc, and "
-                           "'ulimit -n' of 1024 or more",
-                           strerror(errno));
+        return error_set(error,
+                         "cannot make the channels to the target: %s; ptedge needs /proc, and "
+                         "'ulimit -n' of 1024 or more",
+                         strerror(errno));
     int failure = spawn(keeper, path, setup, socket);
     close(socket);
     if (!failure)
         failure = -read_answer(keeper);
-    return !failure || target_fail(error, "cannot start %s: %s", path, strerror(failure));
+    return !failure || error_set(error, "cannot start %s: %s", path, strerror(failure));
 }
 
 void keeper_close(struct keeper *keeper)

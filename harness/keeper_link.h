@@ -20,8 +20,7 @@ struct keeper_setup {
 };
 
 void keeper_init(struct keeper *keeper);
-bool keeper_start(struct keeper *keeper, const struct keeper_setup *setup,
-                  struct target_error *error);
+bool keeper_start(struct keeper *keeper, const struct keeper_setup *setup, struct error *error);
 
 /* Returns when all of the target's processes are dead. */
 void keeper_close(struct keeper *keeper);

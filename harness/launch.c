@@ -120,7 +120,7 @@ static void add_arguments(const struct target *target, struct strings *arguments
 
 /* QEMU passes its environment on, but the loader's variables must not act on QEMU itself. */
 static bool add_emulator(const struct target *target, struct strings *arguments,
-                         struct strings *variables, struct target_error *error)
+                         struct strings *variables, struct error *error)
 {
     int keeper = target->keeper.pid;
     add(arguments, "%s", target->qemu);
@@ -134,7 +134,7 @@ static bool add_emulator(const struct target *target, struct strings *arguments,
         if (!starts_with(variable, "LD_"))
             continue;
         if (strchr(variable, ','))
-            return target_fail(error, "QEMU cannot pass on %s, as it has a comma", variable);
+            return error_set(error, "QEMU cannot pass on %s, as it has a comma", variable);
         add(arguments, "-E");
         add(arguments, "%s", variable);
         free(take(variables, variable));
@@ -169,7 +169,7 @@ static bool write_launch(const struct target *target, bool keep_errors, const ch
            write_strings(fd, variables);
 }
 
-bool launch_write(struct target *target, bool keep_errors, struct target_error *error)
+bool launch_write(struct target *target, bool keep_errors, struct error *error)
 {
     bool emulated = target->info.source == TARGET_SOURCE_EMULATED;
     const char *file = target->options.library ? target->caller : target->program.as_found;
@@ -183,7 +183,7 @@ bool launch_write(struct target *target, bool keep_errors, struct target_error *
     add_arguments(target, &arguments);
     if (written &&
         !write_launch(target, keep_errors, emulated ? target->qemu : file, &arguments, &variables))
-        written = target_fail(error, "cannot prepare the target's command: %s", strerror(errno));
+        written = error_set(error, "cannot prepare the target's command: %s", strerror(errno));
     free_strings(&arguments);
     free_strings(&variables);
     return written;

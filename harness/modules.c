@@ -105,7 +105,7 @@ static bool is_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-bool modules_check(const struct source_host *host, struct target_error *error)
+bool modules_check(const struct source_host *host, struct error *error)
 {
     for (size_t i = 0; i < host->options->modules.count; i++) {
         const char *name = host->options->modules.items[i];
@@ -113,10 +113,10 @@ bool modules_check(const struct source_host *host, struct target_error *error)
             continue;
         char loaded[640];
         list_loaded(host, loaded, sizeof loaded);
-        return target_fail(error,
-                           "--module %s matches nothing that the target has loaded (%s); for a "
-                           "library that dlopen loads later, give its path",
-                           name, loaded);
+        return error_set(error,
+                         "--module %s matches nothing that the target has loaded (%s); for a "
+                         "library that dlopen loads later, give its path",
+                         name, loaded);
     }
     return true;
 }

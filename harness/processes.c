@@ -10,11 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MILLISECOND UINT64_C(1000000)
-#define SECOND (1000 * MILLISECOND)
 #define DRAIN_INTERVAL_MS 50
 #define START_LIMIT_SECONDS 300
-#define DEATH_LIMIT (5 * SECOND)
+#define DEATH_LIMIT (5 * NS_PER_SECOND)
 
 static void note_exit(struct process *process, int status)
 {
@@ -93,8 +91,8 @@ bool processes_wait(struct target *target, bool (*done)(const struct target *tar
                     uint64_t deadline)
 {
     while (!done(target)) {
-        uint64_t now = deadline == NO_DEADLINE ? 0 : now_ns();
-        uint64_t left = deadline > now ? (deadline - now - 1) / MILLISECOND + 1 : 0;
+        uint64_t now = deadline == NO_DEADLINE ? 0 : monotonic_ns();
+        uint64_t left = deadline > now ? (deadline - now - 1) / NS_PER_MS + 1 : 0;
         poll_once(target, left < DRAIN_INTERVAL_MS ? (int)left : DRAIN_INTERVAL_MS);
         if (left == 0)
             return done(target);
@@ -151,7 +149,7 @@ void processes_end_root(struct target *target)
         return;
     if (!target->root.exited) {
         kill(target->root.pid, SIGKILL);
-        processes_wait(target, root_has_exited, now_ns() + DEATH_LIMIT);
+        processes_wait(target, root_has_exited, monotonic_ns() + DEATH_LIMIT);
     }
     target->root.pid = 0;
     bury(target);
@@ -165,7 +163,7 @@ void processes_end_worker(struct target *target)
 {
     if (target->worker.pid && !worker_has_exited(target)) {
         kill(target->worker.pid, SIGKILL);
-        processes_wait(target, worker_has_exited, now_ns() + DEATH_LIMIT);
+        processes_wait(target, worker_has_exited, monotonic_ns() + DEATH_LIMIT);
     }
     if (target->root.exited || (target->worker.pid && !target->worker.exited)) {
         target->info.counters.restarts++;
@@ -175,13 +173,13 @@ void processes_end_worker(struct target *target)
     }
 }
 
-bool processes_spawn_root(struct target *target, struct target_error *error)
+bool processes_spawn_root(struct target *target, struct error *error)
 {
     int pid = keeper_ask(&target->keeper, KEEPER_SPAWN);
     if (pid == -EPIPE)
-        return target_fail(error, "the process that keeps the target, ptedge-keeper, was killed");
+        return error_set(error, "the process that keeps the target, ptedge-keeper, was killed");
     if (pid <= 0)
-        return target_fail(error, "cannot start a process: %s", strerror(-pid));
+        return error_set(error, "cannot start a process: %s", strerror(-pid));
     target->root = (struct process){.pid = pid};
     target->start_errno = 0;
     if (target->source->ops->spawned)
@@ -189,7 +187,7 @@ bool processes_spawn_root(struct target *target, struct target_error *error)
     return true;
 }
 
-bool processes_release_root(struct target *target, struct target_error *error)
+bool processes_release_root(struct target *target, struct error *error)
 {
     target->tracing = target->source->ops->start(target->source, SOURCE_EXEC, error);
     if (target->tracing)
@@ -222,38 +220,39 @@ static void read_last_words(const struct target *target, char *text, size_t size
     text[length > 0 ? 2 + length : 0] = '\0';
 }
 
-bool processes_explain_failure(struct target *target, struct target_error *error)
+bool processes_explain_failure(struct target *target, struct error *error)
 {
     bool emulated = target->info.source == TARGET_SOURCE_EMULATED;
     const char *path = target->program.path;
     const char *loader = target->program.loader;
     if (loader[0] && access(loader, F_OK) != 0 && !getenv("QEMU_LD_PREFIX"))
-        return target_fail(error, "'%s' needs the loader %s, which is missing%s", path, loader,
-                           target->program.bits == 32 ? "; install libc6-i386" : "");
+        return error_set(error, "'%s' needs the loader %s, which is missing%s", path, loader,
+                         target->program.bits == 32 ? "; install libc6-i386" : "");
     if (target->start_errno)
-        return target_fail(error, "cannot run '%s': %s", emulated ? target->qemu : path,
-                           strerror(target->start_errno));
+        return error_set(error, "cannot run '%s': %s", emulated ? target->qemu : path,
+                         strerror(target->start_errno));
 
     char how[64], words[512];
     describe_status(target->root.status, how, sizeof how);
     processes_end_root(target);
     if (launch_write(target, true, error) && processes_spawn_root(target, error) &&
         processes_release_root(target, error))
-        processes_wait(target, root_has_started, now_ns() + START_LIMIT_SECONDS * SECOND);
+        processes_wait(target, root_has_started,
+                       monotonic_ns() + START_LIMIT_SECONDS * NS_PER_SECOND);
     processes_end_root(target);
     launch_write(target, false, error);
     read_last_words(target, words, sizeof words);
 
     if (emulated && !emulated_source_started(target->source))
-        return target_fail(error,
-                           "%s could not start '%s' with ptedge's plugin; it %s%s. 'ptedge doctor' "
-                           "checks QEMU, and --qemu picks another",
-                           target->qemu, path, how, words);
+        return error_set(error,
+                         "%s could not start '%s' with ptedge's plugin; it %s%s. 'ptedge doctor' "
+                         "checks QEMU, and --qemu picks another",
+                         target->qemu, path, how, words);
     if (target->options.library)
-        return target_fail(error, "cannot load '%s'%s%s", path, words[0] ? words : ": it ",
-                           words[0] ? "" : how);
-    return target_fail(error, "'%s' %s before it reached %s%s", path, how,
-                       target->options.entry ? target->options.entry : "main", words);
+        return error_set(error, "cannot load '%s'%s%s", path, words[0] ? words : ": it ",
+                         words[0] ? "" : how);
+    return error_set(error, "'%s' %s before it reached %s%s", path, how,
+                     target->options.entry ? target->options.entry : "main", words);
 }
 
 static void set_filters(struct target *target)
@@ -273,21 +272,21 @@ static void set_filters(struct target *target)
     free(chosen);
 }
 
-bool processes_start_server(struct target *target, struct target_error *error)
+bool processes_start_server(struct target *target, struct error *error)
 {
     host_forget_entry(&target->host);
     if (!processes_spawn_root(target, error) || !processes_release_root(target, error))
         return false;
     target->host.starting = true;
-    bool started =
-        processes_wait(target, root_has_started, now_ns() + START_LIMIT_SECONDS * SECOND);
+    bool started = processes_wait(target, root_has_started,
+                                  monotonic_ns() + START_LIMIT_SECONDS * NS_PER_SECOND);
     processes_stop_tracing(target);
     target->host.starting = false;
 
     if (!started) {
         processes_end_root(target);
-        return target_fail(error, "'%s' has not reached its entry after %d seconds",
-                           target->program.path, START_LIMIT_SECONDS);
+        return error_set(error, "'%s' has not reached its entry after %d seconds",
+                         target->program.path, START_LIMIT_SECONDS);
     }
     if (!target->root.ready)
         return processes_explain_failure(target, error);
@@ -303,7 +302,7 @@ static enum worker_kind kind_for(enum target_mode mode)
 }
 
 /* A library that is loaded late runs, and maps its code, before the worker is ready. */
-static bool fork_worker(struct target *target, struct target_error *error)
+static bool fork_worker(struct target *target, struct error *error)
 {
     host_restore_entry(&target->host);
     target->start_errno = 0;
@@ -311,12 +310,13 @@ static bool fork_worker(struct target *target, struct target_error *error)
     if (target->load_late)
         target->tracing = target->source->ops->start(target->source, SOURCE_RESUME, error);
     keeper_write_byte(&target->keeper, CHANNEL_SERVER, (uint8_t)kind_for(target->info.mode));
-    processes_wait(target, worker_has_started, now_ns() + START_LIMIT_SECONDS * SECOND);
+    processes_wait(target, worker_has_started,
+                   monotonic_ns() + START_LIMIT_SECONDS * NS_PER_SECOND);
     processes_stop_tracing(target);
     return target->worker.ready && !worker_has_exited(target);
 }
 
-bool processes_start_worker(struct target *target, struct target_error *error)
+bool processes_start_worker(struct target *target, struct error *error)
 {
     char how[64] = "";
     for (int attempt = 0; attempt < 3; attempt++) {
@@ -327,12 +327,12 @@ bool processes_start_worker(struct target *target, struct target_error *error)
             return true;
         }
         if (target->start_errno)
-            return target_fail(error, "cannot fork the target: %s", strerror(target->start_errno));
+            return error_set(error, "cannot fork the target: %s", strerror(target->start_errno));
         describe_status(target->worker.exited ? target->worker.status : target->root.status, how,
                         sizeof how);
         target->info.counters.restarts++;
         processes_end_root(target);
     }
-    return target_fail(error, "each fork of '%s' %s before it could run; try --mode exec",
-                       target->program.path, how);
+    return error_set(error, "each fork of '%s' %s before it could run; try --mode exec",
+                     target->program.path, how);
 }

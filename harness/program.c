@@ -49,7 +49,7 @@ bool find_executable(const char *name, char path[PATH_MAX])
     return false;
 }
 
-bool find_helper(const char *name, char path[PATH_MAX], struct target_error *error)
+bool find_helper(const char *name, char path[PATH_MAX], struct error *error)
 {
     char own[PATH_MAX] = "";
     if (readlink("/proc/self/exe", own, sizeof own - 1) > 0)
@@ -68,7 +68,7 @@ bool find_helper(const char *name, char path[PATH_MAX], struct target_error *err
             realpath(candidate, path))
             return true;
     }
-    return target_fail(
+    return error_set(
         error, "ptedge's file '%s' is not in %s/../" PTEDGE_HELPER_DIR "; %s", name, own,
         strstr(name, "32") ? "32-bit targets need a ptedge built with gcc-multilib installed"
                            : "install ptedge again, or set PTEDGE_HELPERS to the file's folder");
@@ -136,30 +136,30 @@ static bool is_cut_short(struct elf_file file)
 }
 
 static bool describe(struct program *program, const char *name, struct elf_file file,
-                     struct target_error *error)
+                     struct error *error)
 {
     char magic[2];
     GElf_Ehdr header;
     if (file.fd < 0)
-        return target_fail(error, "cannot read '%s': %s", name, strerror(errno));
+        return error_set(error, "cannot read '%s': %s", name, strerror(errno));
     if (pread(file.fd, magic, 2, 0) == 2 && memcmp(magic, "#!", 2) == 0)
-        return target_fail(error,
-                           "'%s' is a script; give the program that it starts, or its interpreter "
-                           "with the script as an argument",
-                           name);
+        return error_set(error,
+                         "'%s' is a script; give the program that it starts, or its interpreter "
+                         "with the script as an argument",
+                         name);
     if (!file.elf || !gelf_getehdr(file.elf, &header))
-        return target_fail(error, "'%s' is not an ELF file; ptedge runs x86 Linux programs", name);
+        return error_set(error, "'%s' is not an ELF file; ptedge runs x86 Linux programs", name);
 
     program->bits = gelf_getclass(file.elf) == ELFCLASS64 ? 64 : 32;
     if (header.e_machine != (program->bits == 64 ? EM_X86_64 : EM_386))
-        return target_fail(error,
-                           "'%s' is for another CPU (ELF machine %u, %u-bit); ptedge runs only "
-                           "x86-64 and i386 programs",
-                           name, header.e_machine, program->bits);
+        return error_set(error,
+                         "'%s' is for another CPU (ELF machine %u, %u-bit); ptedge runs only "
+                         "x86-64 and i386 programs",
+                         name, header.e_machine, program->bits);
     if (header.e_type != ET_EXEC && header.e_type != ET_DYN)
-        return target_fail(error, "'%s' is neither a program nor a shared library", name);
+        return error_set(error, "'%s' is neither a program nor a shared library", name);
     if (is_cut_short(file))
-        return target_fail(error, "'%s' is cut short or damaged; copy it again", name);
+        return error_set(error, "'%s' is cut short or damaged; copy it again", name);
 
     GElf_Phdr interpreter;
     program->dynamic = next_segment(file.elf, PT_INTERP, &(int){0}, &interpreter);
@@ -170,11 +170,11 @@ static bool describe(struct program *program, const char *name, struct elf_file 
     return true;
 }
 
-static bool inspect(struct program *program, const char *name, struct target_error *error)
+static bool inspect(struct program *program, const char *name, struct error *error)
 {
     memset(program->loader, 0, sizeof program->loader);
     if (!realpath(program->as_found, program->path))
-        return target_fail(error, "cannot find '%s': %s", name, strerror(errno));
+        return error_set(error, "cannot find '%s': %s", name, strerror(errno));
     struct elf_file file = open_elf(program->path);
     bool usable = describe(program, name, file, error);
     close_elf(file);
@@ -187,30 +187,29 @@ static bool is_library(const struct program *program)
     return !program->dynamic && suffix && (suffix[3] == '\0' || suffix[3] == '.');
 }
 
-bool program_find(struct program *program, const char *name, struct target_error *error)
+bool program_find(struct program *program, const char *name, struct error *error)
 {
     if (find_executable(name, program->as_found)) {
         if (!inspect(program, name, error))
             return false;
         if (is_library(program) && !strstr(program->path, "/ld-"))
-            return target_fail(error, "'%s' is a library; use --library and --function", name);
+            return error_set(error, "'%s' is a library; use --library and --function", name);
         return true;
     }
     if (errno == EACCES)
-        return target_fail(error, "'%s' is not executable; chmod +x makes it so", name);
+        return error_set(error, "'%s' is not executable; chmod +x makes it so", name);
     if (strchr(name, '/'))
-        return target_fail(error, "cannot run '%s': %s", name, strerror(errno));
+        return error_set(error, "cannot run '%s': %s", name, strerror(errno));
     if (access(name, F_OK) == 0)
-        return target_fail(error, "'%s' is not in PATH; write './%s' for the file here", name,
-                           name);
-    return target_fail(error, "cannot find '%s' in PATH; give the program's path", name);
+        return error_set(error, "'%s' is not in PATH; write './%s' for the file here", name, name);
+    return error_set(error, "cannot find '%s' in PATH; give the program's path", name);
 }
 
-bool program_find_library(struct program *program, const char *name, struct target_error *error)
+bool program_find_library(struct program *program, const char *name, struct error *error)
 {
     if (!make_absolute(name, program->as_found) || access(program->as_found, F_OK) != 0)
-        return target_fail(error, "cannot find the library '%s': %s; give its path", name,
-                           strerror(errno));
+        return error_set(error, "cannot find the library '%s': %s; give its path", name,
+                         strerror(errno));
     if (!inspect(program, name, error))
         return false;
     program->takes_agent = true;
@@ -255,7 +254,7 @@ static bool is_code(Elf *elf, uint64_t address)
 }
 
 bool program_find_entry(const struct program *program, const char *entry, char *resolved,
-                        size_t size, struct target_error *error)
+                        size_t size, struct error *error)
 {
     struct elf_file file = open_elf(program->path);
     uint64_t address;
@@ -264,13 +263,13 @@ bool program_find_entry(const struct program *program, const char *entry, char *
     close_elf(file);
 
     if (located && !in_code)
-        return target_fail(error,
-                           "--entry %s is not in the code of '%s'; give the address as 'objdump "
-                           "-d' shows it, without a disassembler's image base",
-                           entry, program->path);
+        return error_set(error,
+                         "--entry %s is not in the code of '%s'; give the address as 'objdump "
+                         "-d' shows it, without a disassembler's image base",
+                         entry, program->path);
     if (located)
         snprintf(resolved, size, "@%" PRIx64, address);
     else if ((size_t)snprintf(resolved, size, "%s", entry) >= size)
-        return target_fail(error, "the --entry symbol is too long; give its address");
+        return error_set(error, "the --entry symbol is too long; give its address");
     return true;
 }

@@ -18,14 +18,14 @@ struct program {
 /* Looks `name` up as a shell would. On failure errno says why. */
 bool find_executable(const char *name, char path[PATH_MAX]);
 
-bool program_find(struct program *program, const char *name, struct target_error *error);
-bool program_find_library(struct program *program, const char *name, struct target_error *error);
+bool program_find(struct program *program, const char *name, struct error *error);
+bool program_find_library(struct program *program, const char *name, struct error *error);
 
 /* Turns --entry into what the agent takes: "@ADDRESS", or a symbol for it to find in a library. */
 bool program_find_entry(const struct program *program, const char *entry, char *resolved,
-                        size_t size, struct target_error *error);
+                        size_t size, struct error *error);
 
 /* The path of one of the files that are installed with the command. */
-bool find_helper(const char *name, char path[PATH_MAX], struct target_error *error);
+bool find_helper(const char *name, char path[PATH_MAX], struct error *error);
 
 #endif

@@ -2,10 +2,11 @@
 #ifndef HARNESS_RUNNER_H
 #define HARNESS_RUNNER_H
 
+#include "base/array.h"
+#include "base/clock.h"
 #include "harness/keeper_link.h"
 #include "harness/program.h"
 #include "harness/source.h"
-#include "libdecode/util/array.h"
 
 #define MOST_NOTICES 32
 
@@ -74,13 +75,12 @@ struct target {
 /* target.c */
 
 /* Fails if the loader cannot find the program's libraries. */
-bool target_check_loading(const struct target *target, struct target_error *error);
+bool target_check_loading(const struct target *target, struct error *error);
 
 /* host.c */
 
-bool host_open(struct source_host *host, struct target_error *error);
+bool host_open(struct source_host *host, struct error *error);
 void host_close(struct source_host *host);
-uint64_t now_ns(void);
 
 /* A new fork server's mappings are about to come. */
 void host_forget_entry(struct source_host *host);
@@ -94,22 +94,22 @@ void host_restore_entry(struct source_host *host);
 bool modules_choose(struct source_host *host, const char *path);
 
 /* Fails if a --module has matched nothing, and is no file that may be loaded later. */
-bool modules_check(const struct source_host *host, struct target_error *error);
+bool modules_check(const struct source_host *host, struct error *error);
 
 /* True if no file that is loaded from now on can be chosen. */
 bool modules_complete(const struct source_host *host);
 
 /* input.c */
 
-bool input_open(struct target *target, struct target_error *error);
-bool input_share(struct target *target, struct target_error *error);
-bool input_put(struct target *target, const struct target_input *input, struct target_error *error);
+bool input_open(struct target *target, struct error *error);
+bool input_share(struct target *target, struct error *error);
+bool input_put(struct target *target, const struct target_input *input, struct error *error);
 void input_close(struct input *input);
 
 /* launch.c */
 
 /* Tells the keeper what the root is to execute, in the target's present mode. */
-bool launch_write(struct target *target, bool keep_errors, struct target_error *error);
+bool launch_write(struct target *target, bool keep_errors, struct error *error);
 
 /* processes.c */
 
@@ -120,10 +120,10 @@ bool processes_wait(struct target *target, bool (*done)(const struct target *tar
                     uint64_t deadline);
 
 /* Forks the root, held before its execve. */
-bool processes_spawn_root(struct target *target, struct target_error *error);
-bool processes_release_root(struct target *target, struct target_error *error);
-bool processes_start_server(struct target *target, struct target_error *error);
-bool processes_start_worker(struct target *target, struct target_error *error);
+bool processes_spawn_root(struct target *target, struct error *error);
+bool processes_release_root(struct target *target, struct error *error);
+bool processes_start_server(struct target *target, struct error *error);
+bool processes_start_worker(struct target *target, struct error *error);
 
 /* Each kills what is still alive, and finishes its trace. */
 void processes_end_worker(struct target *target);
@@ -135,6 +135,6 @@ void processes_sweep(struct target *target);
 void processes_stop_tracing(struct target *target);
 
 /* Starts the root again to learn why it failed. Returns false. */
-bool processes_explain_failure(struct target *target, struct target_error *error);
+bool processes_explain_failure(struct target *target, struct error *error);
 
 #endif

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#define MILLISECOND UINT64_C(1000000)
 #define FIRST_WARMING_LIMIT_MS 10000
 #define LOADER_FAILED W_EXITCODE(127, 0)
 #define PAGE 4096
@@ -74,7 +73,7 @@ static void weigh_snapshot(struct target *target)
     }
 }
 
-static bool ensure_process(struct target *target, struct target_error *error)
+static bool ensure_process(struct target *target, struct error *error)
 {
     if (target->info.mode == TARGET_MODE_EXEC) {
         if (target->root.pid)
@@ -113,7 +112,7 @@ static void count_lasting_change(struct target *target)
     }
 }
 
-static bool release(struct target *target, struct target_error *error)
+static bool release(struct target *target, struct error *error)
 {
     struct source_host *host = &target->host;
     host->lost = target->run_done = target->run_forked = false;
@@ -163,7 +162,7 @@ static void finish(struct target *target, struct target_result *result)
 }
 
 static bool run(struct target *target, const struct target_input *input, unsigned timeout_ms,
-                struct target_result *result, struct target_error *error)
+                struct target_result *result, struct error *error)
 {
     if (!input_put(target, input, error) || !ensure_process(target, error))
         return false;
@@ -172,16 +171,16 @@ static bool run(struct target *target, const struct target_input *input, unsigne
     if (!release(target, error))
         return false;
     result->timed_out = !processes_wait(
-        target, run_is_over, timeout_ms ? now_ns() + timeout_ms * MILLISECOND : NO_DEADLINE);
+        target, run_is_over, timeout_ms ? monotonic_ns() + timeout_ms * NS_PER_MS : NO_DEADLINE);
     if (target->info.mode == TARGET_MODE_EXEC && failed_to_start(target))
         return processes_explain_failure(target, error);
     finish(target, result);
 
     if (target->keeper_dead)
-        return target_fail(error, "the process that keeps the target, ptedge-keeper, was killed");
+        return error_set(error, "the process that keeps the target, ptedge-keeper, was killed");
     if (target->host.sink_failed) {
         target->host.sink_failed = false;
-        return target_fail(error, "cannot keep the trace: out of memory or of disk space");
+        return error_set(error, "cannot keep the trace: out of memory or of disk space");
     }
     return true;
 }
@@ -227,21 +226,19 @@ static unsigned warming_limit(const struct target *target)
     return target->options.timeout_ms > cold ? target->options.timeout_ms : cold;
 }
 
-static bool warm(struct target *target, const struct target_input *input,
-                 struct target_error *error)
+static bool warm(struct target *target, const struct target_input *input, struct error *error)
 {
     struct target_result result = {0};
-    uint64_t start = now_ns();
+    uint64_t start = monotonic_ns();
     if (!run(target, input, warming_limit(target), &result, error))
         return false;
-    unsigned took = (unsigned)((now_ns() - start) / MILLISECOND) + 1;
+    unsigned took = (unsigned)((monotonic_ns() - start) / NS_PER_MS) + 1;
     if (!result.timed_out && took > target->warming_ms)
         target->warming_ms = took;
     return ensure_process(target, error);
 }
 
-pid_t target_prepare(struct target *target, const struct target_input *input,
-                     struct target_error *error)
+pid_t target_prepare(struct target *target, const struct target_input *input, struct error *error)
 {
     replace_unfit_worker(target);
     if (!ensure_process(target, error) ||
@@ -252,7 +249,7 @@ pid_t target_prepare(struct target *target, const struct target_input *input,
 }
 
 bool target_run(struct target *target, const struct target_input *input,
-                struct target_result *result, struct target_error *error)
+                struct target_result *result, struct error *error)
 {
     if (!target->prepared)
         replace_unfit_worker(target);

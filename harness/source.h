@@ -43,10 +43,6 @@ void source_notice(struct source_host *host, const char *text);
 
 #define SOURCE_NOTICE_EXECVE "the target started another program with execve, which is not traced"
 
-/* Fills `error` as printf would, and returns false. */
-__attribute__((format(printf, 2, 3))) bool target_fail(struct target_error *error,
-                                                       const char *format, ...);
-
 struct source_setup {
     struct source_host *host;
     /* Waits, and has forked nothing yet: pin it, and open the one inherited event on it, disabled
@@ -74,7 +70,7 @@ struct source_ops {
     void (*filter)(struct source *source, const struct target_mapping *chosen, size_t count,
                    bool complete);
 
-    bool (*start)(struct source *source, enum source_start how, struct target_error *error);
+    bool (*start)(struct source *source, enum source_start how, struct error *error);
 
     /* Reports what is ready, while the target runs. Called when `fd` is readable, and at least
      * every 50 ms. It must return in bounded time. With `all`, the target waits in dlclose: report
@@ -100,10 +96,10 @@ struct source {
 };
 
 /* True if this machine and user can trace with Intel PT; else `why` says what is wrong. */
-bool hardware_source_available(struct target_error *why);
+bool hardware_source_available(struct error *why);
 
 /* Each returns NULL and fills `error` on failure. */
-struct source *hardware_source_open(const struct source_setup *setup, struct target_error *error);
-struct source *emulated_source_open(const struct source_setup *setup, struct target_error *error);
+struct source *hardware_source_open(const struct source_setup *setup, struct error *error);
+struct source *emulated_source_open(const struct source_setup *setup, struct error *error);
 
 #endif

@@ -6,21 +6,21 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool find_target(struct target *target, struct target_error *error)
+static bool find_target(struct target *target, struct error *error)
 {
     const struct target_options *options = &target->options;
     if (options->library && options->entry)
-        return target_fail(error, "--entry is for programs; a library starts at its --function");
+        return error_set(error, "--entry is for programs; a library starts at its --function");
     if (options->library)
         return program_find_library(&target->program, options->library, error);
     if (!options->argv || !options->argv[0])
-        return target_fail(error, "no target was given");
+        return error_set(error, "no target was given");
     return program_find(&target->program, options->argv[0], error);
 }
 
-static bool pick_source(struct target *target, struct target_error *error)
+static bool pick_source(struct target *target, struct error *error)
 {
-    struct target_error why;
+    struct error why;
     enum target_source source = target->options.source;
     if (source != TARGET_SOURCE_EMULATED && hardware_source_available(&why)) {
         target->info.source = TARGET_SOURCE_HARDWARE;
@@ -34,17 +34,17 @@ static bool pick_source(struct target *target, struct target_error *error)
     return emulated_find_qemu(target->options.qemu, target->program.bits, target->qemu, error);
 }
 
-static bool pick_library_mode(struct target *target, struct target_error *error)
+static bool pick_library_mode(struct target *target, struct error *error)
 {
     enum target_mode mode = target->options.mode;
     if (mode == TARGET_MODE_EXEC)
-        return target_fail(error, "--mode exec is for programs; --mode fork gives each call of a "
-                                  "library a fresh process");
+        return error_set(error, "--mode exec is for programs; --mode fork gives each call of a "
+                                "library a fresh process");
     target->info.mode = mode == TARGET_MODE_AUTO ? TARGET_MODE_LOOP : mode;
     return true;
 }
 
-static bool pick_mode(struct target *target, struct target_error *error)
+static bool pick_mode(struct target *target, struct error *error)
 {
     const struct target_options *options = &target->options;
     const struct program *program = &target->program;
@@ -52,15 +52,15 @@ static bool pick_mode(struct target *target, struct target_error *error)
     if (options->library)
         return pick_library_mode(target, error);
     if (mode == TARGET_MODE_LOOP)
-        return target_fail(error, "--mode loop is for --library; a program has --mode snapshot");
+        return error_set(error, "--mode loop is for --library; a program has --mode snapshot");
     if (mode == TARGET_MODE_EXEC && options->entry)
-        return target_fail(error, "--entry needs fork or snapshot mode, not exec");
+        return error_set(error, "--entry needs fork or snapshot mode, not exec");
 
     const char *obstacle =
         program->dynamic ? "does not start through glibc" : "is linked statically";
     if (!program->takes_agent && (options->entry || mode > TARGET_MODE_EXEC))
-        return target_fail(error, "'%s' %s, so it can only run with --mode exec and no --entry",
-                           program->path, obstacle);
+        return error_set(error, "'%s' %s, so it can only run with --mode exec and no --entry",
+                         program->path, obstacle);
     if (!program->takes_agent && mode == TARGET_MODE_AUTO) {
         char text[128];
         snprintf(text, sizeof text, "using exec mode, the slowest: the target %s", obstacle);
@@ -72,7 +72,7 @@ static bool pick_mode(struct target *target, struct target_error *error)
            program_find_entry(program, options->entry, target->entry, sizeof target->entry, error);
 }
 
-static bool start_keeper(struct target *target, struct target_error *error)
+static bool start_keeper(struct target *target, struct error *error)
 {
     const struct target_options *options = &target->options;
     bool wide = target->program.bits == 64;
@@ -99,7 +99,7 @@ static bool start_keeper(struct target *target, struct target_error *error)
            (!options->library || input_share(target, error));
 }
 
-static bool open_source(struct target *target, struct target_error *error)
+static bool open_source(struct target *target, struct error *error)
 {
     struct source_host *host = &target->host;
     struct source_setup setup = {
@@ -117,20 +117,20 @@ static bool open_source(struct target *target, struct target_error *error)
     target->info.config = target->source->config;
     return !host->sink.open ||
            host->sink.open(host->sink.context, host->image, &target->info.config) ||
-           target_fail(error, "cannot take the trace: out of memory or of disk space");
+           error_set(error, "cannot take the trace: out of memory or of disk space");
 }
 
 /* A fork keeps only the thread that makes it. */
-static bool avoid_losing_threads(struct target *target, struct target_error *error)
+static bool avoid_losing_threads(struct target *target, struct error *error)
 {
     if (target->options.library) {
         processes_end_root(target);
         target->load_late = true;
         if (target->info.mode == TARGET_MODE_SNAPSHOT)
-            return target_fail(error,
-                               "'%s' starts threads as it loads, which a snapshot cannot hold; "
-                               "leave out --mode",
-                               target->program.path);
+            return error_set(error,
+                             "'%s' starts threads as it loads, which a snapshot cannot hold; "
+                             "leave out --mode",
+                             target->program.path);
         return launch_write(target, false, error) && processes_start_server(target, error);
     }
     if (target->options.mode != TARGET_MODE_AUTO || target->options.entry) {
@@ -146,7 +146,7 @@ static bool avoid_losing_threads(struct target *target, struct target_error *err
     return launch_write(target, false, error);
 }
 
-static bool start(struct target *target, struct target_error *error)
+static bool start(struct target *target, struct error *error)
 {
     struct source_host *host = &target->host;
     if (!launch_write(target, false, error))
@@ -160,11 +160,11 @@ static bool start(struct target *target, struct target_error *error)
 }
 
 static struct target *open_unchecked(const struct target_options *options,
-                                     const struct target_sink *sink, struct target_error *error)
+                                     const struct target_sink *sink, struct error *error)
 {
     struct target *target = calloc(1, sizeof *target);
     if (!target) {
-        target_fail(error, "out of memory");
+        error_no_memory(error);
         return NULL;
     }
     target->options = *options;
@@ -189,7 +189,7 @@ static struct target *open_unchecked(const struct target_options *options,
     return NULL;
 }
 
-static bool reaches_main(const struct target_options *options, struct target_error *error)
+static bool reaches_main(const struct target_options *options, struct error *error)
 {
     struct target_options trial = *options;
     trial.mode = TARGET_MODE_FORK;
@@ -201,14 +201,14 @@ static bool reaches_main(const struct target_options *options, struct target_err
     return opened;
 }
 
-bool target_check_loading(const struct target *target, struct target_error *error)
+bool target_check_loading(const struct target *target, struct error *error)
 {
     return !target->program.takes_agent || reaches_main(&target->options, error) ||
            !strstr(error->text, "error while loading shared libraries");
 }
 
 /* Exec mode would learn what is loaded only from a run, so a fork server is started to see. */
-static bool check_modules_for_exec(const struct target_options *options, struct target_error *error)
+static bool check_modules_for_exec(const struct target_options *options, struct error *error)
 {
     struct program program;
     if (options->mode != TARGET_MODE_EXEC || options->modules.count == 0 || !options->argv ||
@@ -219,7 +219,7 @@ static bool check_modules_for_exec(const struct target_options *options, struct 
 }
 
 struct target *target_open(const struct target_options *options, const struct target_sink *sink,
-                           struct target_error *error)
+                           struct error *error)
 {
     return check_modules_for_exec(options, error) ? open_unchecked(options, sink, error) : NULL;
 }

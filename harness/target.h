@@ -7,6 +7,7 @@
 #ifndef HARNESS_TARGET_H
 #define HARNESS_TARGET_H
 
+#include "base/error.h"
 #include "ptedge.h"
 
 #include <sys/types.h>
@@ -57,11 +58,6 @@ struct target_options {
 struct target_input {
     const void *data;
     size_t size;
-};
-
-/* For the user: the cause and the fix, with no prefix and no final newline. */
-struct target_error {
-    char text[1024];
 };
 
 /* Executable memory. It replaces whatever was at its addresses. */
@@ -126,7 +122,7 @@ struct target;
 /* Checks the options, and starts the target as far as its entry (in exec mode, not at all).
  * `sink` is copied, and may be NULL. Returns NULL and fills `error` on failure. */
 struct target *target_open(const struct target_options *options, const struct target_sink *sink,
-                           struct target_error *error);
+                           struct error *error);
 
 /* Ends all of the target's processes. Takes NULL. */
 void target_close(struct target *target);
@@ -134,14 +130,13 @@ void target_close(struct target *target);
 /* Optional, before target_run: readies the process that will run `input`, and returns its pid, or
  * -1. Anyone may kill that pid to end the run. A new long-lived worker is first warmed, with the
  * sink, by a run of `input`. `input` is NULL unless the options say pass_input. */
-pid_t target_prepare(struct target *target, const struct target_input *input,
-                     struct target_error *error);
+pid_t target_prepare(struct target *target, const struct target_input *input, struct error *error);
 
 /* Runs one input, and returns when the sink has all of its trace. A crash or a hang is a result;
  * false means that no run could be made. The trace of a run that faults ends at the very
  * instruction, with either source and at no cost. */
 bool target_run(struct target *target, const struct target_input *input,
-                struct target_result *result, struct target_error *error);
+                struct target_result *result, struct error *error);
 
 /* Ends the worker, so that the next run is in a fresh process. Call it before repeating a crash
  * that was not `fresh`, and when AFL++ says that it killed the last pid, perhaps too late. */

@@ -2,7 +2,7 @@
 #ifndef REPORT_ARRAYS_H
 #define REPORT_ARRAYS_H
 
-#include "libdecode/util/array.h"
+#include "base/array.h"
 #include "report/memory.h"
 
 #include <errno.h>

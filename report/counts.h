@@ -3,7 +3,7 @@
 #ifndef REPORT_COUNTS_H
 #define REPORT_COUNTS_H
 
-#include "libdecode/util/index.h"
+#include "base/index.h"
 #include "report/recover/program.h"
 
 struct instruction_count {

@@ -1,8 +1,8 @@
 #include "feedback/afl/campaign.h"
 
+#include "base/clock.h"
 #include "feedback/afl/instance.h"
 #include "feedback/afl/tool.h"
-#include "feedback/clock.h"
 #include "feedback/hash_set.h"
 
 #include <err.h>

@@ -1,10 +1,10 @@
 #include "feedback/afl/proxy.h"
 
+#include "base/clock.h"
 #include "feedback/afl/protocol.h"
 #include "feedback/afl/statistics.h"
 #include "feedback/afl/tool.h"
 #include "feedback/afl/watchdog.h"
-#include "feedback/clock.h"
 #include "feedback/frontier.h"
 #include "feedback/input.h"
 
@@ -66,7 +66,7 @@ static struct segment take_segment(const char *variable)
 
 static bool open_target(struct proxy *proxy)
 {
-    struct target_error error;
+    struct error error;
 
     proxy->runner = runner_open(&proxy->options, &error);
     if (!proxy->runner) {
@@ -123,7 +123,7 @@ static bool run_input(struct proxy *proxy, const struct runner_clock *clock,
 {
     bool is_library = proxy->options.target.library != NULL;
     struct target_input input;
-    struct target_error error;
+    struct error error;
 
     if (!check_map(proxy) || (!proxy->runner && !open_target(proxy)) ||
         (is_library && !read_input(proxy, &input)))

@@ -1,6 +1,6 @@
 #include "feedback/afl/statistics.h"
 
-#include "feedback/clock.h"
+#include "base/clock.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 #include "feedback/afl/watchdog.h"
 
+#include "base/clock.h"
 #include "feedback/afl/protocol.h"
-#include "feedback/clock.h"
 
 #include <poll.h>
 #include <signal.h>

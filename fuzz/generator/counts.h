@@ -2,7 +2,7 @@
 #ifndef FUZZ_GENERATOR_COUNTS_H
 #define FUZZ_GENERATOR_COUNTS_H
 
-#include "libdecode/util/array.h"
+#include "base/array.h"
 #include "ptedge/coverage.h"
 
 /* Ample for a generated program, but too small for a pool of huge pages. Neither AddressSanitizer

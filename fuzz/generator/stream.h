@@ -2,8 +2,8 @@
 #ifndef FUZZ_GENERATOR_STREAM_H
 #define FUZZ_GENERATOR_STREAM_H
 
+#include "base/array.h"
 #include "fuzz/generator/dice.h"
-#include "libdecode/util/array.h"
 #include "ptedge/packet.h"
 
 #define MAX_DEFERRED 8

@@ -8,8 +8,7 @@
 
 /* Finds the QEMU for programs of this width, unless `given` names it, and refuses one that plainly
  * cannot load a plugin. */
-bool emulated_find_qemu(const char *given, unsigned bits, char path[PATH_MAX],
-                        struct target_error *error);
+bool emulated_find_qemu(const char *given, unsigned bits, char path[PATH_MAX], struct error *error);
 
 /* True once a QEMU has loaded the plugin and begun to run the program. */
 bool emulated_source_started(const struct source *source);

@@ -4,23 +4,22 @@
 #include <errno.h>
 #include <string.h>
 
-bool emulated_find_qemu(const char *given, unsigned bits, char path[PATH_MAX],
-                        struct target_error *error)
+bool emulated_find_qemu(const char *given, unsigned bits, char path[PATH_MAX], struct error *error)
 {
     const char *name = given ? given : bits == 64 ? "qemu-x86_64" : "qemu-i386";
     if (!find_executable(name, path)) {
         if (given)
-            return target_fail(error, "cannot run --qemu %s: %s", name, strerror(errno));
-        return target_fail(error,
-                           "the emulated source needs %s, which is not in PATH; install it with "
-                           "'sudo apt install qemu-user', or give --qemu PATH",
-                           name);
+            return error_set(error, "cannot run --qemu %s: %s", name, strerror(errno));
+        return error_set(error,
+                         "the emulated source needs %s, which is not in PATH; install it with "
+                         "'sudo apt install qemu-user', or give --qemu PATH",
+                         name);
     }
     struct program qemu;
     if (program_find(&qemu, path, error) && !qemu.dynamic)
-        return target_fail(error,
-                           "%s is linked statically, so it cannot load ptedge's plugin; give "
-                           "--qemu a QEMU built with --enable-plugins and without --static",
-                           path);
+        return error_set(error,
+                         "%s is linked statically, so it cannot load ptedge's plugin; give "
+                         "--qemu a QEMU built with --enable-plugins and without --static",
+                         path);
     return true;
 }

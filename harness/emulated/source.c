@@ -112,7 +112,7 @@ static void drain(struct source *source, bool all)
     read_slots(self);
 }
 
-static bool start(struct source *source, enum source_start how, struct target_error *error)
+static bool start(struct source *source, enum source_start how, struct error *error)
 {
     (void)error;
     struct emulated *self = (struct emulated *)source;
@@ -175,7 +175,7 @@ bool emulated_source_started(const struct source *source)
     return self->started || self->memory->started;
 }
 
-struct source *emulated_source_open(const struct source_setup *setup, struct target_error *error)
+struct source *emulated_source_open(const struct source_setup *setup, struct error *error)
 {
     static const struct source_ops ops = {
         .start = start, .drain = drain, .stop = stop, .buried = buried, .close = close_source};
@@ -186,8 +186,8 @@ struct source *emulated_source_open(const struct source_setup *setup, struct tar
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
         memory = mmap(NULL, sizeof *self->memory, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (memory == MAP_FAILED) {
-        target_fail(error, "cannot share memory for the trace: %s; raise any memory limit",
-                    strerror(errno));
+        error_set(error, "cannot share memory for the trace: %s; raise any memory limit",
+                  strerror(errno));
         free(self);
         return NULL;
     }

@@ -77,7 +77,7 @@ static int open_trace(const struct pmu *pmu, pid_t pid, int cpu, size_t ring_siz
 
 /* The watermark is fixed when the event opens, so each size of ring needs its own. */
 static bool open_mapped_trace(struct events *events, const struct pmu *pmu, pid_t pid, size_t size,
-                              struct target_error *error)
+                              struct error *error)
 {
     int failure;
     do {
@@ -90,12 +90,12 @@ static bool open_mapped_trace(struct events *events, const struct pmu *pmu, pid_
     } while ((failure == EPERM || failure == ENOMEM) && size >= RING_SMALLEST);
 
     if (failure == EPERM)
-        return target_fail(error, "no locked memory is left for Intel PT's ring; " RING_REMEDY);
-    return !failure || target_fail(error, "cannot map Intel PT's ring: %s", strerror(failure));
+        return error_set(error, "no locked memory is left for Intel PT's ring; " RING_REMEDY);
+    return !failure || error_set(error, "cannot map Intel PT's ring: %s", strerror(failure));
 }
 
 bool events_open(struct events *events, const struct pmu *pmu, pid_t keeper, int cpu,
-                 size_t largest_ring, struct target_error *error)
+                 size_t largest_ring, struct error *error)
 {
     *events = (struct events){.cpu = cpu};
     events->trace = events->sideband = events->stopwatch = -1;
@@ -109,7 +109,7 @@ bool events_open(struct events *events, const struct pmu *pmu, pid_t keeper, int
     if (events->sideband < 0 || (events->stopwatch = open_stopwatch(keeper)) < 0)
         return pmu_explain_refusal(errno, error);
     return ioctl(events->sideband, PERF_EVENT_IOC_SET_OUTPUT, events->trace) == 0 ||
-           target_fail(error, "cannot follow the target's mappings: %s", strerror(errno));
+           error_set(error, "cannot follow the target's mappings: %s", strerror(errno));
 }
 
 void events_close(struct events *events)

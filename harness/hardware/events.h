@@ -29,7 +29,7 @@ struct events {
 /* Opens and maps them on a task, with the largest ring up to `largest_ring` bytes that may be
  * locked in memory. Close them on failure too. */
 bool events_open(struct events *events, const struct pmu *pmu, pid_t keeper, int cpu,
-                 size_t largest_ring, struct target_error *error);
+                 size_t largest_ring, struct error *error);
 void events_close(struct events *events);
 
 /* Turning the trace off publishes all of it. */

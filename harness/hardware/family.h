@@ -2,7 +2,7 @@
 #ifndef HARNESS_HARDWARE_FAMILY_H
 #define HARNESS_HARDWARE_FAMILY_H
 
-#include "libdecode/util/array.h"
+#include "base/array.h"
 
 #include <sys/types.h>
 

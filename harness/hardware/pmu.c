@@ -57,7 +57,7 @@ static uint64_t psb_period(void)
     return period;
 }
 
-static bool explain_absence(struct target_error *why)
+static bool explain_absence(struct error *why)
 {
     const char *cause = "this CPU is too old for it; it came with Broadwell";
     if (ask_cpu(7).ebx & CPUID_7_PT)
@@ -67,10 +67,10 @@ static bool explain_absence(struct target_error *why)
         cause = "this is not an Intel CPU";
     else if (ask_cpu(1).ecx & CPUID_1_HYPERVISOR)
         cause = "this is a virtual machine, and its hypervisor hides it";
-    return target_fail(why, "no Intel PT: %s", cause);
+    return error_set(why, "no Intel PT: %s", cause);
 }
 
-bool pmu_find(struct pmu *pmu, struct target_error *why)
+bool pmu_find(struct pmu *pmu, struct error *why)
 {
     long type = read_number(PMU_FOLDER "type", 10);
     if (type <= 0)
@@ -85,22 +85,22 @@ bool pmu_find(struct pmu *pmu, struct target_error *why)
     return true;
 }
 
-bool pmu_explain_refusal(int failure, struct target_error *error)
+bool pmu_explain_refusal(int failure, struct error *error)
 {
     long paranoia = read_number("/proc/sys/kernel/perf_event_paranoid", 10);
     bool forbidden = failure == EACCES || failure == EPERM || failure == ENOSYS;
     if (forbidden && paranoia > 2)
-        return target_fail(error,
-                           "Intel PT is forbidden, as kernel.perf_event_paranoid is %ld; allow it "
-                           "with 'sudo sysctl kernel.perf_event_paranoid=2'",
-                           paranoia);
+        return error_set(error,
+                         "Intel PT is forbidden, as kernel.perf_event_paranoid is %ld; allow it "
+                         "with 'sudo sysctl kernel.perf_event_paranoid=2'",
+                         paranoia);
     if (forbidden)
-        return target_fail(error,
-                           "Intel PT is forbidden by a container or a security module "
-                           "(perf_event_open: %s); for Docker, run with '--cap-add PERFMON'",
-                           strerror(failure));
+        return error_set(error,
+                         "Intel PT is forbidden by a container or a security module "
+                         "(perf_event_open: %s); for Docker, run with '--cap-add PERFMON'",
+                         strerror(failure));
     if (failure == EBUSY)
-        return target_fail(error, "Intel PT is busy; end the 'perf record' that traces whole CPUs "
-                                  "or this process, or that uses LBR or BTS");
-    return target_fail(error, "cannot open Intel PT: perf_event_open: %s", strerror(failure));
+        return error_set(error, "Intel PT is busy; end the 'perf record' that traces whole CPUs "
+                                "or this process, or that uses LBR or BTS");
+    return error_set(error, "cannot open Intel PT: perf_event_open: %s", strerror(failure));
 }

@@ -12,9 +12,9 @@ struct pmu {
 };
 
 /* False, with the cause, if the kernel offers no PT. */
-bool pmu_find(struct pmu *pmu, struct target_error *why);
+bool pmu_find(struct pmu *pmu, struct error *why);
 
 /* Says what it means that perf_event_open failed with this errno. Returns false. */
-bool pmu_explain_refusal(int failure, struct target_error *error);
+bool pmu_explain_refusal(int failure, struct error *error);
 
 #endif

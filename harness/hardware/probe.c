@@ -5,7 +5,7 @@
 
 #include <sched.h>
 
-bool hardware_probe(size_t largest_ring, struct hardware_limits *limits, struct target_error *why)
+bool hardware_probe(size_t largest_ring, struct hardware_limits *limits, struct error *why)
 {
     struct pmu pmu;
     struct events events;
@@ -17,7 +17,7 @@ bool hardware_probe(size_t largest_ring, struct hardware_limits *limits, struct 
     return opened;
 }
 
-bool hardware_source_available(struct target_error *why)
+bool hardware_source_available(struct error *why)
 {
     return hardware_probe(RING_SMALLEST, &(struct hardware_limits){0}, why);
 }

@@ -11,6 +11,6 @@ struct hardware_limits {
 
 /* Opens the events on this process, with a ring of at most `largest_ring` bytes, and closes them.
  */
-bool hardware_probe(size_t largest_ring, struct hardware_limits *limits, struct target_error *why);
+bool hardware_probe(size_t largest_ring, struct hardware_limits *limits, struct error *why);
 
 #endif

@@ -39,7 +39,7 @@ static void filter(struct source *source, const struct target_mapping *chosen, s
         capture->filters = plan;
 }
 
-static bool start(struct source *source, enum source_start how, struct target_error *error)
+static bool start(struct source *source, enum source_start how, struct error *error)
 {
     struct capture *capture = (struct capture *)source;
     capture->new_code.count = 0;
@@ -47,7 +47,7 @@ static bool start(struct source *source, enum source_start how, struct target_er
     /* Start-up is not counted, so a loss in it matters only if it lasts. */
     capture->starts_lost = capture->needs_psb || capture->out_of_touch;
     return how == SOURCE_EXEC || events_switch(&capture->events, true) ||
-           target_fail(error, "cannot start Intel PT: %s", strerror(errno));
+           error_set(error, "cannot start Intel PT: %s", strerror(errno));
 }
 
 static void drain(struct source *source, bool all)
@@ -94,19 +94,19 @@ static void close_source(struct source *source)
 }
 
 /* The kernel takes all events from a process that gains rights. */
-static bool check_traceable(const char *program, struct target_error *error)
+static bool check_traceable(const char *program, struct error *error)
 {
     struct stat status;
     if (stat(program, &status) != 0 || !((status.st_mode & S_ISUID && status.st_uid != geteuid()) ||
                                          (status.st_mode & S_ISGID && status.st_gid != getegid())))
         return true;
-    return target_fail(error,
-                       "'%s' is setuid or setgid, so the kernel lets nobody trace it; use a copy "
-                       "made with cp",
-                       program);
+    return error_set(error,
+                     "'%s' is setuid or setgid, so the kernel lets nobody trace it; use a copy "
+                     "made with cp",
+                     program);
 }
 
-struct source *hardware_source_open(const struct source_setup *setup, struct target_error *error)
+struct source *hardware_source_open(const struct source_setup *setup, struct error *error)
 {
     static const struct source_ops ops = {spawned, filter, start,       drain,
                                           stop,    buried, close_source};
@@ -115,7 +115,7 @@ struct source *hardware_source_open(const struct source_setup *setup, struct tar
         return NULL;
     struct capture *capture = malloc(sizeof *capture);
     if (!capture) {
-        target_fail(error, "out of memory");
+        error_no_memory(error);
         return NULL;
     }
     *capture = (struct capture){
@@ -128,7 +128,7 @@ struct source *hardware_source_open(const struct source_setup *setup, struct tar
     int pin_failure = cpu_pin(setup->keeper, cpu) ? 0 : errno;
     if (events_open(&capture->events, &pmu, setup->keeper, cpu, RING_LARGEST, error) &&
         (!pin_failure ||
-         target_fail(error, "cannot pin the target to CPU %d: %s", cpu, strerror(pin_failure)))) {
+         error_set(error, "cannot pin the target to CPU %d: %s", cpu, strerror(pin_failure)))) {
         capture->source.fd = capture->events.trace;
         return &capture->source;
     }

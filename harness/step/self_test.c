@@ -29,7 +29,7 @@ struct session {
     struct target_coverage coverage;
     struct target *target;
     struct self_test_totals *totals;
-    struct target_error *error;
+    struct error *error;
 };
 
 static bool begin(struct session *session, const struct target_options *chosen)
@@ -72,7 +72,7 @@ static bool step(struct session *session, struct sample_input input, struct step
                                    .from = session->first_traced};
     bool written = file >= 0 && write(file, &input, sizeof input) == sizeof input;
     if (!written)
-        target_fail(session->error, "cannot make an input: %s", strerror(errno));
+        error_set(session->error, "cannot make an input: %s", strerror(errno));
     bool stepped = written && step_program(&options, truth, session->error);
     if (file >= 0)
         close(file);
@@ -105,18 +105,18 @@ static bool trace(struct session *session, struct sample_input input, int expect
             break;
         loss = loss ? loss : now;
         if (try == TRIES)
-            return target_fail(session->error, "with %s, %d runs in a row lost trace: %s", name,
-                               TRIES, loss);
+            return error_set(session->error, "with %s, %d runs in a row lost trace: %s", name,
+                             TRIES, loss);
     }
     const struct ptedge_summary *summary = ptedge_coverage_summary(session->coverage.decoder);
     if (summary->errors)
-        return target_fail(session->error, "with %s, the trace does not decode: %s", name,
-                           ptedge_status_text(summary->first_error.status));
+        return error_set(session->error, "with %s, the trace does not decode: %s", name,
+                         ptedge_status_text(summary->first_error.status));
     /* Only one of the two may dump core. */
     if ((result.status | WCOREFLAG) != (expected_status | WCOREFLAG))
-        return target_fail(session->error,
-                           "with %s, the wait status is %#x, but %#x when single-stepped", name,
-                           (unsigned)result.status, (unsigned)expected_status);
+        return error_set(session->error,
+                         "with %s, the wait status is %#x, but %#x when single-stepped", name,
+                         (unsigned)result.status, (unsigned)expected_status);
     session->totals->runs++;
     session->totals->trace_bytes += summary->bytes;
     return true;
@@ -151,10 +151,10 @@ static void match_edge(void *context, const struct ptedge_edge *edge)
 static bool differ(struct session *session, const char *name, const struct step_count *edge,
                    uint64_t traced, uint64_t stepped)
 {
-    return target_fail(session->error,
-                       "with %s, the edge %#" PRIx64 " -> %#" PRIx64 " has a count of %" PRIu64
-                       ", but of %" PRIu64 " when single-stepped",
-                       name, edge->from.offset, edge->to.offset, traced, stepped);
+    return error_set(session->error,
+                     "with %s, the edge %#" PRIx64 " -> %#" PRIx64 " has a count of %" PRIu64
+                     ", but of %" PRIu64 " when single-stepped",
+                     name, edge->from.offset, edge->to.offset, traced, stepped);
 }
 
 static bool check(struct session *session, struct sample_input input,
@@ -162,16 +162,16 @@ static bool check(struct session *session, struct sample_input input,
 {
     const char *name = scene_names[input.scene];
     if (!truth->count)
-        return target_fail(session->error, "with %s, single-stepping saw nothing", name);
+        return error_set(session->error, "with %s, single-stepping saw nothing", name);
     if (!trace(session, input, truth->status))
         return false;
     struct comparison comparison = {.truth = truth,
                                     .traced = calloc(truth->count, sizeof(uint64_t))};
     if (!comparison.traced)
-        return target_fail(session->error, "out of memory");
+        return error_no_memory(session->error);
     bool equal =
         ptedge_coverage_edges(session->coverage.decoder, match_edge, &comparison) == PTEDGE_OK ||
-        target_fail(session->error, "out of memory");
+        error_no_memory(session->error);
     if (equal && comparison.invented.count)
         equal = differ(session, name, &comparison.invented, comparison.invented.count, 0);
     for (size_t i = 0; equal && i < truth->count; i++) {
@@ -185,7 +185,7 @@ static bool check(struct session *session, struct sample_input input,
 }
 
 bool self_test_scenes(const struct target_options *options, struct self_test_totals *totals,
-                      struct target_error *error)
+                      struct error *error)
 {
     struct session session = {.totals = totals, .error = error};
     struct step_result truths[SAMPLE_SCENES] = {0};
@@ -213,7 +213,7 @@ static void double_rounds(struct step_result *truth, const struct step_result *w
 }
 
 bool self_test_long_runs(const struct target_options *options, struct self_test_totals *totals,
-                         struct target_error *error)
+                         struct error *error)
 {
     struct session session = {.totals = totals, .error = error};
     struct step_result without = {0}, truth = {0};
@@ -221,11 +221,11 @@ bool self_test_long_runs(const struct target_options *options, struct self_test_
     bool passed = begin(&session, options) &&
                   step(&session, (struct sample_input){SAMPLE_BRANCHES, 0}, &without) &&
                   step(&session, input, &truth);
-    for (uint64_t deadline = now_ns() + LONG_RUNS_NS; passed;) {
+    for (uint64_t deadline = monotonic_ns() + LONG_RUNS_NS; passed;) {
         input.rounds *= 2;
         double_rounds(&truth, &without);
         passed = check(&session, input, &truth);
-        if (totals->trace_bytes > 2 * RING_LARGEST || now_ns() > deadline)
+        if (totals->trace_bytes > 2 * RING_LARGEST || monotonic_ns() > deadline)
             break;
     }
     step_result_free(&truth);

@@ -14,10 +14,10 @@ struct self_test_totals {
 
 /* Branches, a signal, a thread, a child and a crash, twice over in one target. */
 bool self_test_scenes(const struct target_options *options, struct self_test_totals *totals,
-                      struct target_error *error);
+                      struct error *error);
 
 /* Ever longer runs, until they have wrapped the largest ring or taken a few seconds. */
 bool self_test_long_runs(const struct target_options *options, struct self_test_totals *totals,
-                         struct target_error *error);
+                         struct error *error);
 
 #endif

@@ -1,10 +1,10 @@
 #include "harness/step/step.h"
 
+#include "base/array.h"
+#include "base/index.h"
 #include "harness/source.h"
 #include "harness/step/tracer.h"
 #include "libdecode/image/store.h"
-#include "libdecode/util/array.h"
-#include "libdecode/util/index.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +27,7 @@ struct span {
 struct run {
     const struct step_options *options;
     struct step_result *result;
-    struct target_error *error;
+    struct error *error;
     bool failed, started;
     pid_t root;
     char program[PATH_MAX];
@@ -40,7 +40,7 @@ struct run {
 static void fail(struct run *run, const char *what, const char *why)
 {
     if (!run->failed)
-        target_fail(run->error, "cannot single-step %s: %s: %s", run->options->argv[0], what, why);
+        error_set(run->error, "cannot single-step %s: %s: %s", run->options->argv[0], what, why);
     run->failed = true;
 }
 
@@ -223,7 +223,7 @@ static void *follow(void *context)
 }
 
 bool step_program(const struct step_options *options, struct step_result *result,
-                  struct target_error *error)
+                  struct error *error)
 {
     struct run run = {.options = options, .result = result, .error = error};
     *result = (struct step_result){.files = ptedge_image_new()};

@@ -36,7 +36,7 @@ struct step_result {
 /* Runs the program, with its threads and children, until all have ended. One that it starts by
  * execve is left out. Returns false and fills `error` on failure; else free the result. */
 bool step_program(const struct step_options *options, struct step_result *result,
-                  struct target_error *error);
+                  struct error *error);
 void step_result_free(struct step_result *result);
 
 /* For qsort, of struct step_count: by `from`, then by `to`. */

@@ -5,9 +5,9 @@
 #ifndef LIBDECODE_FLOW_GRAPH_H
 #define LIBDECODE_FLOW_GRAPH_H
 
+#include "base/array.h"
+#include "base/index.h"
 #include "libdecode/image/image.h"
-#include "libdecode/util/array.h"
-#include "libdecode/util/index.h"
 #include "ptedge/instruction.h"
 
 /* What an address means: the same one holds other code in another context. */

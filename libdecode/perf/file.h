@@ -6,9 +6,9 @@
 #ifndef LIBDECODE_PERF_FILE_H
 #define LIBDECODE_PERF_FILE_H
 
+#include "base/index.h"
 #include "libdecode/perf/perf.h"
 #include "libdecode/perf/timeline.h"
-#include "libdecode/util/index.h"
 
 #define PERF_MAX_EVENTS 4096
 

@@ -2,7 +2,7 @@
 #ifndef LIBDECODE_PERF_TIMELINE_H
 #define LIBDECODE_PERF_TIMELINE_H
 
-#include "libdecode/util/array.h"
+#include "base/array.h"
 
 struct timeline_entry {
     uint64_t key, from;

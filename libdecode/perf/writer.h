@@ -3,8 +3,8 @@
 #ifndef LIBDECODE_PERF_WRITER_H
 #define LIBDECODE_PERF_WRITER_H
 
+#include "base/array.h"
 #include "libdecode/perf/format.h"
-#include "libdecode/util/array.h"
 
 #include <stdio.h>
 

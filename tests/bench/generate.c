@@ -93,7 +93,7 @@ void generate_set(const struct generation *generation)
     struct trace seed = read_file(generation->seed, "");
     uint8_t *mutant = allocate(seed.size + 1);
     unsigned short random[3] = {1, 2, 3};
-    struct target_error error;
+    struct error error;
     struct target_result result;
 
     struct target *target = target_open(&options, &sink, &error);

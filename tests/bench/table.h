@@ -2,7 +2,7 @@
 #ifndef TESTS_BENCH_TABLE_H
 #define TESTS_BENCH_TABLE_H
 
-#include "libdecode/util/array.h"
+#include "base/array.h"
 #include "tests/bench/measure.h"
 
 struct row {

@@ -35,7 +35,7 @@ static struct target {
 } scripted;
 
 struct target *target_open(const struct target_options *options, const struct target_sink *sink,
-                           struct target_error *error)
+                           struct error *error)
 {
     static const uint8_t jump_to_self_if_equal[] = {0x74, 0xfe};
 
@@ -64,7 +64,7 @@ static void emit_loop(uint64_t address, uint8_t loops)
 }
 
 bool target_run(struct target *target, const struct target_input *input,
-                struct target_result *result, struct target_error *error)
+                struct target_result *result, struct error *error)
 {
     (void)input;
     (void)error;
@@ -90,8 +90,7 @@ bool target_run(struct target *target, const struct target_input *input,
     return true;
 }
 
-pid_t target_prepare(struct target *target, const struct target_input *input,
-                     struct target_error *error)
+pid_t target_prepare(struct target *target, const struct target_input *input, struct error *error)
 {
     (void)target;
     (void)input;
@@ -132,8 +131,7 @@ static struct runner_outcome outcome;
 static int open_runner(void **state)
 {
     (void)state;
-    runner =
-        runner_open(&(struct runner_options){.map_size = MAP_SIZE}, &(struct target_error){""});
+    runner = runner_open(&(struct runner_options){.map_size = MAP_SIZE}, &(struct error){0});
     return !runner;
 }
 
@@ -152,7 +150,7 @@ static unsigned run_script(const struct scripted_run *runs, size_t count)
 
     scripted.next = runs;
     scripted.end = runs + count;
-    assert_true(runner_run(runner, NULL, NULL, map, &outcome, &(struct target_error){""}));
+    assert_true(runner_run(runner, NULL, NULL, map, &outcome, &(struct error){0}));
     assert_ptr_equal(scripted.next, scripted.end);
     assert_int_equal(map[MAP_FIXED_BYTE], 1);
     for (size_t i = MAP_FIRST_EDGE_BYTE; i < MAP_SIZE; i++)

@@ -68,7 +68,7 @@ static struct target *start(enum target_mode mode, char **argv)
 {
     struct target_options options = {
         .argv = argv, .source = TARGET_SOURCE_HARDWARE, .mode = mode, .pass_input = true};
-    struct target_error error;
+    struct error error;
     mapped[0] = '\0';
     struct target *target =
         target_open(&options, &(struct target_sink){.mapping = note_mapping}, &error);
@@ -86,7 +86,7 @@ static struct target *start_scenes(enum target_mode mode)
 static struct target_result run(struct target *target, const char *text)
 {
     struct target_result result;
-    struct target_error error;
+    struct error error;
     mapped[0] = '\0';
     if (!target_run(target, &(struct target_input){text, strlen(text)}, &result, &error))
         fail_msg("%s", error.text);
@@ -108,8 +108,7 @@ static void every_root_is_turned_on_by_its_execve(void **state)
     struct target *target = start_scenes(TARGET_MODE_EXEC);
     for (int i = 0; i < 40; i++) {
         uint64_t before = faults();
-        assert_true(
-            target_prepare(target, &(struct target_input){"", 0}, &(struct target_error){0}) > 0);
+        assert_true(target_prepare(target, &(struct target_input){"", 0}, &(struct error){0}) > 0);
         assert_int_equal(faults(), before);
         assert_false(run(target, "").lost);
         assert_true(faults() > before);
@@ -130,8 +129,7 @@ static void workers_threads_and_children_inherit_the_event(void **state)
     uint64_t counts[3];
     for (size_t i = 0; i < 3; i++) {
         uint64_t before = faults();
-        assert_true(
-            target_prepare(target, &(struct target_input){"", 0}, &(struct target_error){0}) > 0);
+        assert_true(target_prepare(target, &(struct target_input){"", 0}, &(struct error){0}) > 0);
         assert_int_equal(faults(), before);
         assert_false(run(target, inputs[i]).lost);
         counts[i] = faults() - before;
@@ -169,7 +167,7 @@ static void a_target_that_leaves_its_cpu_loses_the_run(void **state)
     if (CPU_COUNT(&ours) < 2)
         skip();
     struct target *target = start_scenes(TARGET_MODE_FORK);
-    pid_t worker = target_prepare(target, &(struct target_input){"", 0}, &(struct target_error){0});
+    pid_t worker = target_prepare(target, &(struct target_input){"", 0}, &(struct error){0});
     cpu_set_t traced = cpus_of(worker), others;
     assert_int_equal(CPU_COUNT(&traced), 1);
     CPU_XOR(&others, &ours, &traced);
@@ -205,7 +203,7 @@ int main(void)
         cmocka_unit_test(a_target_that_leaves_its_cpu_loses_the_run),
         cmocka_unit_test(targets_spread_over_the_cpus),
     };
-    struct target_error why;
+    struct error why;
     setenv("MODEL_FILTERS", "2", 1); /* which a counter refuses */
     if (!hardware_source_available(&why) && strstr(why.text, "forbidden")) {
         puts(why.text);

@@ -107,7 +107,7 @@ static struct target_input read_input(const char *line)
     return (struct target_input){bytes, size};
 }
 
-static bool run_line(struct driver *driver, const char *line, struct target_error *error)
+static bool run_line(struct driver *driver, const char *line, struct error *error)
 {
     struct target_input input = read_input(line);
     struct target_result result;
@@ -119,7 +119,7 @@ static bool run_line(struct driver *driver, const char *line, struct target_erro
     return true;
 }
 
-static bool run_lines(struct driver *driver, struct target_error *error)
+static bool run_lines(struct driver *driver, struct error *error)
 {
     print_notices(driver->target);
     for (char line[4096]; fgets(line, sizeof line, stdin);) {
@@ -148,7 +148,7 @@ int main(int argc, char **argv)
                             .coverage.cache_size = 32 << 20};
     argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &driver);
 
-    struct target_error error;
+    struct error error;
     struct target_sink sink =
         driver.use_libipt ? second_opinion_sink() : target_coverage_sink(&driver.coverage);
     driver.target = target_open(&driver.options, &sink, &error);

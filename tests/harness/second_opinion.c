@@ -1,7 +1,7 @@
 #include "tests/harness/second_opinion.h"
 
+#include "base/array.h"
 #include "libdecode/image/store.h"
-#include "libdecode/util/array.h"
 
 #include <err.h>
 #include <intel-pt.h>

@@ -2,7 +2,7 @@
 #ifndef TESTS_PACKET_SCRIPT_H
 #define TESTS_PACKET_SCRIPT_H
 
-#include "libdecode/util/array.h"
+#include "base/array.h"
 
 #include <string.h>
 

@@ -54,7 +54,7 @@ int main(int argc, char **argv)
     options.argv = argv + optind;
 
     struct step_result result;
-    struct target_error error;
+    struct error error;
     if (!step_program(&options, &result, &error))
         errx(EXIT_FAILURE, "%s", error.text);
     FILE *out = output ? fopen(output, "we") : stdout;

@@ -1,6 +1,6 @@
-#include "libdecode/util/index.h"
+#include "base/index.h"
 
-#include "libdecode/util/array.h"
+#include "base/array.h"
 
 /* Below this an index grows fast, as moving its slots costs more than the room saves. */
 #define SMALL_INDEX_SLOTS 8192

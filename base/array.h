@@ -1,8 +1,8 @@
 /* Growing arrays. */
-#ifndef LIBDECODE_UTIL_ARRAY_H
-#define LIBDECODE_UTIL_ARRAY_H
+#ifndef BASE_ARRAY_H
+#define BASE_ARRAY_H
 
-#include "libdecode/util/pool.h"
+#include "base/pool.h"
 
 #include <stdint.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "libdecode/util/array.h"
+#include "base/array.h"
 
 #include <string.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 /* A hash index from a key's hash to the ids, never 0, of the items that may have that key.
  * The items live elsewhere, and the caller compares them. */
-#ifndef LIBDECODE_UTIL_INDEX_H
-#define LIBDECODE_UTIL_INDEX_H
+#ifndef BASE_INDEX_H
+#define BASE_INDEX_H
 
 #include <stdbool.h>
 #include <stddef.h>

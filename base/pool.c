@@ -1,4 +1,4 @@
-#include "libdecode/util/pool.h"
+#include "base/pool.h"
 
 #include <stdint.h>
 #include <stdlib.h>

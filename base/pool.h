@@ -1,7 +1,7 @@
 /* Memory in huge pages for a decoder's caches. They are many small arrays that grow at once, and
  * faulting those in page by page is a fifth of the time that a first trace takes. */
-#ifndef LIBDECODE_UTIL_POOL_H
-#define LIBDECODE_UTIL_POOL_H
+#ifndef BASE_POOL_H
+#define BASE_POOL_H
 
 #include <stdbool.h>
 #include <stddef.h>
