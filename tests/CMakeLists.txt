@@ -22,8 +22,13 @@ function(ptedge_script_test name)
   ptedge_test_properties(${name})
 endfunction()
 
-file(GLOB areas CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(area ${areas})
-  get_filename_component(area ${area} DIRECTORY)
-  add_subdirectory(${area})
-endforeach()
+# Adds each folder in the current one that has a CMakeLists.txt.
+function(ptedge_test_folders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list ${lists})
+    get_filename_component(folder ${list} DIRECTORY)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+ptedge_test_folders()

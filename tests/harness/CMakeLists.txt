@@ -1,4 +1,4 @@
-add_subdirectory(programs)
+ptedge_test_folders()
 
 function(driver name source)
   add_executable(${name} drive.c second_opinion.c ${ARGN}

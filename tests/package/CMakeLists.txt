@@ -2,4 +2,3 @@
 if(NOT PTEDGE_SANITIZE AND NOT PTEDGE_FUZZ)
   ptedge_script_test(package ${CMAKE_COMMAND} ${CMAKE_CPACK_COMMAND} ${CMAKE_C_COMPILER})
 endif()
-ptedge_script_test(completion)

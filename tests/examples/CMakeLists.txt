@@ -1,0 +1,1 @@
+ptedge_script_test(library_examples)

@@ -1,0 +1,213 @@
+/* The hardware source on the real kernel, with a counter of page faults in the place of Intel PT.
+ */
+#include "harness/hardware/cpu.h"
+#include "harness/source.h"
+#include "tests/harness/hardware/model/model.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define EXIT_SKIPPED 77
+
+MODEL_WRAP(long, syscall, long, ...);
+MODEL_WRAP(void *, mmap, void *, size_t, int, int, int, off_t);
+
+static int counter = -1;
+static char mapped[1 << 16];
+
+long __wrap_syscall(long number, ...)
+{
+    va_list list;
+    va_start(list, number);
+    struct perf_event_attr attributes = *va_arg(list, struct perf_event_attr *);
+    int pid = va_arg(list, int), cpu = va_arg(list, int), group = va_arg(list, int);
+    unsigned long flags = va_arg(list, unsigned long);
+    va_end(list);
+    assert_int_equal(number, SYS_perf_event_open);
+    if (attributes.type != MODEL_PMU_TYPE)
+        return __real_syscall(number, &attributes, pid, cpu, group, flags);
+    attributes.type = PERF_TYPE_SOFTWARE;
+    attributes.config = PERF_COUNT_SW_PAGE_FAULTS;
+    attributes.sample_period = 0;
+    return counter = (int)__real_syscall(number, &attributes, pid, cpu, group, flags);
+}
+
+/* A counter has no ring of trace. */
+void *__wrap_mmap(void *address, size_t size, int access, int flags, int fd, off_t offset)
+{
+    if (fd == counter && offset)
+        return __real_mmap(address, size, access, flags | MAP_ANONYMOUS, -1, 0);
+    return __real_mmap(address, size, access, flags, fd, offset);
+}
+
+static uint64_t faults(void)
+{
+    uint64_t count;
+    assert_int_equal(read(counter, &count, sizeof count), sizeof count);
+    return count;
+}
+
+static void note_mapping(void *context, const struct target_mapping *mapping)
+{
+    (void)context;
+    size_t used = strlen(mapped);
+    snprintf(mapped + used, sizeof mapped - used, "%s %s\n", basename(mapping->path),
+             mapping->traced ? "traced" : "untraced");
+}
+
+static struct target *start(enum target_mode mode, char **argv)
+{
+    struct target_options options = {
+        .argv = argv, .source = TARGET_SOURCE_HARDWARE, .mode = mode, .pass_input = true};
+    struct error error;
+    mapped[0] = '\0';
+    struct target *target =
+        target_open(&options, &(struct target_sink){.mapping = note_mapping}, &error);
+    if (!target)
+        fail_msg("%s", error.text);
+    return target;
+}
+
+static struct target *start_scenes(enum target_mode mode)
+{
+    static char *argv[] = {SCENES, NULL};
+    return start(mode, argv);
+}
+
+static struct target_result run(struct target *target, const char *text)
+{
+    struct target_result result;
+    struct error error;
+    mapped[0] = '\0';
+    if (!target_run(target, &(struct target_input){text, strlen(text)}, &result, &error))
+        fail_msg("%s", error.text);
+    assert_int_equal(result.status, 0);
+    return result;
+}
+
+static bool noticed(struct target *target, const char *words)
+{
+    for (const char *notice; (notice = target_next_notice(target));)
+        if (strstr(notice, words))
+            return true;
+    return false;
+}
+
+static void every_root_is_turned_on_by_its_execve(void **state)
+{
+    (void)state;
+    struct target *target = start_scenes(TARGET_MODE_EXEC);
+    for (int i = 0; i < 40; i++) {
+        uint64_t before = faults();
+        assert_true(target_prepare(target, &(struct target_input){"", 0}, &(struct error){0}) > 0);
+        assert_int_equal(faults(), before);
+        assert_false(run(target, "").lost);
+        assert_true(faults() > before);
+        assert_non_null(strstr(mapped, "scenes64 traced\n"));
+        assert_non_null(strstr(mapped, "libc.so.6 untraced\n"));
+        assert_non_null(strstr(mapped, "[vdso] untraced\n"));
+        assert_null(strstr(mapped, "keeper"));
+    }
+    target_close(target);
+}
+
+static void workers_threads_and_children_inherit_the_event(void **state)
+{
+    (void)state;
+    struct target *target = start_scenes(TARGET_MODE_FORK);
+    assert_non_null(strstr(mapped, "liblinked64.so traced\n"));
+    const char *inputs[] = {"", "threads 8", "children 8"};
+    uint64_t counts[3];
+    for (size_t i = 0; i < 3; i++) {
+        uint64_t before = faults();
+        assert_true(target_prepare(target, &(struct target_input){"", 0}, &(struct error){0}) > 0);
+        assert_int_equal(faults(), before);
+        assert_false(run(target, inputs[i]).lost);
+        counts[i] = faults() - before;
+    }
+    assert_true(counts[0] > 0 && counts[1] >= counts[0] + 8 && counts[2] >= counts[0] + 8);
+    target_close(target);
+}
+
+/* These records are enough to wrap their ring several times. */
+static void libraries_are_reported_and_other_programs_are_not(void **state)
+{
+    (void)state;
+    struct target *target = start_scenes(TARGET_MODE_SNAPSHOT);
+    for (int i = 0; i < 15; i++) {
+        assert_false(run(target, "plugins 200").lost);
+        assert_int_equal(strlen(mapped), 100 * strlen("libeven64.so traced\nlibodd64.so traced\n"));
+    }
+    assert_false(run(target, "execute 1").lost);
+    assert_string_equal(mapped, "");
+    assert_true(noticed(target, "execve"));
+    target_close(target);
+}
+
+static cpu_set_t cpus_of(pid_t pid)
+{
+    cpu_set_t cpus;
+    assert_int_equal(sched_getaffinity(pid, sizeof cpus, &cpus), 0);
+    return cpus;
+}
+
+static void a_target_that_leaves_its_cpu_loses_the_run(void **state)
+{
+    (void)state;
+    cpu_set_t ours = cpus_of(0);
+    if (CPU_COUNT(&ours) < 2)
+        skip();
+    struct target *target = start_scenes(TARGET_MODE_FORK);
+    pid_t worker = target_prepare(target, &(struct target_input){"", 0}, &(struct error){0});
+    cpu_set_t traced = cpus_of(worker), others;
+    assert_int_equal(CPU_COUNT(&traced), 1);
+    CPU_XOR(&others, &ours, &traced);
+    assert_int_equal(sched_setaffinity(worker, sizeof others, &others), 0);
+    assert_true(run(target, "branches 10000").lost);
+    assert_true(noticed(target, "CPU affinity"));
+    assert_false(run(target, "branches 10000").lost);
+    target_close(target);
+}
+
+/* Enough claims that those of other tests, running now, do not matter. */
+static void targets_spread_over_the_cpus(void **state)
+{
+    (void)state;
+    cpu_set_t ours = cpus_of(0), used;
+    CPU_ZERO(&used);
+    int claims[12];
+    for (size_t i = 0; i < 12; i++)
+        CPU_SET((size_t)cpu_claim(&claims[i]), &used);
+    for (size_t i = 0; i < 12; i++)
+        close(claims[i]);
+    assert_true(CPU_COUNT(&used) > 1 || CPU_COUNT(&ours) == 1);
+    CPU_OR(&used, &used, &ours);
+    assert_true(CPU_EQUAL(&used, &ours));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_root_is_turned_on_by_its_execve),
+        cmocka_unit_test(workers_threads_and_children_inherit_the_event),
+        cmocka_unit_test(libraries_are_reported_and_other_programs_are_not),
+        cmocka_unit_test(a_target_that_leaves_its_cpu_loses_the_run),
+        cmocka_unit_test(targets_spread_over_the_cpus),
+    };
+    struct error why;
+    setenv("MODEL_FILTERS", "2", 1); /* which a counter refuses */
+    if (!hardware_source_available(&why) && strstr(why.text, "forbidden")) {
+        puts(why.text);
+        return EXIT_SKIPPED;
+    }
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

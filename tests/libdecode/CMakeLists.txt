@@ -1,0 +1,1 @@
+ptedge_test_folders()

@@ -1,0 +1,232 @@
+/* The coverage API: streams, gaps, changing code, maps, the budget, and threads. */
+#include "libdecode/coverage/parallel.h"
+#include "tests/libdecode/coverage/fixture.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define RUN "06 2d 06 10 04 01"
+#define WHOLE "1000>1003 1003>1006 1006>1008"
+/* f: jz 1007; call f; ret; and at 1008: call f; syscall */
+#define RECURSION "74 05 e8 f9 ff ff ff c3 e8 f3 ff ff ff 0f 05"
+/* Four conditional branches in a ring. */
+#define RING "74 01 90 74 01 90 74 01 90 74 01 90 eb f2"
+
+static ptedge_image *image;
+static ptedge_coverage *coverage;
+static struct bytes trace;
+
+static void open_decoder(const char *code, size_t cache_size)
+{
+    image = image_of(code);
+    coverage = ptedge_coverage_new(image, NULL, cache_size);
+    trace.count = 0;
+}
+
+static int close_decoder(void **state)
+{
+    (void)state;
+    ptedge_coverage_free(coverage);
+    ptedge_image_free(image);
+    return 0;
+}
+
+static void decode_trace(void)
+{
+    ptedge_coverage_reset(coverage);
+    assert_int_equal(ptedge_coverage_feed(coverage, 0, trace.items, trace.count), PTEDGE_OK);
+    assert_int_equal(ptedge_coverage_end(coverage), PTEDGE_OK);
+}
+
+static void repeat_hex(const char *hex, size_t times)
+{
+    while (times--)
+        append_hex(&trace, hex);
+}
+
+static void streams_keep_their_own_place(void **state)
+{
+    (void)state;
+    open_decoder(PROGRAM, PTEDGE_DEFAULT_CACHE_SIZE);
+    feed_hex(coverage, 3, HEAD "06 2d");
+    feed_hex(coverage, 0, HEAD "04");
+    feed_hex(coverage, 3, "06 10 04 01");
+    feed_hex(coverage, 0, "2d 06 10 06 01");
+    assert_string_equal(edges_of(coverage), "1000>1002 1000>1003 1003>1006*2 1006>1008 1006>1009");
+    assert_int_equal(ptedge_coverage_feed(coverage, PTEDGE_MAX_STREAMS, "", 0), PTEDGE_ERROR_LIMIT);
+}
+
+static void no_edge_crosses_a_gap(void **state)
+{
+    (void)state;
+    open_decoder(PROGRAM, PTEDGE_DEFAULT_CACHE_SIZE);
+    feed_hex(coverage, 0, HEAD "06");
+    ptedge_coverage_gap(coverage, 0);
+    feed_hex(coverage, 0, "2d 06 10 04 01" HEAD RUN);
+    assert_string_equal(edges_of(coverage), "1000>1003*2 1003>1006 1006>1008");
+    assert_int_equal(ptedge_coverage_summary(coverage)->gaps, 1);
+    assert_int_equal(ptedge_coverage_summary(coverage)->lost_bytes, 5);
+}
+
+static void a_run_goes_on_from_the_last_one(void **state)
+{
+    (void)state;
+    open_decoder(PROGRAM, PTEDGE_DEFAULT_CACHE_SIZE);
+    feed_hex(coverage, 0, HEAD RUN);
+    ptedge_coverage_reset(coverage);
+    feed_hex(coverage, 0, "31 00 10 " RUN);
+    assert_string_equal(edges_of(coverage), WHOLE);
+}
+
+static void new_code_at_an_old_address_is_read(void **state)
+{
+    (void)state;
+    open_decoder(PROGRAM, PTEDGE_DEFAULT_CACHE_SIZE);
+    append_hex(&trace, HEAD);
+    repeat_hex(RUN " 31 00 10", 100);
+    decode_trace();
+    assert_string_equal(edges_of(coverage), "1000>1003*100 1003>1006*100 1006>1008*100");
+    ptedge_image_add_memory(image, "\x90\x75\x00", 3, CODE_ADDRESS, NULL, 0);
+    decode_trace();
+    assert_string_equal(edges_of(coverage), "1001>1003*100 1003>1006*100 1006>1008*100");
+}
+
+static void returns_past_64_calls_are_not_compressed(void **state)
+{
+    (void)state;
+    open_decoder(RECURSION, PTEDGE_DEFAULT_CACHE_SIZE);
+    append_hex(&trace, PSB "02 23 99 01 71 08 10 00 00 00 00");
+    repeat_hex("04", 69);
+    repeat_hex("06", 1 + 64);
+    repeat_hex("2d 07 10", 5);
+    append_hex(&trace, "2d 0d 10 01");
+    for (int i = 0; i < 12; i++) {
+        decode_trace();
+        assert_string_equal(edges_of(coverage), "1000>1002*69 1000>1007 1002>1000*69 1007>1007*69 "
+                                                "1007>100d 1008>1000");
+        assert_int_equal(ptedge_coverage_summary(coverage)->errors, 0);
+    }
+}
+
+static void an_error_among_timing_packets_has_its_offset(void **state)
+{
+    (void)state;
+    open_decoder(PROGRAM, PTEDGE_DEFAULT_CACHE_SIZE);
+    append_hex(&trace, HEAD);
+    repeat_hex("59 07 06 00 00 2d 06 10 0b 04 01 31 00 10", 200);
+    size_t offset = trace.count;
+    append_hex(&trace, "2d 06 10");
+    repeat_hex("00", 1000);
+    decode_trace();
+    assert_int_equal(ptedge_coverage_summary(coverage)->first_error.status, PTEDGE_ERROR_MISMATCH);
+    assert_int_equal(ptedge_coverage_summary(coverage)->first_error.offset, offset);
+    assert_string_equal(edges_of(coverage), "1000>1003*200 1003>1006*200 1006>1008*200");
+}
+
+static uint32_t slot_by_source(void *context, const struct ptedge_edge *edge)
+{
+    (void)context;
+    return edge->kind == PTEDGE_EDGE_CONDITIONAL ? (uint32_t)edge->from.address - CODE_ADDRESS
+                                                 : PTEDGE_NO_SLOT;
+}
+
+static void map_bytes_saturate(void **state)
+{
+    (void)state;
+    open_decoder(PROGRAM, PTEDGE_DEFAULT_CACHE_SIZE);
+    ptedge_coverage_set_slots(coverage, slot_by_source, NULL);
+    append_hex(&trace, HEAD);
+    for (size_t runs = 1; runs < 600; runs++) {
+        uint8_t map[8] = {0}, count = runs < UINT8_MAX ? (uint8_t)runs : UINT8_MAX;
+        append_hex(&trace, RUN " 31 00 10");
+        decode_trace();
+        assert_int_equal(ptedge_coverage_fill(coverage, map), PTEDGE_OK);
+        assert_memory_equal(map, ((uint8_t[8]){[0] = count, [6] = count}), sizeof map);
+    }
+}
+
+/* Branches at random round RING, each stretch several times over, with a PSB+ now and then. */
+static void write_ring_trace(void)
+{
+    unsigned short seed[3] = {1, 2, 3};
+
+    append_hex(&trace, HEAD);
+    while (trace.count < sizeof trace.items - 256) {
+        uint8_t *stretch = trace.items + trace.count;
+        for (size_t i = 0; i < 160; i++)
+            stretch[i] = i < 40 ? (uint8_t)(0x80 | nrand48(seed) << 1) : stretch[i - 40];
+        trace.count += 160;
+        append_hex(&trace, PSB "99 01 7d 00 10 00 00 00 00 02 23");
+    }
+}
+
+static void a_budget_bounds_the_caches_and_changes_no_edge(void **state)
+{
+    (void)state;
+    open_decoder(RING, 0);
+    write_ring_trace();
+    decode_trace();
+    char *expected = strdup(edges_of(coverage));
+    for (size_t budget = 128 << 10; budget <= 8 << 20; budget *= 4) {
+        ptedge_coverage_free(coverage);
+        coverage = ptedge_coverage_new(image, NULL, budget);
+        for (int i = 0; i < 8; i++) {
+            decode_trace();
+            assert_in_range(ptedge_coverage_summary(coverage)->cache_bytes, 1, budget);
+            assert_string_equal(edges_of(coverage), expected);
+        }
+    }
+    assert_true(ptedge_coverage_summary(coverage)->memo_bytes > trace.count / 2);
+    free(expected);
+}
+
+/* Returns how many parts were decoded twice. */
+static unsigned check_threads(size_t lead_in)
+{
+    struct parallel_job job = {.descriptor = memfd_create("trace", 0),
+                               .size = trace.count,
+                               .threads = 5,
+                               .lead_in = lead_in};
+
+    decode_trace();
+    char *expected = strdup(edges_of(coverage));
+    assert_int_equal(write(job.descriptor, trace.items, trace.count), trace.count);
+    ptedge_coverage_reset(coverage);
+    assert_int_equal(parallel_decode(coverage, &job), PTEDGE_OK);
+    assert_string_equal(edges_of(coverage), expected);
+    assert_int_equal(ptedge_coverage_summary(coverage)->bytes, trace.count);
+    close(job.descriptor);
+    free(expected);
+    return job.parts_redone;
+}
+
+static void threads_count_what_one_does(void **state)
+{
+    (void)state;
+    open_decoder(RING, PTEDGE_DEFAULT_CACHE_SIZE);
+    write_ring_trace();
+    assert_int_equal(check_threads(1024), 0);
+    trace.count = 0;
+    append_hex(&trace, HEAD);
+    repeat_hex("aa 92 fe", 20000);
+    assert_int_equal(check_threads(1024), 4);
+}
+
+#define DECODER_TEST(name) cmocka_unit_test_teardown(name, close_decoder)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        DECODER_TEST(streams_keep_their_own_place),
+        DECODER_TEST(no_edge_crosses_a_gap),
+        DECODER_TEST(a_run_goes_on_from_the_last_one),
+        DECODER_TEST(new_code_at_an_old_address_is_read),
+        DECODER_TEST(returns_past_64_calls_are_not_compressed),
+        DECODER_TEST(an_error_among_timing_packets_has_its_offset),
+        DECODER_TEST(map_bytes_saturate),
+        DECODER_TEST(a_budget_bounds_the_caches_and_changes_no_edge),
+        DECODER_TEST(threads_count_what_one_does),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

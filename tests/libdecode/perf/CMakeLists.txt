@@ -1,0 +1,4 @@
+ptedge_script_test(perf_report)
+ptedge_script_test(perf_data)
+ptedge_script_test(perf_damage)
+ptedge_script_test(sideband)
