@@ -13,16 +13,21 @@ struct range {
     uint64_t first, last;
 };
 
+struct layer {
+    struct ptedge_space space;
+    struct section_tree *sections;
+};
+
 struct ptedge_image {
-    struct image_store *store;
-    struct image_sections *layers;
+    struct layer *layers;
     size_t layer_count;
     struct range *traced_ranges;
     size_t traced_range_count;
-    uint64_t version, serial;
+    struct image_stamp stamp;
     ptedge_read_code *callback;
     void *callback_context;
     bool callback_answered;
+    bool out_of_memory; /* in a change that could not say so; no code is found after that */
     uint8_t callback_bytes[CALLBACK_BYTES];
 };
 
@@ -51,7 +56,7 @@ static bool space_covers(struct ptedge_space outer, struct ptedge_space inner)
 ptedge_image *ptedge_image_new(void)
 {
     ptedge_image *image = calloc(1, sizeof *image);
-    if (image && !(image->store = image_store_new())) {
+    if (image && !(image->stamp.store = image_store_new())) {
         free(image);
         return NULL;
     }
@@ -63,10 +68,10 @@ void ptedge_image_free(ptedge_image *image)
     if (!image)
         return;
     for (size_t i = 0; i < image->layer_count; i++)
-        image_sections_free(&image->layers[i]);
+        sections_release(image->layers[i].sections);
     free(image->layers);
     free(image->traced_ranges);
-    image_store_release(image->store);
+    image_store_remove_image(image->stamp.store);
     free(image);
 }
 
@@ -76,7 +81,7 @@ ptedge_image *ptedge_image_copy(const ptedge_image *image)
     if (!copy)
         return NULL;
     *copy = *image;
-    copy->store = image_store_share(image->store);
+    copy->stamp.number = image_store_add_image(image->stamp.store);
     copy->layer_count = 0;
     copy->layers = calloc(image->layer_count + 1, sizeof *copy->layers);
     copy->traced_ranges = calloc(image->traced_range_count + 1, sizeof *copy->traced_ranges);
@@ -84,16 +89,12 @@ ptedge_image *ptedge_image_copy(const ptedge_image *image)
     for (size_t i = 0; whole && i < image->traced_range_count; i++)
         copy->traced_ranges[i] = image->traced_ranges[i];
     for (size_t i = 0; whole && i < image->layer_count; i++)
-        whole = image_sections_copy(&copy->layers[copy->layer_count++], &image->layers[i]);
+        copy->layers[copy->layer_count++] =
+            (struct layer){image->layers[i].space, sections_share(image->layers[i].sections)};
     if (whole)
         return copy;
     ptedge_image_free(copy);
     return NULL;
-}
-
-struct image_store *image_store_of(ptedge_image *image)
-{
-    return image->store;
 }
 
 /* Whether two sections agree where they overlap. */
@@ -115,12 +116,12 @@ static bool changes_code(const ptedge_image *image, struct ptedge_space space,
                          const struct image_section *section, uint64_t *origin)
 {
     for (size_t l = 0; l < image->layer_count; l++) {
-        const struct image_sections *layer = &image->layers[l];
+        const struct layer *layer = &image->layers[l];
         if (!spaces_meet(layer->space, space))
             continue;
-        for (size_t i = image_sections_search(layer, section->first);
-             i < layer->count && layer->items[i].first <= section->last; i++) {
-            const struct image_section *known = &layer->items[i];
+        for (const struct image_section *known = sections_from(layer->sections, section->first);
+             known && known->first <= section->last;
+             known = sections_after(layer->sections, known)) {
             if (!same_code(known, section) || (*origin && *origin != known->origin))
                 return true;
             *origin = known->origin;
@@ -129,32 +130,31 @@ static bool changes_code(const ptedge_image *image, struct ptedge_space space,
     return image->callback_answered;
 }
 
-static struct image_sections *layer_for(ptedge_image *image, struct ptedge_space space)
+static struct layer *layer_for(ptedge_image *image, struct ptedge_space space)
 {
     for (size_t i = 0; i < image->layer_count; i++)
         if (image->layers[i].space.cr3 == space.cr3 && image->layers[i].space.vmcs == space.vmcs)
             return &image->layers[i];
-    struct image_sections *layers =
-        reallocarray(image->layers, image->layer_count + 1, sizeof *layers);
+    struct layer *layers = reallocarray(image->layers, image->layer_count + 1, sizeof *layers);
     if (!layers)
         return NULL;
     image->layers = layers;
-    layers[image->layer_count] = (struct image_sections){.space = space};
+    layers[image->layer_count] = (struct layer){.space = space};
     return &layers[image->layer_count++];
 }
 
 enum ptedge_status image_add_section(ptedge_image *image, const struct ptedge_space *space,
                                      struct image_section section)
 {
-    struct image_sections *layer = layer_for(image, space_or_any(space));
+    struct layer *layer = layer_for(image, space_or_any(space));
     if (!layer)
         return PTEDGE_ERROR_MEMORY;
     uint64_t origin = 0;
     bool changes = changes_code(image, layer->space, &section, &origin);
-    image->version += changes;
-    section.serial = ++image->serial;
+    image->stamp.version += changes;
+    section.serial = ++image->stamp.additions;
     section.origin = origin && !changes ? origin : section.serial;
-    return image_sections_replace(layer, section.first, section.last, &section)
+    return sections_replace(&layer->sections, section.first, section.last, &section)
                ? PTEDGE_OK
                : PTEDGE_ERROR_MEMORY;
 }
@@ -165,14 +165,13 @@ enum ptedge_status ptedge_image_remove(ptedge_image *image, uint64_t first, uint
     if (first > last)
         return PTEDGE_ERROR_ARGUMENT;
     for (size_t l = 0; l < image->layer_count; l++) {
-        struct image_sections *layer = &image->layers[l];
-        size_t i = image_sections_search(layer, first);
-        if (!space_covers(space_or_any(space), layer->space) || i == layer->count ||
-            layer->items[i].first > last)
+        struct layer *layer = &image->layers[l];
+        const struct image_section *section = sections_from(layer->sections, first);
+        if (!space_covers(space_or_any(space), layer->space) || !section || section->first > last)
             continue;
-        if (!image_sections_replace(layer, first, last, NULL))
+        if (!sections_replace(&layer->sections, first, last, NULL))
             return PTEDGE_ERROR_MEMORY;
-        image->version++;
+        image->stamp.version++;
     }
     return PTEDGE_OK;
 }
@@ -181,10 +180,21 @@ bool ptedge_image_remove_file(ptedge_image *image, const char *path,
                               const struct ptedge_space *space)
 {
     bool removed = false;
-    for (size_t i = 0; i < image->layer_count; i++)
-        if (space_covers(space_or_any(space), image->layers[i].space))
-            removed |= image_sections_remove_file(&image->layers[i], path);
-    image->version += removed;
+    for (size_t l = 0; l < image->layer_count; l++) {
+        struct layer *layer = &image->layers[l];
+        if (!space_covers(space_or_any(space), layer->space))
+            continue;
+        struct section_tree *old = sections_share(layer->sections);
+        for (const struct image_section *section = sections_from(old, 0); section;
+             section = sections_after(old, section))
+            if (section->blob->file && image_file_is_at(section->blob->file, path)) {
+                removed = true;
+                image->out_of_memory |=
+                    !sections_replace(&layer->sections, section->first, section->last, NULL);
+            }
+        sections_release(old);
+    }
+    image->stamp.version += removed;
     return removed;
 }
 
@@ -198,7 +208,7 @@ enum ptedge_status ptedge_image_trace_range(ptedge_image *image, uint64_t first,
         return PTEDGE_ERROR_MEMORY;
     ranges[image->traced_range_count++] = (struct range){first, last};
     image->traced_ranges = ranges;
-    image->version++;
+    image->stamp.version++;
     return PTEDGE_OK;
 }
 
@@ -206,13 +216,13 @@ void ptedge_image_set_callback(ptedge_image *image, ptedge_read_code *read, void
 {
     image->callback = read;
     image->callback_context = context;
-    image->version += image->callback_answered;
+    image->stamp.version += image->callback_answered;
     image->callback_answered = false;
 }
 
 void ptedge_image_set_cache_limit(ptedge_image *image, size_t size)
 {
-    image_store_set_limit(image->store, size);
+    image_store_set_limit(image->stamp.store, size);
 }
 
 static const struct image_section *newest_section(const ptedge_image *image,
@@ -220,15 +230,28 @@ static const struct image_section *newest_section(const ptedge_image *image,
 {
     const struct image_section *newest = NULL;
     for (size_t l = 0; l < image->layer_count; l++) {
-        const struct image_sections *layer = &image->layers[l];
+        const struct layer *layer = &image->layers[l];
         if (!spaces_meet(layer->space, space))
             continue;
-        size_t i = image_sections_search(layer, address);
-        if (i < layer->count && layer->items[i].first <= address &&
-            (!newest || layer->items[i].serial > newest->serial))
-            newest = &layer->items[i];
+        const struct image_section *section = sections_from(layer->sections, address);
+        if (section && section->first <= address && (!newest || section->serial > newest->serial))
+            newest = section;
     }
     return newest;
+}
+
+/* Of the sections that end at or after `address`, the one that starts first. */
+static const struct image_section *lowest_section(const ptedge_image *image,
+                                                  struct ptedge_space space, uint64_t address)
+{
+    const struct image_section *lowest = NULL;
+    for (size_t l = 0; l < image->layer_count; l++) {
+        const struct image_section *section = sections_from(image->layers[l].sections, address);
+        if (section && spaces_meet(image->layers[l].space, space) &&
+            (!lowest || section->first < lowest->first))
+            lowest = section;
+    }
+    return lowest;
 }
 
 /* Lowers `last` to just before the next section that is newer than `serial`. */
@@ -236,13 +259,13 @@ static uint64_t last_uncovered(const ptedge_image *image, struct ptedge_space sp
                                uint64_t address, uint64_t last, uint64_t serial)
 {
     for (size_t l = 0; l < image->layer_count; l++) {
-        const struct image_sections *layer = &image->layers[l];
+        const struct layer *layer = &image->layers[l];
         if (!spaces_meet(layer->space, space))
             continue;
-        for (size_t i = image_sections_search(layer, address);
-             i < layer->count && layer->items[i].first <= last; i++)
-            if (layer->items[i].serial > serial)
-                last = layer->items[i].first - 1;
+        for (const struct image_section *section = sections_from(layer->sections, address);
+             section && section->first <= last; section = sections_after(layer->sections, section))
+            if (section->serial > serial)
+                last = section->first - 1;
     }
     return last;
 }
@@ -288,9 +311,10 @@ bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address
                 struct image_code *code)
 {
     const struct image_section *section = newest_section(image, space, address);
-    code->out_of_memory = false;
+    if ((code->out_of_memory = image->out_of_memory))
+        return false;
     const uint8_t *bytes =
-        section ? image_blob_bytes(image->store, section->blob, &code->out_of_memory) : NULL;
+        section ? image_blob_bytes(image->stamp.store, section->blob, &code->out_of_memory) : NULL;
     if (bytes) {
         uint64_t last = section->last;
         if (image->layer_count > 1)
@@ -299,6 +323,9 @@ bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address
                                     .size = last - address + 1,
                                     .location = {address, address - section->bias, section->module},
                                     .section = section->origin,
+                                    .file = section->blob->file,
+                                    .file_offset = section->blob->file_offset +
+                                                   (address - section->blob_address),
                                     .traced = section->traced};
     } else if (section || !ask_callback(image, space, address, code)) {
         return false;
@@ -310,18 +337,32 @@ bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address
 
 bool image_next_address(const ptedge_image *image, uint64_t *address)
 {
-    uint64_t lowest = UINT64_MAX;
-    bool found = false;
-    for (size_t l = 0; l < image->layer_count; l++) {
-        size_t i = image_sections_search(&image->layers[l], *address);
-        if (i < image->layers[l].count) {
-            lowest = lesser(lowest, image->layers[l].items[i].first);
-            found = true;
+    const struct image_section *lowest = lowest_section(image, space_or_any(NULL), *address);
+
+    if (lowest && lowest->first > *address)
+        *address = lowest->first;
+    return lowest;
+}
+
+bool ptedge_image_next_code(ptedge_image *image, const struct ptedge_space *space, uint64_t address,
+                            struct ptedge_code *next)
+{
+    struct ptedge_space wanted = space_or_any(space);
+    struct image_code code;
+
+    for (const struct image_section *section; (section = lowest_section(image, wanted, address));) {
+        address = section->first > address ? section->first : address;
+        if (image_find(image, wanted, address, &code)) {
+            *next = (struct ptedge_code){code.location, code.size, code.traced};
+            return true;
         }
+        /* Its file can no longer be read. */
+        section = newest_section(image, wanted, address);
+        address = last_uncovered(image, wanted, address, section->last, section->serial) + 1;
+        if (!address)
+            break;
     }
-    if (found && lowest > *address)
-        *address = lowest;
-    return found;
+    return false;
 }
 
 size_t ptedge_image_read(ptedge_image *image, const struct ptedge_space *space, uint64_t address,
@@ -338,15 +379,15 @@ size_t ptedge_image_read(ptedge_image *image, const struct ptedge_space *space, 
     return done;
 }
 
-uint64_t image_version(const ptedge_image *image)
+const struct image_stamp *image_stamp(const ptedge_image *image)
 {
-    return image->version;
+    return &image->stamp;
 }
 
 bool image_has_spaces(const ptedge_image *image)
 {
     for (size_t i = 0; i < image->layer_count; i++)
-        if (image->layers[i].count && !space_covers(image->layers[i].space, space_or_any(NULL)))
+        if (image->layers[i].sections && !space_covers(image->layers[i].space, space_or_any(NULL)))
             return true;
     return image->callback != NULL;
 }

@@ -9,7 +9,9 @@ struct image_code {
     const uint8_t *bytes; /* valid until the next call on this image */
     size_t size;          /* at least 1 */
     struct ptedge_location location;
-    uint64_t section;   /* the same for code that one call added, or that repeats it; 0: callback */
+    uint64_t section; /* the same for code that one call added, or that repeats it; 0: callback */
+    const struct image_file *file; /* that the bytes are from, or NULL */
+    uint64_t file_offset;
     bool traced;        /* edges count only where both ends are traced */
     bool out_of_memory; /* why none was found; the only field that is set then */
 };
@@ -23,10 +25,23 @@ bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address
  */
 bool image_next_address(const ptedge_image *image, uint64_t *address);
 
-/* Changes whenever an address that had code gets other code, loses it, or changes `traced`. Code
- * added where there was none, or added again just as it was, does not change it, unless that joins
- * two sections. */
-uint64_t image_version(const ptedge_image *image);
+/* Tells an image, as it is now, from all others. */
+struct image_stamp {
+    struct image_store *store;
+    uint64_t number; /* among the images of that store */
+    /* Changes whenever an address that had code gets other code, loses it, or changes `traced`.
+     * Code added where there was none, or added again just as it was, does not change it, unless
+     * that joins two sections. */
+    uint64_t version;
+    uint64_t additions;
+};
+
+const struct image_stamp *image_stamp(const ptedge_image *image);
+
+static inline uint64_t image_version(const ptedge_image *image)
+{
+    return image_stamp(image)->version;
+}
 
 /* False if CR3 and VMCS do not matter: every section is in every address space, and there is no
  * callback to tell them to. */

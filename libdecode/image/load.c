@@ -1,4 +1,5 @@
 /* Turns memory, files and page dumps into sections. */
+#include "libdecode/image/image.h"
 #include "libdecode/image/sections.h"
 
 #include <errno.h>
@@ -61,17 +62,27 @@ static enum ptedge_status add_file_range(const struct destination *to, struct im
     return status;
 }
 
-enum ptedge_status ptedge_image_add_memory(ptedge_image *image, const void *bytes, size_t size,
-                                           uint64_t address, const struct ptedge_space *space,
-                                           unsigned flags)
+enum ptedge_status ptedge_image_add_code(ptedge_image *image, const void *bytes, size_t size,
+                                         const struct ptedge_location *start,
+                                         const struct ptedge_space *space, unsigned flags)
 {
-    if (!fits(address, size))
+    struct destination to = {image, space, flags, start->module,
+                             start->module ? start->address - start->offset : 0};
+
+    if (!fits(start->address, size))
         return PTEDGE_ERROR_ARGUMENT;
     struct image_blob *blob = image_blob_new(size);
     if (blob)
         memcpy(blob->bytes, bytes, size);
-    return add_blob(&(struct destination){.image = image, .space = space, .flags = flags}, blob,
-                    address);
+    return add_blob(&to, blob, start->address);
+}
+
+enum ptedge_status ptedge_image_add_memory(ptedge_image *image, const void *bytes, size_t size,
+                                           uint64_t address, const struct ptedge_space *space,
+                                           unsigned flags)
+{
+    return ptedge_image_add_code(image, bytes, size, &(struct ptedge_location){.address = address},
+                                 space, flags);
 }
 
 enum ptedge_status ptedge_image_add_raw(ptedge_image *image, const char *path, uint64_t offset,
@@ -79,7 +90,7 @@ enum ptedge_status ptedge_image_add_raw(ptedge_image *image, const char *path, u
                                         const struct ptedge_space *space, unsigned flags)
 {
     struct image_file *file;
-    enum ptedge_status status = image_store_open(image_store_of(image), path, &file);
+    enum ptedge_status status = image_store_open(image_stamp(image)->store, path, &file);
     if (status != PTEDGE_OK)
         return status;
     return add_file_range(&(struct destination){.image = image, .space = space, .flags = flags},
@@ -111,7 +122,7 @@ enum ptedge_status ptedge_image_add_mapping(ptedge_image *image, const char *pat
                                             const struct ptedge_space *space, unsigned flags)
 {
     struct image_file *file;
-    enum ptedge_status status = image_store_open(image_store_of(image), path, &file);
+    enum ptedge_status status = image_store_open(image_stamp(image)->store, path, &file);
     if (status != PTEDGE_OK)
         return status;
     status = image_file_parse_elf(file);
@@ -129,7 +140,7 @@ enum ptedge_status ptedge_image_add_mapping(ptedge_image *image, const char *pat
 
 static enum ptedge_status open_elf(ptedge_image *image, const char *path, struct image_file **file)
 {
-    enum ptedge_status status = image_store_open(image_store_of(image), path, file);
+    enum ptedge_status status = image_store_open(image_stamp(image)->store, path, file);
     return status == PTEDGE_OK ? image_file_parse_elf(*file) : status;
 }
 
@@ -140,6 +151,13 @@ enum ptedge_status ptedge_image_module(ptedge_image *image, const char *path,
     enum ptedge_status status = open_elf(image, path, &file);
     *module = status == PTEDGE_OK ? &file->elf->module : NULL;
     return status;
+}
+
+enum ptedge_status ptedge_image_name_module(ptedge_image *image, const char *name,
+                                            uint64_t identity, const struct ptedge_module **module)
+{
+    *module = image_store_name_module(image_stamp(image)->store, name, identity);
+    return *module ? PTEDGE_OK : PTEDGE_ERROR_MEMORY;
 }
 
 enum ptedge_status ptedge_image_add_elf(ptedge_image *image, const char *path, uint64_t base,
@@ -234,7 +252,7 @@ static enum ptedge_status open_with_suffix(ptedge_image *image, const char *pref
         errno = ENAMETOOLONG;
         return PTEDGE_ERROR_FILE;
     }
-    return image_store_open(image_store_of(image), path, file);
+    return image_store_open(image_stamp(image)->store, path, file);
 }
 
 enum ptedge_status ptedge_image_add_pages(ptedge_image *image, const char *prefix,

@@ -1,4 +1,5 @@
-/* The sections of one address space: sorted, and never overlapping. */
+/* The sections of one address space, which never overlap. They lie in a search tree whose nodes
+ * never change once made, so that copies of an image share them. */
 #ifndef LIBDECODE_IMAGE_SECTIONS_H
 #define LIBDECODE_IMAGE_SECTIONS_H
 
@@ -15,39 +16,40 @@ struct image_section {
     bool traced;
 };
 
-struct image_sections {
-    struct ptedge_space space;
-    struct image_section *items;
-    size_t count, capacity;
+/* NULL is the empty tree. */
+struct section_tree {
+    struct section_tree *sides[2]; /* lower and higher */
+    struct image_section section;
+    uint32_t priority; /* random, and highest at the root, which keeps the tree shallow */
+    uint32_t references;
 };
 
-/* The index of the first section that ends at or after `address`; `count` if there is none. */
-static inline size_t image_sections_search(const struct image_sections *sections, uint64_t address)
+/* The first section that ends at or after `address`; NULL if there is none. */
+static inline const struct image_section *sections_from(const struct section_tree *tree,
+                                                        uint64_t address)
 {
-    size_t low = 0, high = sections->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (sections->items[middle].last < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const struct image_section *found = NULL;
+
+    for (; tree; tree = tree->sides[tree->section.last < address])
+        found = tree->section.last < address ? found : &tree->section;
+    return found;
+}
+
+static inline const struct image_section *sections_after(const struct section_tree *tree,
+                                                         const struct image_section *section)
+{
+    return section->last == UINT64_MAX ? NULL : sections_from(tree, section->last + 1);
 }
 
 /* Replaces what is from `first` to `last` by `section`, which has those ends, or by nothing if that
  * is NULL. False if out of memory, with nothing changed. */
-bool image_sections_replace(struct image_sections *sections, uint64_t first, uint64_t last,
-                            const struct image_section *section);
+bool sections_replace(struct section_tree **tree, uint64_t first, uint64_t last,
+                      const struct image_section *section);
 
-/* Returns whether any section came from the file. */
-bool image_sections_remove_file(struct image_sections *sections, const char *path);
+struct section_tree *sections_share(struct section_tree *tree);
+void sections_release(struct section_tree *tree);
 
-bool image_sections_copy(struct image_sections *copy, const struct image_sections *sections);
-void image_sections_free(struct image_sections *sections);
-
-/* For the loaders; image.c has them. Adding takes a reference of its own to the blob. */
-struct image_store *image_store_of(ptedge_image *image);
+/* For the loaders; image.c has it. This takes a reference of its own to the blob. */
 enum ptedge_status image_add_section(ptedge_image *image, const struct ptedge_space *space,
                                      struct image_section section);
 

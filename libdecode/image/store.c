@@ -1,5 +1,8 @@
 #include "libdecode/image/store.h"
 
+#include "base/array.h"
+#include "base/index.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -14,7 +17,10 @@
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
 
 struct image_store {
-    size_t references;
+    _Atomic size_t references; /* decoders on several threads may hold it */
+    uint64_t images_added, images_removed;
+    ARRAY(struct image_elf *) named; /* the modules with no file */
+    struct index named_index;
     struct image_file *files;
     size_t open_files;
     pthread_mutex_t loading;
@@ -27,16 +33,32 @@ struct image_store *image_store_new(void)
     struct image_store *store = calloc(1, sizeof *store);
     if (!store)
         return NULL;
-    store->references = 1;
+    store->references = store->images_added = 1;
     store->limit = SIZE_MAX;
     pthread_mutex_init(&store->loading, NULL);
     return store;
 }
 
-struct image_store *image_store_share(struct image_store *store)
+uint64_t image_store_add_image(struct image_store *store)
+{
+    image_store_hold(store);
+    return store->images_added++;
+}
+
+void image_store_remove_image(struct image_store *store)
+{
+    store->images_removed++;
+    image_store_release(store);
+}
+
+bool image_store_has_images(const struct image_store *store)
+{
+    return store->images_added != store->images_removed;
+}
+
+void image_store_hold(struct image_store *store)
 {
     store->references++;
-    return store;
 }
 
 static void free_file(struct image_file *file)
@@ -62,8 +84,38 @@ void image_store_release(struct image_store *store)
         next = file->next;
         free_file(file);
     }
+    for (uint32_t i = 0; i < store->named.count; i++)
+        free(store->named.items[i]);
+    ARRAY_FREE(store->named);
+    index_free(&store->named_index);
     pthread_mutex_destroy(&store->loading);
     free(store);
+}
+
+const struct ptedge_module *image_store_name_module(struct image_store *store, const char *name,
+                                                    uint64_t identity)
+{
+    size_t size = strlen(name) + 1;
+    uint32_t hash = (uint32_t)XXH3_64bits_withSeed(name, size, identity);
+    struct index_search search = index_search(&store->named_index, hash);
+
+    for (uint32_t id; (id = index_next(&search));) {
+        const struct ptedge_module *known = &store->named.items[id - 1]->module;
+        if (known->identity == identity && strcmp(known->path, name) == 0)
+            return known;
+    }
+    struct image_elf *elf = calloc(1, sizeof *elf + size);
+    if (!elf || !ARRAY_RESERVE(store->named, 1) ||
+        !index_add(&store->named_index, hash, store->named.count + 1)) {
+        free(elf);
+        return NULL;
+    }
+    elf->module = (struct ptedge_module){.path = memcpy(elf + 1, name, size),
+                                         .identity = identity,
+                                         .build_id = elf->build_id,
+                                         .has_no_file = true};
+    store->named.items[store->named.count++] = elf;
+    return &elf->module;
 }
 
 static bool same_inode(const struct stat *a, const struct stat *b)

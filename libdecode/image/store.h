@@ -44,14 +44,24 @@ struct image_blob {
 
 struct image_store;
 
+/* A store lives while it has images, or a decoder holds it for the modules that its caches name. A
+ * new one has one image. Adding another returns a number that no earlier one had. */
 struct image_store *image_store_new(void);
-struct image_store *image_store_share(struct image_store *store);
+uint64_t image_store_add_image(struct image_store *store);
+void image_store_remove_image(struct image_store *store);
+bool image_store_has_images(const struct image_store *store);
+void image_store_hold(struct image_store *store);
 void image_store_release(struct image_store *store);
+
 void image_store_set_limit(struct image_store *store, size_t limit);
 
 /* Opens a regular file, or finds it among those opened before, by whatever path. */
 enum ptedge_status image_store_open(struct image_store *store, const char *path,
                                     struct image_file **file);
+
+/* A module with no file. NULL if out of memory. */
+const struct ptedge_module *image_store_name_module(struct image_store *store, const char *name,
+                                                    uint64_t identity);
 
 /* Whether `path` is the name that the file was opened by, or leads to it now. */
 bool image_file_is_at(const struct image_file *file, const char *path);

@@ -16,12 +16,14 @@ struct ptedge_space {
     uint64_t cr3, vmcs;
 };
 
-/* An ELF file that code came from. It lives as long as its image, also once unmapped. */
+/* An ELF file that code came from, or a name for generated code. It lives as long as its image or
+ * any copy, also once unmapped. */
 struct ptedge_module {
     const char *path;
     uint64_t identity; /* a hash of the build-id, or else of the code */
     const uint8_t *build_id;
     size_t build_id_size; /* 0 if it has none */
+    bool has_no_file;     /* it is from ptedge_image_name_module, and `path` is its name */
 };
 
 /* An address, and what it means whatever the load address was. */
@@ -35,7 +37,7 @@ struct ptedge_location {
 PTEDGE_API ptedge_image *ptedge_image_new(void);
 PTEDGE_API void ptedge_image_free(ptedge_image *image);
 
-/* A second image with the same code. The two share modules and file contents, so this is cheap, and
+/* A second image with the same code. The two share all that neither changes, so this is cheap, and
  * they count as one handle where threads are concerned. Returns NULL if out of memory. */
 PTEDGE_API ptedge_image *ptedge_image_copy(const ptedge_image *image);
 
@@ -51,6 +53,13 @@ PTEDGE_API enum ptedge_status ptedge_image_add_memory(ptedge_image *image, const
                                                       size_t size, uint64_t address,
                                                       const struct ptedge_space *space,
                                                       unsigned flags);
+
+/* Adds a copy of `bytes` that belongs to a module: generated code, or a patch of an ELF file's. */
+PTEDGE_API enum ptedge_status ptedge_image_add_code(ptedge_image *image, const void *bytes,
+                                                    size_t size,
+                                                    const struct ptedge_location *start,
+                                                    const struct ptedge_space *space,
+                                                    unsigned flags);
 
 /* Adds `size` bytes of a file from `offset`, or as many as it has. PTEDGE_ERROR_ARGUMENT means that
  * there are none, or that they do not fit below 2^64. */
@@ -80,6 +89,11 @@ PTEDGE_API enum ptedge_status ptedge_image_add_pages(ptedge_image *image, const 
 PTEDGE_API enum ptedge_status ptedge_image_module(ptedge_image *image, const char *path,
                                                   const struct ptedge_module **module);
 
+/* A module with no file, for generated code; one name and identity have one module. */
+PTEDGE_API enum ptedge_status ptedge_image_name_module(ptedge_image *image, const char *name,
+                                                       uint64_t identity,
+                                                       const struct ptedge_module **module);
+
 /* Removes the code from `first` to `last`, both included, that was added to `space`. Here
  * PTEDGE_ANY_SPACE selects every space, and a given CR3 or VMCS only that one. */
 PTEDGE_API enum ptedge_status ptedge_image_remove(ptedge_image *image, uint64_t first,
@@ -105,6 +119,17 @@ PTEDGE_API void ptedge_image_set_callback(ptedge_image *image, ptedge_read_code 
 /* Keeps at most `size` bytes of files in memory, besides the section in use. At first there is no
  * limit, which is SIZE_MAX. */
 PTEDGE_API void ptedge_image_set_cache_limit(ptedge_image *image, size_t size);
+
+/* Code that lies in one section, and is all traced or all untraced. */
+struct ptedge_code {
+    struct ptedge_location start;
+    size_t size;
+    bool traced;
+};
+
+/* Finds the code at `address`, or else the next that was added above it. False if there is none. */
+PTEDGE_API bool ptedge_image_next_code(ptedge_image *image, const struct ptedge_space *space,
+                                       uint64_t address, struct ptedge_code *next);
 
 /* Copies the code from `address` on, across adjacent sections; returns the number of bytes. */
 PTEDGE_API size_t ptedge_image_read(ptedge_image *image, const struct ptedge_space *space,

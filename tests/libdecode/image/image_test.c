@@ -226,6 +226,38 @@ static void copies_change_and_end_alone(void **state)
     assert_string_equal(text_at(NULL, 0), "abc");
 }
 
+static void many_sections_may_come_in_any_order(void **state)
+{
+    (void)state;
+    for (uint64_t address = 200000; address; address -= 2)
+        add_text(address % 4 ? "a" : "b", address, NULL);
+    ptedge_image *copy = ptedge_image_copy(image);
+    OK(ptedge_image_remove(image, 3, 199999, NULL));
+    struct ptedge_code code;
+    assert_true(ptedge_image_next_code(image, NULL, 3, &code));
+    assert_int_equal(code.start.address, 200000);
+    assert_false(ptedge_image_next_code(image, NULL, 200001, &code));
+    for (uint64_t address = 1; address < 200000; address += 2) {
+        assert_true(ptedge_image_next_code(copy, NULL, address, &code));
+        assert_int_equal(code.start.address, address + 1);
+    }
+    ptedge_image_free(copy);
+}
+
+static void generated_code_has_a_module(void **state)
+{
+    const struct ptedge_module *module, *same, *other;
+    (void)state;
+    OK(ptedge_image_name_module(image, "[jit]", 7, &module));
+    OK(ptedge_image_name_module(image, "[jit]", 8, &other));
+    OK(ptedge_image_name_module(image, "[jit]", 7, &same));
+    assert_true(same == module && other != module && module->has_no_file);
+    assert_string_equal(module->path, "[jit]");
+    OK(ptedge_image_add_code(image, "abc", 3, &(struct ptedge_location){100, 5, module}, NULL, 0));
+    assert_int_equal(code_at(102).location.offset, 7);
+    assert_ptr_equal(code_at(102).location.module, module);
+}
+
 static void adjacent_pages_merge(void **state)
 {
     static uint8_t dump[4][4096] = {{'a'}, {'b'}, {'c'}, {'d'}};
@@ -276,6 +308,8 @@ int main(void)
         TEST(files_may_vanish_or_shrink),
         TEST(cache_limit_drops_and_reloads),
         TEST(copies_change_and_end_alone),
+        TEST(many_sections_may_come_in_any_order),
+        TEST(generated_code_has_a_module),
         TEST(adjacent_pages_merge),
         TEST(callback_fills_holes),
     };
