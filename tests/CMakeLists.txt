@@ -4,8 +4,10 @@ set(PTEDGE_TRACES ${PROJECT_SOURCE_DIR}/../shared/traces CACHE PATH
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 function(ptedge_test_properties name)
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300 ENVIRONMENT
-    "PTEDGE=$<TARGET_FILE:ptedge>;PTEDGE_BUILD=${PROJECT_BINARY_DIR};PTEDGE_TRACES=${PTEDGE_TRACES}")
+  set(variables PTEDGE=$<TARGET_FILE:ptedge> PTEDGE_BUILD=${PROJECT_BINARY_DIR}
+    PTEDGE_TRACES=${PTEDGE_TRACES}
+    PTEDGE_SANITIZED=$<OR:$<BOOL:${PTEDGE_SANITIZE}>,$<BOOL:${PTEDGE_FUZZ}>>)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300 ENVIRONMENT "${variables}")
 endfunction()
 
 # ptedge_unit_test(NAME [LIBRARY...]): the cmocka program NAME_test.c.

@@ -11,9 +11,20 @@ fail() {
     exit 1
 }
 
+# skip WHY: the rest of the test. The summary of scripts/test lists this and each skip_part.
 skip() {
     echo "skipped: $*"
     exit 77
+}
+
+# skip_part WHAT WHY
+skip_part() {
+    echo "skipped: $1: $2"
+}
+
+# skip_if_sanitized WHY
+skip_if_sanitized() {
+    [[ $PTEDGE_SANITIZED == 0 ]] || skip "$*"
 }
 
 need_traces() {

@@ -4,9 +4,7 @@ ptedge_script_test(dump)
 ptedge_script_test(dump_time)
 ptedge_script_test(flow_command $<TARGET_FILE:write_bytes>)
 ptedge_script_test(full_disk)
-if(NOT PTEDGE_SANITIZE) # AddressSanitizer cannot start under a cap on the address space
-  ptedge_script_test(memory_cap)
-endif()
+ptedge_script_test(memory_cap)
 
 ptedge_script_test(perf_script $<TARGET_FILE:scenes64> $<TARGET_FILE:scenes32>)
 ptedge_script_test(record $<TARGET_FILE:scenes64> $<TARGET_FILE:fuzzed64>)

@@ -2,6 +2,7 @@
 # Under any cap on its memory, a command gives its whole result or says that memory ran out.
 # shellcheck source=../libdecode/faults/common.sh
 source "$(dirname "$0")/../libdecode/faults/common.sh"
+skip_if_sanitized "AddressSanitizer cannot start under a cap on the address space"
 
 within_kib() (
     ulimit -v "$1" -t 60 -c 0

@@ -5,6 +5,7 @@ here=$(realpath "$(dirname "$0")")
 # shellcheck source=../lib.sh
 source "$here/../lib.sh"
 cmake=$1 cpack=$2 cc=$3
+skip_if_sanitized "a library built with sanitizers links only into programs that have them too"
 
 quietly() {
     "$@" >log.txt 2>&1 || fail "$*: $(tail -20 log.txt)"

@@ -5,6 +5,7 @@ here=$(realpath "$(dirname "$0")")
 source "$here/common.sh"
 # shellcheck source=../../cli/doctor_report.sh
 source "$here/../../cli/doctor_report.sh"
+skip_if_sanitized "it spends its time single-stepping, and other tests run the same code of ours"
 doctor=("$tools/ptedge_on_model" doctor)
 start_at_main "$PTEDGE_BUILD/lib/ptedge/sample64"
 

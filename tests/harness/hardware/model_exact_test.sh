@@ -5,6 +5,8 @@
 source "$(dirname "$0")/common.sh"
 bits=$1
 scenes=$programs/scenes$bits
+((bits == 64)) ||
+    skip_if_sanitized "it spends its time single-stepping, and other tests run the same code of ours"
 
 # Numbers each edge by its run, adds up the counts of equal ones, and keeps how each run ended.
 by_run() {

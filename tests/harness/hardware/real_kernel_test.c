@@ -164,8 +164,10 @@ static void a_target_that_leaves_its_cpu_loses_the_run(void **state)
 {
     (void)state;
     cpu_set_t ours = cpus_of(0);
-    if (CPU_COUNT(&ours) < 2)
+    if (CPU_COUNT(&ours) < 2) {
+        puts("skipped: a target that leaves its CPU: there is only one");
         skip();
+    }
     struct target *target = start_scenes(TARGET_MODE_FORK);
     pid_t worker = target_prepare(target, &(struct target_input){"", 0}, &(struct error){0});
     cpu_set_t traced = cpus_of(worker), others;
@@ -206,7 +208,7 @@ int main(void)
     struct error why;
     setenv("MODEL_FILTERS", "2", 1); /* which a counter refuses */
     if (!hardware_source_available(&why) && strstr(why.text, "forbidden")) {
-        puts(why.text);
+        printf("skipped: %s\n", why.text);
         return EXIT_SKIPPED;
     }
     return cmocka_run_group_tests(tests, NULL, NULL);

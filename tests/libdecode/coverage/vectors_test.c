@@ -1,6 +1,7 @@
 /* Short traces with known edges, through every way of decoding them. */
 #include "tests/libdecode/coverage/fixture.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define WHOLE "1000>1003 1003>1006 1006>1008"
@@ -105,6 +106,8 @@ static void with_a_starved_memo(void **state)
 static void with_scalar_loops(void **state)
 {
     (void)state;
+    if (loops_best() == &loops_scalar)
+        puts("skipped: the vector loops: this CPU has no AVX2");
     check_all(PTEDGE_DEFAULT_CACHE_SIZE, &loops_scalar);
 }
 

@@ -8,6 +8,8 @@ ulimit -t 120
 "$1" 2000 run.data
 if [[ -d $PTEDGE_TRACES/recorded/unzip ]]; then
     "$1" 500 "$PTEDGE_TRACES"/recorded/unzip/*.pt "$PTEDGE_TRACES/recorded/unzip/image"
+else
+    skip_part "damage to a trace from hardware" "no trace sets at $PTEDGE_TRACES"
 fi
 
 # Some of these hit the records, and most the trace.
