@@ -44,9 +44,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
-pkg_check_modules(CAPSTONE REQUIRED IMPORTED_TARGET capstone)
 
-foreach(part base libdecode harness feedback report cli examples)
+foreach(part base libdecode binary harness feedback report cli examples)
   add_subdirectory(${part})
 endforeach()
 

@@ -24,6 +24,10 @@
      array_grow((array).pool, &(array).items, &(array).capacity,                                   \
                 (uint64_t)(array).count + (extra), ARRAY_ITEM_SIZE(array)))
 
+/* Appends an item. False if out of memory. */
+#define ARRAY_PUSH(array, ...)                                                                     \
+    (ARRAY_RESERVE(array, 1) && ((array).items[(array).count] = __VA_ARGS__, ++(array).count))
+
 /* Appends zeroed items until there are `size`. False if out of memory. */
 #define ARRAY_COVER(array, size)                                                                   \
     ((array).count >= (size) || array_cover((array).pool, &(array).items, &(array).count,          \

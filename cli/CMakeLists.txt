@@ -3,6 +3,6 @@ list(FILTER sources EXCLUDE REGEX "/cli/libfuzzer/")
 
 add_executable(ptedge ${sources})
 target_link_libraries(ptedge PRIVATE
-  ptedge_report ptedge_feedback ptedge_harness ptedge_decode PkgConfig::CAPSTONE)
+  ptedge_report ptedge_feedback ptedge_harness ptedge_decode)
 
 add_subdirectory(libfuzzer)

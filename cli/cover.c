@@ -111,7 +111,7 @@ static bool publish(struct cover_options *options, const struct report *report)
     if (!outputs_write(options->outputs, OUTPUT_COUNT, report))
         return false;
     if (options->outputs[OUTPUT_HTML].path) {
-        char *page = output_file(&options->outputs[OUTPUT_HTML]), *shown = text_printable(page);
+        char *page = output_file(&options->outputs[OUTPUT_HTML]), *shown = printable_copy(page);
         fprintf(summary, "\nOpen %s\n", shown);
         fflush(summary);
         free(shown);

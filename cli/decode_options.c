@@ -1,7 +1,7 @@
 #include "cli/decode_options.h"
 
+#include "cli/memory.h"
 #include "cli/numbers.h"
-#include "report/memory.h"
 
 #include <err.h>
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 #include "cli/dump_list.h"
 
 #include "cli/dump_packet.h"
+#include "cli/memory.h"
 #include "libdecode/packet/clock.h"
 #include "libdecode/packet/parse.h"
-#include "report/memory.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "base/array.h"
 #include "cli/commands.h"
+#include "cli/memory.h"
 #include "cli/numbers.h"
 #include "cli/trace_input.h"
 #include "libdecode/coverage/parallel.h"
-#include "report/memory.h"
 
 #include <err.h>
 #include <inttypes.h>

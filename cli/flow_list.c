@@ -1,8 +1,8 @@
 #include "cli/flow_list.h"
 
+#include "cli/memory.h"
 #include "libdecode/packet/parse.h"
 #include "libdecode/x86/x86.h"
-#include "report/memory.h"
 
 #include <inttypes.h>
 

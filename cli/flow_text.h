@@ -2,9 +2,8 @@
 #ifndef CLI_FLOW_TEXT_H
 #define CLI_FLOW_TEXT_H
 
+#include "binary/disassembler.h"
 #include "ptedge.h"
-
-#include <capstone.h>
 
 struct disassembly {
     uint64_t address;
@@ -15,11 +14,10 @@ struct disassembly {
     char text[sizeof((cs_insn){0}.mnemonic) + sizeof((cs_insn){0}.op_str)];
 };
 
-/* A handle for each mode, opened when first needed. All zero is valid. */
+/* A disassembler for each mode, opened when first needed. All zero is valid. */
 struct flow_text {
     bool att;
-    csh handles[PTEDGE_MODE_64 + 1];
-    cs_insn *decoded[PTEDGE_MODE_64 + 1];
+    struct disassembler disassemblers[PTEDGE_MODE_64 + 1];
     struct disassembly *cache; /* by address */
 };
 

@@ -1,9 +1,9 @@
 #include "cli/image_options.h"
 
 #include "cli/commands.h"
+#include "cli/memory.h"
 #include "cli/numbers.h"
 #include "libdecode/image/store.h"
-#include "report/memory.h"
 
 #include <err.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "cli/input_file.h"
 
+#include "cli/memory.h"
 #include "cli/numbers.h"
-#include "report/memory.h"
 
 #include <err.h>
 #include <errno.h>

@@ -1,9 +1,9 @@
 #include "feedback/map.h"
 
 #include "cli/commands.h"
+#include "cli/memory.h"
 #include "cli/runner_options.h"
 #include "cli/trace_input.h"
-#include "report/memory.h"
 
 #include <err.h>
 #include <inttypes.h>

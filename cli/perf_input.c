@@ -1,7 +1,7 @@
 #include "cli/perf_input.h"
 
+#include "cli/memory.h"
 #include "cli/sideband_print.h"
-#include "report/memory.h"
 
 #include <elf.h>
 #include <err.h>

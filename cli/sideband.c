@@ -1,9 +1,9 @@
 #include "cli/sideband.h"
 
 #include "cli/input_file.h"
+#include "cli/memory.h"
 #include "cli/sideband_print.h"
 #include "cli/sideband_processes.h"
-#include "report/memory.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "cli/sideband_processes.h"
 
-#include "report/memory.h"
+#include "cli/memory.h"
 
 #include <fcntl.h>
 #include <gelf.h>

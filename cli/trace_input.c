@@ -1,8 +1,8 @@
 #include "cli/trace_input.h"
 
 #include "cli/input_file.h"
+#include "cli/memory.h"
 #include "libdecode/coverage/decoder.h"
-#include "report/memory.h"
 
 #include <err.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "cli/trace_parts.h"
 
 #include "cli/input_file.h"
+#include "cli/memory.h"
 #include "cli/perf_input.h"
-#include "report/memory.h"
 
 #include <err.h>
 #include <inttypes.h>

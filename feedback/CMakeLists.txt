@@ -1,7 +1,7 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c afl/*.c constants/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c afl/*.c)
 
 add_library(ptedge_feedback STATIC ${sources})
-target_link_libraries(ptedge_feedback PUBLIC ptedge_harness ptedge_decode PkgConfig::CAPSTONE)
+target_link_libraries(ptedge_feedback PUBLIC ptedge_harness)
 
 # It is loaded into afl-fuzz, so it takes no sanitizer, and no library that does.
 add_library(ptedge_mutator MODULE mutator/mutator.c mutator/search.c hash_set.c)

@@ -1,6 +1,6 @@
 #include "feedback/frontier.h"
 
-#include "feedback/constants/comparisons.h"
+#include "binary/constants/comparisons.h"
 #include "feedback/hash_set.h"
 
 #include <stdlib.h>
@@ -49,7 +49,7 @@ void frontier_free(struct frontier *frontier)
         return;
     for (struct module_code *code = frontier->modules, *next; code; code = next) {
         next = code->next;
-        binary_close(code->binary);
+        binary_free(code->binary);
         free(code);
     }
     hash_set_clear(&frontier->settled);
@@ -64,7 +64,8 @@ static const struct binary *binary_of(struct frontier *frontier, const struct pt
     while (code && code->module != module)
         code = code->next;
     if (!code && (code = malloc(sizeof *code))) {
-        *code = (struct module_code){frontier->modules, module, binary_open(module->path)};
+        *code = (struct module_code){frontier->modules, module,
+                                     binary_open_module(module, &(struct error){0})};
         frontier->modules = code;
     }
     return code ? code->binary : NULL;

@@ -1,5 +1,4 @@
 find_library(IPT_LIBRARY ipt REQUIRED)
-pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # Watching each comparison helps to find a parser's magic numbers, and only slows these down.
@@ -30,7 +29,7 @@ ptedge_fuzz_target(instructions)
 ptedge_fuzz_target(flow)
 ptedge_fuzz_target(images)
 ptedge_fuzz_target(perf)
-ptedge_fuzz_target(recovery PkgConfig::CAPSTONE PkgConfig::DW)
+ptedge_fuzz_target(recovery ptedge_binary)
 
 foreach(name images perf)
   target_sources(fuzz_${name} PRIVATE files.c)
@@ -39,6 +38,4 @@ endforeach()
 
 # These are parts of larger programs, of which the rest would only take time to build.
 file(GLOB sideband CONFIGURE_DEPENDS ../cli/sideband*.c ../cli/input_file.c ../cli/numbers.c)
-file(GLOB recovery CONFIGURE_DEPENDS ../report/recover/*.c)
 target_sources(fuzz_perf PRIVATE ${sideband})
-target_sources(fuzz_recovery PRIVATE ${recovery})

@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c emulated/*.c hardware/*.c step/*.c)
 list(FILTER sources EXCLUDE REGEX "/step/sample.c$")
 
 add_library(ptedge_harness STATIC ${sources})
-target_link_libraries(ptedge_harness PUBLIC ptedge_decode)
+target_link_libraries(ptedge_harness PUBLIC ptedge_binary)
 target_compile_definitions(ptedge_harness PRIVATE
   PTEDGE_HELPER_DIR="${PTEDGE_HELPER_DIR}")
 

@@ -1,11 +1,9 @@
 #include "harness/program.h"
 
+#include "binary/elf_file.h"
 #include "harness/source.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <gelf.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,110 +72,19 @@ bool find_helper(const char *name, char path[PATH_MAX], struct error *error)
                            : "install ptedge again, or set PTEDGE_HELPERS to the file's folder");
 }
 
-struct elf_file {
-    int fd;
-    Elf *elf;
-};
-
-static struct elf_file open_elf(const char *path)
-{
-    elf_version(EV_CURRENT);
-    struct elf_file file = {.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    if (file.fd >= 0)
-        file.elf = elf_begin(file.fd, ELF_C_READ, NULL);
-    return file;
-}
-
-static void close_elf(struct elf_file file)
-{
-    elf_end(file.elf);
-    if (file.fd >= 0)
-        close(file.fd);
-}
-
-/* The next program header of this type, from `*index` on. */
-static bool next_segment(Elf *elf, uint32_t type, int *index, GElf_Phdr *segment)
-{
-    while (gelf_getphdr(elf, (*index)++, segment))
-        if (segment->p_type == type)
-            return true;
-    return false;
-}
-
-static bool segment_holds(Elf *elf, const GElf_Phdr *segment, const char *text, size_t size)
-{
-    Elf_Data *data =
-        elf_getdata_rawchunk(elf, (int64_t)segment->p_offset, segment->p_filesz, ELF_T_BYTE);
-    return data && data->d_buf && memmem(data->d_buf, data->d_size, text, size);
-}
-
-/* Searches the segments, as a stripped program may have no section headers to find imports by. */
-static bool starts_through_glibc(Elf *elf, const GElf_Phdr *interpreter)
-{
-    static const char loader[] = "ld-linux", import[] = "__libc_start_main";
-    if (!segment_holds(elf, interpreter, loader, strlen(loader)))
-        return false;
-    GElf_Phdr segment;
-    for (int index = 0; next_segment(elf, PT_LOAD, &index, &segment);)
-        if (segment_holds(elf, &segment, import, sizeof import))
-            return true;
-    return false;
-}
-
-static bool is_cut_short(struct elf_file file)
-{
-    GElf_Phdr segment;
-    uint64_t size = (uint64_t)lseek(file.fd, 0, SEEK_END);
-    bool loads = false;
-    for (int index = 0; next_segment(file.elf, PT_LOAD, &index, &segment); loads = true)
-        if (segment.p_offset > size || segment.p_filesz > size - segment.p_offset)
-            return true;
-    return !loads;
-}
-
-static bool describe(struct program *program, const char *name, struct elf_file file,
-                     struct error *error)
-{
-    char magic[2];
-    GElf_Ehdr header;
-    if (file.fd < 0)
-        return error_set(error, "cannot read '%s': %s", name, strerror(errno));
-    if (pread(file.fd, magic, 2, 0) == 2 && memcmp(magic, "#!", 2) == 0)
-        return error_set(error,
-                         "'%s' is a script; give the program that it starts, or its interpreter "
-                         "with the script as an argument",
-                         name);
-    if (!file.elf || !gelf_getehdr(file.elf, &header))
-        return error_set(error, "'%s' is not an ELF file; ptedge runs x86 Linux programs", name);
-
-    program->bits = gelf_getclass(file.elf) == ELFCLASS64 ? 64 : 32;
-    if (header.e_machine != (program->bits == 64 ? EM_X86_64 : EM_386))
-        return error_set(error,
-                         "'%s' is for another CPU (ELF machine %u, %u-bit); ptedge runs only "
-                         "x86-64 and i386 programs",
-                         name, header.e_machine, program->bits);
-    if (header.e_type != ET_EXEC && header.e_type != ET_DYN)
-        return error_set(error, "'%s' is neither a program nor a shared library", name);
-    if (is_cut_short(file))
-        return error_set(error, "'%s' is cut short or damaged; copy it again", name);
-
-    GElf_Phdr interpreter;
-    program->dynamic = next_segment(file.elf, PT_INTERP, &(int){0}, &interpreter);
-    program->takes_agent = program->dynamic && starts_through_glibc(file.elf, &interpreter);
-    if (program->dynamic && interpreter.p_filesz < sizeof program->loader &&
-        pread(file.fd, program->loader, interpreter.p_filesz, (off_t)interpreter.p_offset) < 0)
-        program->loader[0] = '\0';
-    return true;
-}
-
 static bool inspect(struct program *program, const char *name, struct error *error)
 {
-    memset(program->loader, 0, sizeof program->loader);
+    struct elf_file file;
+    struct program_kind kind = {0};
     if (!realpath(program->as_found, program->path))
         return error_set(error, "cannot find '%s': %s", name, strerror(errno));
-    struct elf_file file = open_elf(program->path);
-    bool usable = describe(program, name, file, error);
-    close_elf(file);
+    bool usable = elf_file_open(&file, program->path, name, error) &&
+                  elf_file_kind(&file, name, &kind, error);
+    elf_file_close(&file);
+    program->bits = kind.bits;
+    program->dynamic = kind.dynamic;
+    program->takes_agent = kind.starts_through_glibc;
+    memcpy(program->loader, kind.interpreter, sizeof program->loader);
     return usable;
 }
 
@@ -216,51 +123,16 @@ bool program_find_library(struct program *program, const char *name, struct erro
     return true;
 }
 
-static bool find_symbol(Elf *elf, const char *name, uint64_t *address)
-{
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) ||
-            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
-            continue;
-        Elf_Data *symbols = elf_getdata(section, NULL);
-        GElf_Sym symbol;
-        for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
-            const char *text = elf_strptr(elf, header.sh_link, symbol.st_name);
-            if (text && symbol.st_shndx != SHN_UNDEF && strcmp(text, name) == 0) {
-                *address = symbol.st_value;
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
-/* Without 0x it needs a digit, or "add" and "face" would be addresses. */
-static bool read_address(const char *text, uint64_t *address)
-{
-    char *end;
-    *address = strtoull(text, &end, 16);
-    return isxdigit((unsigned char)text[0]) && *end == '\0' && strpbrk(text, "0123456789");
-}
-
-static bool is_code(Elf *elf, uint64_t address)
-{
-    GElf_Phdr segment;
-    for (int index = 0; next_segment(elf, PT_LOAD, &index, &segment);)
-        if ((segment.p_flags & PF_X) && address - segment.p_vaddr < segment.p_filesz)
-            return true;
-    return false;
-}
-
 bool program_find_entry(const struct program *program, const char *entry, char *resolved,
                         size_t size, struct error *error)
 {
-    struct elf_file file = open_elf(program->path);
-    uint64_t address;
-    bool located = find_symbol(file.elf, entry, &address) || read_address(entry, &address);
-    bool in_code = located && is_code(file.elf, address);
-    close_elf(file);
+    struct elf_file file;
+    uint64_t address, offset;
+    if (!elf_file_open(&file, program->path, program->path, error))
+        return false;
+    bool located = elf_file_find_place(&file, entry, &address);
+    bool in_code = located && elf_file_code_offset(&file, address, &offset);
+    elf_file_close(&file);
 
     if (located && !in_code)
         return error_set(error,

@@ -9,15 +9,15 @@ bool block_is_decision(const struct module *module, const struct basic_block *bl
 {
     if (block->kind != PTEDGE_CLASS_CONDITIONAL || block->successor_count != 2)
         return false;
-    const struct successor *ways = &module->program.successors.items[block->first_successor];
+    const struct successor *ways = &module->cfg.successors.items[block->first_successor];
     return ways[0].block != ways[1].block;
 }
 
 uint64_t successor_hits(const struct module *module, const struct basic_block *block,
                         const struct successor *successor)
 {
-    const struct program *program = &module->program;
-    uint64_t from = block_last_address(block), to = program->blocks.items[successor->block].address;
+    const struct cfg *cfg = &module->cfg;
+    uint64_t from = block_last_address(block), to = cfg->blocks.items[successor->block].address;
     uint64_t hits = counts_hits(&module->counts, from);
     struct x86_instruction last;
     if (!hits || !binary_decode(module->binary, from, &last))
@@ -74,7 +74,7 @@ static struct block_coverage cover_block(const struct module *module,
     }
     add_share(&totals->blocks, coverage.hits != 0, 1);
     for (uint32_t i = 0; block_is_decision(module, block) && i < block->successor_count; i++) {
-        const struct successor *way = &module->program.successors.items[block->first_successor + i];
+        const struct successor *way = &module->cfg.successors.items[block->first_successor + i];
         add_share(&totals->directions, successor_hits(module, block, way) != 0, 1);
     }
     return coverage;
@@ -96,7 +96,7 @@ static struct function_coverage cover_function(struct report *report, struct mod
     struct function_coverage coverage = {.name = function_name(function), .first_input = NO_INDEX};
     for (uint32_t i = function->first_block; i < function->first_block + function->block_count;
          i++) {
-        module->blocks[i] = cover_block(module, &module->program.blocks.items[i], &coverage.totals);
+        module->blocks[i] = cover_block(module, &module->cfg.blocks.items[i], &coverage.totals);
         uint32_t input = module->blocks[i].first_input;
         if (input != NO_INDEX)
             report->inputs.items[input].new_blocks++;
@@ -110,19 +110,21 @@ static struct function_coverage cover_function(struct report *report, struct mod
 static void analyse_module(struct report *report, struct module *module)
 {
     module->name = module->path
-                       ? text_printable(basename(module->known_as))
+                       ? printable_copy(basename(module->known_as))
                        : text_format("code_%" PRIx64, module->binary->code.items[0].address);
     if (module->counts.left_code)
         warnx("%s ran code that its file does not hold as code; that is left out", module->name);
-    if (module->path)
-        module->debug = debug_info_read(module->path, report->debug_dir, module->binary);
-    module->program = counts_recover(&module->counts, module->binary);
+    struct error error;
+    if (module->path &&
+        !debug_info_read(&module->debug, module->binary, module->path, report->debug_dir, &error))
+        errx(EXIT_FAILURE, "%s", error.text);
+    module->cfg = counts_recover(&module->counts, module->binary);
 
-    const struct program *program = &module->program;
-    module->blocks = zeroed(program->blocks.count, sizeof *module->blocks);
-    module->functions = zeroed(program->functions.count, sizeof *module->functions);
-    for (uint32_t i = 0; i < program->functions.count; i++) {
-        module->functions[i] = cover_function(report, module, &program->functions.items[i]);
+    const struct cfg *cfg = &module->cfg;
+    module->blocks = zeroed(cfg->blocks.count, sizeof *module->blocks);
+    module->functions = zeroed(cfg->functions.count, sizeof *module->functions);
+    for (uint32_t i = 0; i < cfg->functions.count; i++) {
+        module->functions[i] = cover_function(report, module, &cfg->functions.items[i]);
         add_totals(&module->totals, &module->functions[i].totals);
     }
     add_totals(&report->totals, &module->totals);
@@ -130,11 +132,11 @@ static void analyse_module(struct report *report, struct module *module)
 
 static void free_module(struct module *module)
 {
-    for (uint32_t i = 0; i < module->program.functions.count; i++)
+    for (uint32_t i = 0; i < module->cfg.functions.count; i++)
         free(module->functions[i].name);
     free(module->functions);
     free(module->blocks);
-    program_free(&module->program);
+    cfg_free(&module->cfg);
     debug_info_free(&module->debug);
     counts_free(&module->counts);
     binary_free(module->binary);
@@ -163,7 +165,7 @@ void report_analyse(struct report *report)
             analyse_module(report, module);
         else if (module->counts.left_code)
             warnx("code ran that is in no ELF file; it is left out unless --raw gives it");
-        if (module->program.blocks.count)
+        if (module->cfg.blocks.count)
             report->modules.items[kept++] = module;
         else
             free_module(module);

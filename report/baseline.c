@@ -48,7 +48,7 @@ static bool read_count(const json_t *json, uint64_t *value)
 
 static bool read_name(const json_t *json, char **name)
 {
-    *name = json_is_string(json) ? text_printable(json_string_value(json)) : NULL;
+    *name = json_is_string(json) ? printable_copy(json_string_value(json)) : NULL;
     return *name != NULL;
 }
 
@@ -176,11 +176,11 @@ static bool was_covered(const struct old_module *old, uint64_t address)
 static void compare_function(const struct old_module *old, uint64_t old_address,
                              struct module *module, uint32_t index)
 {
-    const struct function *function = &module->program.functions.items[index];
+    const struct function *function = &module->cfg.functions.items[index];
     struct totals *totals = &module->functions[index].totals;
     for (uint32_t i = function->first_block; i < function->first_block + function->block_count;
          i++) {
-        uint64_t offset = module->program.blocks.items[i].address - function->address;
+        uint64_t offset = module->cfg.blocks.items[i].address - function->address;
         bool before = was_covered(old, old_address + offset), now = module->blocks[i].hits != 0;
         module->blocks[i].change = before == now ? CHANGE_NONE : now ? CHANGE_GAINED : CHANGE_LOST;
         totals->gained += now && !before;
@@ -192,16 +192,15 @@ static void compare_function(const struct old_module *old, uint64_t old_address,
 
 static void compare_same_build(const struct old_module *old, struct module *module)
 {
-    const struct program *program = &module->program;
-    for (uint32_t i = 0; i < program->functions.count; i++)
-        compare_function(old, program->functions.items[i].address, module, i);
+    const struct cfg *cfg = &module->cfg;
+    for (uint32_t i = 0; i < cfg->functions.count; i++)
+        compare_function(old, cfg->functions.items[i].address, module, i);
     /* Some code is found only by running it. */
     for (uint32_t i = 0; i < old->blocks.count; i++) {
         uint64_t address = old->blocks.items[i].address;
-        uint32_t below = INDEX_BELOW(program->blocks, address);
-        module->totals.lost +=
-            below == NO_INDEX ||
-            address - program->blocks.items[below].address >= program->blocks.items[below].size;
+        uint32_t below = INDEX_BELOW(cfg->blocks, address);
+        module->totals.lost += below == NO_INDEX || address - cfg->blocks.items[below].address >=
+                                                        cfg->blocks.items[below].size;
     }
 }
 
@@ -220,19 +219,19 @@ static const struct old_function *find_function(const struct old_module *old, ch
 
 static void compare_other_build(const struct old_module *old, struct module *module)
 {
-    const struct program *program = &module->program;
+    const struct cfg *cfg = &module->cfg;
     uint32_t compared = 0;
-    for (uint32_t i = 0; i < program->functions.count; i++) {
-        const struct function *function = &program->functions.items[i];
+    for (uint32_t i = 0; i < cfg->functions.count; i++) {
+        const struct function *function = &cfg->functions.items[i];
         const struct old_function *before = find_function(old, module->functions[i].name);
-        if (!function->symbol || !before || before->size != function_size(program, function))
+        if (!function->symbol || !before || before->size != function_size(cfg, function))
             continue;
         compare_function(old, before->address, module, i);
         compared++;
     }
     warnx("%s is another build than in the baseline; only the %" PRIu32 " of its %" PRIu32
           " functions that kept their symbol and size are compared",
-          module->name, compared, program->functions.count);
+          module->name, compared, cfg->functions.count);
 }
 
 /* The same build if the baseline has it, and else one with the same name. */

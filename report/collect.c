@@ -61,8 +61,14 @@ static struct module *file_module(struct report *report, const struct ptedge_mod
     for (size_t i = 0; i < file->build_id_size; i++)
         sprintf(module->build_id + 2 * i, "%02x", file->build_id[i]);
     module->known_as = known_path(module);
-    if (is_wanted(report, module->known_as) && !(module->binary = binary_from_file(file->path)))
-        text_warn("%s can no longer be read, so the report leaves it out", file->path);
+    struct error error;
+    if (!is_wanted(report, module->known_as) ||
+        ((module->binary = binary_open_module(file, &error)) &&
+         binary_read_symbols(module->binary, &error)))
+        return module;
+    if (error.code == ERROR_NO_MEMORY)
+        out_of_memory();
+    text_warn("%s, so the report leaves it out", error.text);
     return module;
 }
 

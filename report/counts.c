@@ -173,28 +173,31 @@ uint64_t counts_branch_hits(const struct counts *counts, uint64_t from, uint64_t
     return branch ? branch->hits : 0;
 }
 
-struct program counts_recover(const struct counts *counts, const struct binary *binary)
+struct cfg counts_recover(const struct counts *counts, const struct binary *binary)
 {
-    struct hints hints = {0};
+    struct observations observed = {0};
     for (uint32_t i = 0; i < counts->instructions.count; i++) {
         const struct instruction_count *it = &counts->instructions.items[i];
         if (it->size && (it->hits || it->starts_block))
-            PUSH(hints.instructions,
-                 (struct hint){it->address, it->starts_block, it->entered_from_outside});
+            PUSH(observed.instructions, (struct observed_instruction){it->address, it->starts_block,
+                                                                      it->entered_from_outside});
     }
     for (uint32_t i = 0; i < counts->branches.count; i++) {
         const struct branch_count *it = &counts->branches.items[i];
         struct x86_instruction branch;
         if (binary_decode(binary, it->from, &branch) &&
             (branch.kind == PTEDGE_CLASS_JUMP || branch.kind == PTEDGE_CLASS_CALL))
-            PUSH(hints.jumps, (struct jump){it->from, it->to});
+            PUSH(observed.jumps, (struct jump){it->from, it->to});
     }
-    SORT(hints.instructions, compare_addresses);
-    SORT(hints.jumps, compare_jumps);
-    struct program program = program_recover(binary, &hints);
-    ARRAY_FREE(hints.instructions);
-    ARRAY_FREE(hints.jumps);
-    return program;
+    SORT(observed.instructions, compare_addresses);
+    SORT(observed.jumps, compare_jumps);
+    struct cfg cfg;
+    struct error error;
+    if (!cfg_recover(&cfg, binary, &observed, &error))
+        errx(EXIT_FAILURE, "%s", error.text);
+    ARRAY_FREE(observed.instructions);
+    ARRAY_FREE(observed.jumps);
+    return cfg;
 }
 
 void counts_free(struct counts *counts)

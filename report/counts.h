@@ -4,7 +4,8 @@
 #define REPORT_COUNTS_H
 
 #include "base/index.h"
-#include "report/recover/program.h"
+#include "binary/cfg/cfg.h"
+#include "report/memory.h"
 
 struct instruction_count {
     uint64_t address;
@@ -56,8 +57,8 @@ const struct instruction_count *counts_find(const struct counts *counts, uint64_
 uint64_t counts_hits(const struct counts *counts, uint64_t address);
 uint64_t counts_branch_hits(const struct counts *counts, uint64_t from, uint64_t to);
 
-/* Recovers the binary's program, with all that ran in it. */
-struct program counts_recover(const struct counts *counts, const struct binary *binary);
+/* Recovers the binary's control-flow graph, with all that ran in it. */
+struct cfg counts_recover(const struct counts *counts, const struct binary *binary);
 
 void counts_free(struct counts *counts);
 

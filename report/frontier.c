@@ -22,10 +22,10 @@ static void visit(struct search *search, uint32_t block)
 
 static void visit_successors(struct search *search, uint32_t index)
 {
-    const struct program *program = &search->module->program;
-    const struct basic_block *block = &program->blocks.items[index];
+    const struct cfg *cfg = &search->module->cfg;
+    const struct basic_block *block = &cfg->blocks.items[index];
     for (uint32_t i = 0; i < block->successor_count; i++)
-        visit(search, program->successors.items[block->first_successor + i].block);
+        visit(search, cfg->successors.items[block->first_successor + i].block);
 }
 
 /* The ways that were taken lead to blocks that ran, and so add nothing. */
@@ -43,12 +43,12 @@ static void count_behind(struct search *search, struct frontier_branch *branch)
 
 static void add_if_partly_taken(struct report *report, const struct module *module, uint32_t index)
 {
-    const struct basic_block *block = &module->program.blocks.items[index];
+    const struct basic_block *block = &module->cfg.blocks.items[index];
     struct frontier_branch branch = {.module = module, .block = index};
     if (!block_is_decision(module, block) && !block_is_switch(block))
         return;
     for (uint32_t i = 0; i < block->successor_count; i++) {
-        const struct successor *way = &module->program.successors.items[block->first_successor + i];
+        const struct successor *way = &module->cfg.successors.items[block->first_successor + i];
         if (!successor_hits(module, block, way) && !branch.missed_count++)
             branch.missed = *way;
     }
@@ -58,15 +58,15 @@ static void add_if_partly_taken(struct report *report, const struct module *modu
 
 static void add_branches(struct report *report, const struct module *module)
 {
-    const struct program *program = &module->program;
+    const struct cfg *cfg = &module->cfg;
     uint32_t first = report->frontier.count;
-    for (uint32_t i = 0; i < program->blocks.count; i++)
+    for (uint32_t i = 0; i < cfg->blocks.count; i++)
         if (module->blocks[i].hits)
             add_if_partly_taken(report, module, i);
 
     struct search search = {.module = module,
-                            .queue = zeroed(program->blocks.count, sizeof *search.queue),
-                            .seen_in = zeroed(program->blocks.count, sizeof *search.seen_in),
+                            .queue = zeroed(cfg->blocks.count, sizeof *search.queue),
+                            .seen_in = zeroed(cfg->blocks.count, sizeof *search.seen_in),
                             .limit = VISITS_PER_MODULE / (report->frontier.count - first + 1) +
                                      LEAST_VISITS_PER_BRANCH};
     for (uint32_t i = first; i < report->frontier.count; i++)

@@ -3,9 +3,9 @@
 #ifndef REPORT_REPORT_H
 #define REPORT_REPORT_H
 
+#include "binary/debug_info.h"
 #include "ptedge/coverage.h"
 #include "report/counts.h"
-#include "report/debug_info.h"
 
 struct share {
     uint64_t covered, total;
@@ -58,7 +58,7 @@ struct module {
     /* From report_analyse. `functions` and `blocks` go with the program's. */
     char *name; /* printable */
     struct debug_info debug;
-    struct program program;
+    struct cfg cfg;
     struct function_coverage *functions;
     struct block_coverage *blocks;
     struct totals totals;

@@ -2,15 +2,20 @@
 #ifndef REPORT_TEXT_H
 #define REPORT_TEXT_H
 
-/* Valid UTF-8 on one line: control characters and stray bytes become \xNN. */
-char *text_printable(const char *text);
+#include "binary/demangle.h"
+#include "report/memory.h"
 
-/* A C++ or Rust symbol as its source spells it, and any other as it is; printable too. */
-char *text_demangled(const char *symbol);
+#include <string.h>
 
-__attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
-
-/* As warnx, with the message made printable. */
-__attribute__((format(printf, 1, 2))) void text_warn(const char *format, ...);
+#define printable_copy(text) allocated(strdup(PRINTABLE(text, (char[TEXT_SIZE]){0})))
+#define text_demangled(text) allocated(strdup(demangle(text, (char[TEXT_SIZE]){0}, TEXT_SIZE)))
+#define text_format(...) ((char *)allocated(text_format(__VA_ARGS__)))
+#define text_warn(...)                                                                             \
+    do {                                                                                           \
+        char *text_ = text_format(__VA_ARGS__), *shown_ = printable_copy(text_);                   \
+        warnx("%s", shown_);                                                                       \
+        free(shown_);                                                                              \
+        free(text_);                                                                               \
+    } while (0)
 
 #endif

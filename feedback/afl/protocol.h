@@ -2,7 +2,7 @@
 #ifndef FEEDBACK_AFL_PROTOCOL_H
 #define FEEDBACK_AFL_PROTOCOL_H
 
-#include "feedback/constants/dictionary.h"
+#include "feedback/dictionary.h"
 
 #define AFL_COMMAND_FD 198
 #define AFL_REPLY_FD 199

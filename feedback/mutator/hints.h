@@ -3,7 +3,7 @@
 #ifndef FEEDBACK_MUTATOR_HINTS_H
 #define FEEDBACK_MUTATOR_HINTS_H
 
-#include "feedback/constants/token.h"
+#include "binary/constants/token.h"
 
 /* Holds the memory's System V id. The mutator sets it before afl-fuzz starts the proxy. */
 #define HINTS_VARIABLE "PTEDGE_HINTS"

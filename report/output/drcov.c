@@ -37,8 +37,8 @@ static void add_part(struct table *table, uint16_t module, uint64_t offset, uint
 /* Readers mark every byte of an entry, so a block that a fault cut short ends there. */
 static void add_module(struct table *table, const struct module *module, uint16_t id)
 {
-    for (uint32_t i = 0; i < module->program.blocks.count; i++) {
-        const struct basic_block *block = &module->program.blocks.items[i];
+    for (uint32_t i = 0; i < module->cfg.blocks.count; i++) {
+        const struct basic_block *block = &module->cfg.blocks.items[i];
         for (struct part part = {0};
              module->blocks[i].hits && block_next_part(module, block, &part);)
             if (part.hits)
@@ -54,7 +54,7 @@ static void write_row(const struct module *module, uint16_t id, FILE *out)
     /* A relocatable file was somewhere else in each run, so it gets a place of its own. */
     if (!base && module->path)
         base = FIRST_SPARE_BASE + ((uint64_t)id << 32);
-    char *path = text_printable(module->path ? module->known_as : module->name);
+    char *path = printable_copy(module->path ? module->known_as : module->name);
     for (char *comma = path; (comma = strchr(comma, ','));)
         *comma = '_';
     fprintf(out, "%u, 0x%016" PRIx64 ", 0x%016" PRIx64 ", 0x0000000000000000, %s\n", id, base,

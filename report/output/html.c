@@ -49,7 +49,7 @@ static long long input_number(uint32_t input)
 
 static void write_instructions(struct page *page, const struct module *module, uint32_t index)
 {
-    const struct basic_block *block = &module->program.blocks.items[index];
+    const struct basic_block *block = &module->cfg.blocks.items[index];
     uint64_t address = block->address;
     for (unsigned i = 0, size; i < block->instructions; i++, address += size) {
         char *text = listing_instruction(module, &page->disassembler, address, &size);
@@ -61,16 +61,16 @@ static void write_instructions(struct page *page, const struct module *module, u
 
 static void write_block(struct page *page, const struct module *module, uint32_t index)
 {
-    const struct program *program = &module->program;
-    const struct basic_block *block = &program->blocks.items[index];
+    const struct cfg *cfg = &module->cfg;
+    const struct basic_block *block = &cfg->blocks.items[index];
     const struct block_coverage *coverage = &module->blocks[index];
     fprintf(page->out, "[%" PRIu64 ",%" PRIu64 ",%lld,%d,%lld,[",
-            block->address - program->functions.items[block->function].address, coverage->hits,
+            block->address - cfg->functions.items[block->function].address, coverage->hits,
             input_number(coverage->first_input),
             coverage->change | coverage->uneven << 2 | block_is_decision(module, block) << 3,
             text_number(page, listing_source(module, block->address)));
     for (uint32_t i = 0; i < block->successor_count; i++) {
-        const struct successor *way = &program->successors.items[block->first_successor + i];
+        const struct successor *way = &cfg->successors.items[block->first_successor + i];
         fprintf(page->out, "%s%d,%" PRId64 ",%" PRIu64, i ? "," : "", way->kind,
                 (int64_t)way->block - index, successor_hits(module, block, way));
     }
@@ -81,10 +81,12 @@ static void write_block(struct page *page, const struct module *module, uint32_t
 
 static void write_code(struct page *page, const struct module *module, uint32_t number)
 {
-    page->disassembler = disassembler_open(module->binary->mode);
+    if (!disassembler_open(&page->disassembler, module->binary->mode, DISASSEMBLE_OPERANDS,
+                           &(struct error){0}))
+        out_of_memory();
     fprintf(page->out, DATA_ELEMENT "\"code-%" PRIu32 "\">", number);
-    for (uint32_t f = 0; f < module->program.functions.count; f++) {
-        const struct function *function = &module->program.functions.items[f];
+    for (uint32_t f = 0; f < module->cfg.functions.count; f++) {
+        const struct function *function = &module->cfg.functions.items[f];
         for (uint32_t i = 0; i < function->block_count; i++) {
             putc(i ? ',' : '[', page->out);
             write_block(page, module, function->first_block + i);
@@ -98,10 +100,10 @@ static void write_code(struct page *page, const struct module *module, uint32_t 
 static json_t *function_row(const struct module *module, uint32_t index)
 {
     const struct function_coverage *function = &module->functions[index];
-    const struct function *code = &module->program.functions.items[index];
+    const struct function *code = &module->cfg.functions.items[index];
     const struct totals *totals = &function->totals;
     return json_pack("[o o s o o o o o I o o]", address_value(code->address),
-                     count_value(function_size(&module->program, code)), function->name,
+                     count_value(function_size(&module->cfg, code)), function->name,
                      count_value(totals->blocks.covered), count_value(totals->blocks.total),
                      count_value(totals->directions.covered), count_value(totals->directions.total),
                      count_value(module->blocks[code->first_block].hits),
@@ -112,7 +114,7 @@ static json_t *function_row(const struct module *module, uint32_t index)
 static json_t *frontier_row(const struct frontier_branch *branch)
 {
     const struct module *module = branch->module;
-    const struct basic_block *block = &module->program.blocks.items[branch->block];
+    const struct basic_block *block = &module->cfg.blocks.items[branch->block];
     char *condition = listing_condition(module, block);
     char *source = listing_source(module, block_last_address(block));
     char *verdict = listing_verdict(branch);
@@ -131,7 +133,7 @@ static void write_module(const struct report *report, const struct module *modul
 {
     put_members(out, module_value(report, module));
     fputs(",\"functions\":[", out);
-    for (uint32_t i = 0; i < module->program.functions.count; i++)
+    for (uint32_t i = 0; i < module->cfg.functions.count; i++)
         put_item(out, i, function_row(module, i));
     fputs("],\"frontier\":[", out);
     for (uint32_t i = 0, written = 0; i < report->frontier.count; i++)

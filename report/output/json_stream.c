@@ -45,7 +45,7 @@ json_t *text_value(const char *text)
 {
     if (!text)
         return json_null();
-    char *printable = text_printable(text);
+    char *printable = printable_copy(text);
     json_t *value = allocated(json_string(printable));
     free(printable);
     return value;

@@ -40,12 +40,12 @@ static void gather_lines(struct facts *facts, const struct module *module, uint6
     for (uint32_t i = 0; i < module->debug.lines.count; i++) {
         const struct source_line *line = &module->debug.lines.items[i];
         if (line->line && line->starts_statement)
-            PUSH(facts->all, (struct fact){.file = line->file,
-                                           .kind = FACT_LINE,
-                                           .line = line->line,
-                                           .owner = owner | INDEX_BELOW(module->program.functions,
-                                                                        line->address),
-                                           .hits = counts_hits(&module->counts, line->address)});
+            PUSH(facts->all,
+                 (struct fact){.file = line->file,
+                               .kind = FACT_LINE,
+                               .line = line->line,
+                               .owner = owner | INDEX_BELOW(module->cfg.functions, line->address),
+                               .hits = counts_hits(&module->counts, line->address)});
     }
 }
 
@@ -62,7 +62,7 @@ static void gather_functions(struct facts *facts, const struct module *module, u
                             .kind = FACT_FUNCTION,
                             .line = function->place.line,
                             .name = name ? name : function->name,
-                            .owner = owner | INDEX_BELOW(module->program.functions, address),
+                            .owner = owner | INDEX_BELOW(module->cfg.functions, address),
                             .hits = counts_hits(&module->counts, address)};
         PUSH(facts->all, fact);
         /* As for gcov, the line that names a function counts its calls. */
@@ -74,13 +74,13 @@ static void gather_functions(struct facts *facts, const struct module *module, u
 /* As for gcov, the cases of a jump table are branches too. */
 static void gather_branches(struct facts *facts, const struct module *module, uint64_t owner)
 {
-    const struct program *program = &module->program;
-    for (uint32_t i = 0; i < program->blocks.count; i++) {
-        const struct basic_block *block = &program->blocks.items[i];
+    const struct cfg *cfg = &module->cfg;
+    for (uint32_t i = 0; i < cfg->blocks.count; i++) {
+        const struct basic_block *block = &cfg->blocks.items[i];
         const struct source_line *line = debug_info_line(&module->debug, block_last_address(block));
         if (!line || !(block_is_switch(block) || block_is_decision(module, block)))
             continue;
-        const struct successor *ways = &program->successors.items[block->first_successor];
+        const struct successor *ways = &cfg->successors.items[block->first_successor];
         for (uint32_t way = 0; way < block->successor_count; way++)
             PUSH(facts->all,
                  (struct fact){.file = line->file,
@@ -133,7 +133,7 @@ static void merge(struct facts *facts)
 
 static void write_function(const struct fact *fact, FILE *out)
 {
-    char *name = text_printable(fact->name);
+    char *name = printable_copy(fact->name);
     for (char *comma = name; (comma = strchr(comma, ','));)
         *comma = '_';
     fprintf(out, "FN:%" PRIu32 ",%s\nFNDA:%" PRIu64 ",%s\n", fact->line, name, fact->hits, name);

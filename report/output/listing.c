@@ -13,8 +13,8 @@
 
 static char *describe_string(const struct binary *binary, uint64_t address)
 {
-    size_t size, length = 0;
-    const uint8_t *bytes = binary_bytes(binary, address, &size);
+    size_t size = binary_at(binary, address).size, length = 0;
+    const uint8_t *bytes = binary_at(binary, address).bytes;
     char text[2 * LONGEST_STRING + 1], *end = text;
     for (; length < size && length < LONGEST_STRING && bytes[length]; length++) {
         if (bytes[length] == '\n' || bytes[length] == '\t')
@@ -33,7 +33,7 @@ static char *describe_string(const struct binary *binary, uint64_t address)
 static char *describe(const struct module *module, uint64_t address, bool is_pointer)
 {
     uint32_t slot = INDEX_AT(module->binary->slots, address);
-    uint32_t function = INDEX_AT(module->program.functions, address);
+    uint32_t function = INDEX_AT(module->cfg.functions, address);
     if (slot != NO_INDEX && module->binary->slots.items[slot].name)
         return text_demangled(module->binary->slots.items[slot].name);
     if (function != NO_INDEX)
@@ -78,7 +78,7 @@ char *listing_instruction(const struct module *module, struct disassembler *disa
     if (!instruction)
         return as_bytes(bytes, bytes ? *size : 0);
     if (!instruction->op_str[0] ||
-        (decoded.direct && INDEX_AT(module->program.blocks, decoded.target) != NO_INDEX))
+        (decoded.direct && INDEX_AT(module->cfg.blocks, decoded.target) != NO_INDEX))
         return allocated(strdup(instruction->mnemonic));
     char *comment = comment_on(module, instruction);
     char *text = text_format("%s %s%s%s", instruction->mnemonic, instruction->op_str,
@@ -97,7 +97,10 @@ static bool writes_flags(const cs_insn *instruction)
 
 char *listing_condition(const struct module *module, const struct basic_block *block)
 {
-    struct disassembler disassembler = disassembler_open(module->binary->mode);
+    struct disassembler disassembler;
+    if (!disassembler_open(&disassembler, module->binary->mode, DISASSEMBLE_OPERANDS,
+                           &(struct error){0}))
+        out_of_memory();
     uint64_t branch = block_last_address(block), setter = branch;
     struct x86_instruction decoded;
     const uint8_t *bytes;
@@ -126,7 +129,7 @@ char *listing_verdict(const struct frontier_branch *branch)
     if (branch->missed.kind != SUCCESSOR_INDIRECT)
         return text_format("%s taken", branch->missed.kind == SUCCESSOR_TAKEN ? "never" : "always");
     return text_format("missed %" PRIu32 " of %" PRIu32 " cases", branch->missed_count,
-                       branch->module->program.blocks.items[branch->block].successor_count);
+                       branch->module->cfg.blocks.items[branch->block].successor_count);
 }
 
 char *listing_source(const struct module *module, uint64_t address)

@@ -2,7 +2,7 @@
 #ifndef REPORT_OUTPUT_LISTING_H
 #define REPORT_OUTPUT_LISTING_H
 
-#include "report/recover/disassembler.h"
+#include "binary/disassembler.h"
 #include "report/report.h"
 
 /* Intel syntax, with the string or symbol that it refers to after " ; ". A direct branch to a

@@ -76,7 +76,7 @@ static void write_frontier(const struct report *report, FILE *out)
             report->frontier.count == 1 ? "branch" : "branches", "unreached");
     for (uint32_t i = 0; i < report->frontier.count && i < LIST_LENGTH; i++) {
         const struct frontier_branch *branch = &report->frontier.items[i];
-        const struct basic_block *block = &branch->module->program.blocks.items[branch->block];
+        const struct basic_block *block = &branch->module->cfg.blocks.items[branch->block];
         char *condition = listing_condition(branch->module, block);
         char *verdict = listing_verdict(branch);
         fprintf(out, "%9" PRIu32 "%c ", branch->behind, branch->at_least ? '+' : ' ');
@@ -106,7 +106,7 @@ static void write_changes(const struct report *report, enum change change, FILE 
     ARRAY(struct changed_function) changed = {0};
     for (uint32_t m = 0; m < report->modules.count; m++) {
         const struct module *module = report->modules.items[m];
-        for (uint32_t f = 0; f < module->program.functions.count; f++) {
+        for (uint32_t f = 0; f < module->cfg.functions.count; f++) {
             const struct totals *totals = &module->functions[f].totals;
             uint64_t blocks = change == CHANGE_GAINED ? totals->gained : totals->lost;
             if (blocks)
@@ -118,8 +118,7 @@ static void write_changes(const struct report *report, enum change change, FILE 
         const struct changed_function *it = &changed.items[i];
         const struct module *module = report->modules.items[it->module];
         fprintf(out, "%+9" PRId64 "  ", (int64_t)it->blocks * (change == CHANGE_GAINED ? 1 : -1));
-        write_place(module, module->program.functions.items[it->function].address, it->function,
-                    out);
+        write_place(module, module->cfg.functions.items[it->function].address, it->function, out);
         putc('\n', out);
     }
     if (changed.count > LIST_LENGTH)
@@ -134,7 +133,7 @@ void write_summary(const struct report *report, FILE *out)
     write_frontier(report, out);
     if (!report->baseline)
         return;
-    char *path = text_printable(report->baseline);
+    char *path = printable_copy(report->baseline);
     fprintf(out, "\nAgainst %s: %" PRIu64 " blocks newly covered, %" PRIu64 " lost\n", path,
             report->totals.gained, report->totals.lost);
     free(path);

@@ -1,5 +1,4 @@
 ptedge_unit_test(edge_map ptedge_feedback)
-ptedge_unit_test(comparisons ptedge_feedback)
 ptedge_unit_test(runner ptedge_feedback)
 ptedge_unit_test(mutator_search)
 target_sources(mutator_search_test PRIVATE ${PROJECT_SOURCE_DIR}/feedback/mutator/search.c)

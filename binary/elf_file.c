@@ -1,0 +1,149 @@
+#include "binary/elf_file.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool read_header(struct elf_file *file, const char *name, struct error *error)
+{
+    char magic[2];
+    if (file->descriptor < 0 || fstat(file->descriptor, &file->status) != 0)
+        return error_set(error, "cannot read '%s': %s", name, strerror(errno));
+    elf_version(EV_CURRENT);
+    errno = 0;
+    if (S_ISREG(file->status.st_mode) &&
+        (file->elf = elf_begin(file->descriptor, ELF_C_READ, NULL)) &&
+        gelf_getehdr(file->elf, &file->header))
+        return true;
+    if (errno == ENOMEM)
+        return error_no_memory(error);
+    if (pread(file->descriptor, magic, 2, 0) == 2 && memcmp(magic, "#!", 2) == 0)
+        return error_set(error,
+                         "'%s' is a script; give the program that it starts, or its interpreter "
+                         "with the script as an argument",
+                         name);
+    return error_set(error, "'%s' is not an ELF file; ptedge runs x86 Linux programs", name);
+}
+
+bool elf_file_open(struct elf_file *file, const char *path, const char *name, struct error *error)
+{
+    *file = (struct elf_file){.descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    if (read_header(file, name, error))
+        return true;
+    elf_file_close(file);
+    return false;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    elf_end(file->elf);
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    *file = (struct elf_file){.descriptor = -1};
+}
+
+bool elf_file_next_segment(const struct elf_file *file, uint32_t type, int *index,
+                           GElf_Phdr *segment)
+{
+    while (*index < PN_XNUM && gelf_getphdr(file->elf, (*index)++, segment))
+        if (segment->p_type == type)
+            return true;
+    return false;
+}
+
+/* Searches the segments, as a stripped program may have no section headers to find imports by. */
+static bool starts_through_glibc(const struct elf_file *file, const char *interpreter)
+{
+    static const char import[] = "__libc_start_main";
+    GElf_Phdr segment;
+    if (!strstr(interpreter, "ld-linux"))
+        return false;
+    for (int index = 0; elf_file_next_segment(file, PT_LOAD, &index, &segment);) {
+        Elf_Data *data = elf_getdata_rawchunk(file->elf, (int64_t)segment.p_offset,
+                                              segment.p_filesz, ELF_T_BYTE);
+        if (data && data->d_buf && memmem(data->d_buf, data->d_size, import, sizeof import))
+            return true;
+    }
+    return false;
+}
+
+static bool is_cut_short(const struct elf_file *file)
+{
+    GElf_Phdr segment;
+    uint64_t size = (uint64_t)file->status.st_size;
+    bool loads = false;
+    for (int index = 0; elf_file_next_segment(file, PT_LOAD, &index, &segment); loads = true)
+        if (segment.p_offset > size || segment.p_filesz > size - segment.p_offset)
+            return true;
+    return !loads;
+}
+
+bool elf_file_kind(const struct elf_file *file, const char *name, struct program_kind *kind,
+                   struct error *error)
+{
+    const GElf_Ehdr *header = &file->header;
+    *kind = (struct program_kind){.bits = gelf_getclass(file->elf) == ELFCLASS64 ? 64 : 32};
+    if (header->e_machine != (kind->bits == 64 ? EM_X86_64 : EM_386))
+        return error_set(error,
+                         "'%s' is for another CPU (ELF machine %u, %u-bit); ptedge runs only "
+                         "x86-64 and i386 programs",
+                         name, header->e_machine, kind->bits);
+    if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
+        return error_set(error, "'%s' is neither a program nor a shared library", name);
+    if (is_cut_short(file))
+        return error_set(error, "'%s' is cut short or damaged; copy it again", name);
+
+    GElf_Phdr segment;
+    kind->dynamic = elf_file_next_segment(file, PT_INTERP, &(int){0}, &segment);
+    if (kind->dynamic && segment.p_filesz < sizeof kind->interpreter &&
+        pread(file->descriptor, kind->interpreter, segment.p_filesz, (off_t)segment.p_offset) > 0)
+        kind->starts_through_glibc = starts_through_glibc(file, kind->interpreter);
+    return true;
+}
+
+static bool find_symbol(Elf *elf, const char *name, uint64_t *address)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) ||
+            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+            continue;
+        Elf_Data *symbols = elf_getdata(section, NULL);
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
+            const char *text = elf_strptr(elf, header.sh_link, symbol.st_name);
+            if (text && symbol.st_shndx != SHN_UNDEF && strcmp(text, name) == 0) {
+                *address = symbol.st_value;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* Without 0x it needs a digit, or "add" and "face" would be addresses. */
+static bool read_address(const char *text, uint64_t *address)
+{
+    char *end;
+    *address = strtoull(text, &end, 16);
+    return isxdigit((unsigned char)text[0]) && *end == '\0' && strpbrk(text, "0123456789");
+}
+
+bool elf_file_find_place(const struct elf_file *file, const char *place, uint64_t *address)
+{
+    return find_symbol(file->elf, place, address) || read_address(place, address);
+}
+
+bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_t *offset)
+{
+    GElf_Phdr segment;
+    for (int index = 0; elf_file_next_segment(file, PT_LOAD, &index, &segment);) {
+        *offset = segment.p_offset + (address - segment.p_vaddr);
+        if (segment.p_flags & PF_X && address - segment.p_vaddr < segment.p_filesz)
+            return true;
+    }
+    return false;
+}
