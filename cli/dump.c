@@ -1,7 +1,8 @@
 #include "cli/commands.h"
 #include "cli/dump_list.h"
+#include "cli/memory.h"
 #include "cli/numbers.h"
-#include "libdecode/packet/sync.h"
+#include "libdecode/tools.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -73,12 +74,15 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 
 static bool print_segment(const struct trace_part *part, uint64_t offset)
 {
-    size_t begin = 0, end = part->size;
-
     if (offset >= part->size)
         return false;
-    sync_backward(part->bytes, part->size, offset + 1, &begin);
-    sync_forward(part->bytes, part->size, offset + 1, &end);
+    ptedge_packets *packets = allocated(ptedge_packets_new(part->bytes, part->size, NULL));
+    ptedge_packets_seek(packets, offset + 1);
+    size_t begin = ptedge_packets_sync(packets, PTEDGE_SYNC_BACKWARD, 0) == PTEDGE_OK
+                       ? ptedge_packets_offset(packets)
+                       : 0;
+    size_t end = offset + 1 + packet_find_psb(part->bytes + offset + 1, part->size - offset - 1);
+    ptedge_packets_free(packets);
     printf("0x%zx-0x%zx (offset: 0x%" PRIx64 ", size: 0x%zx)\n", begin, end, offset - begin,
            end - begin);
     return true;

@@ -2,8 +2,7 @@
 
 #include "cli/dump_packet.h"
 #include "cli/memory.h"
-#include "libdecode/packet/clock.h"
-#include "libdecode/packet/parse.h"
+#include "libdecode/tools.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,7 +11,8 @@
 
 /* What a decoding error makes unknown. */
 struct tracking {
-    struct trace_clock clock;
+    struct trace_clock *clock;
+    struct clock_reading time;
     uint64_t last_ip, shown_tsc;
     double shown_rate;
     bool has_ip;
@@ -74,9 +74,9 @@ static void note_last_ip(struct listing *listing)
 
 static void note_time(struct listing *listing)
 {
-    uint64_t now = listing->tracking.clock.tsc, before = listing->tracking.shown_tsc;
+    uint64_t now = listing->tracking.time.tsc, before = listing->tracking.shown_tsc;
 
-    if (!listing->tracking.clock.has_tsc && !(listing->flags & DUMP_NO_WALL_CLOCK)) {
+    if (!listing->tracking.time.has_tsc && !(listing->flags & DUMP_NO_WALL_CLOCK)) {
         note_unavailable(listing, "tsc", "error printing time", NO_TIME);
         return;
     }
@@ -91,10 +91,9 @@ static void note_time(struct listing *listing)
 
 static void note_calibration(struct listing *listing)
 {
-    const struct clock_calibration *calibration = &listing->tracking.clock.calibration;
-    double rate = (double)calibration->rate / (1 << CLOCK_RATE_SHIFT);
+    double rate = listing->tracking.time.ticks_per_cycle;
 
-    if (!calibration->has_rate) {
+    if (!listing->tracking.time.has_rate) {
         note_unavailable(listing, "fcr", "error printing time", NO_TIME);
         return;
     }
@@ -107,24 +106,22 @@ static void note_calibration(struct listing *listing)
 
 static void track_time(struct listing *listing)
 {
-    struct trace_clock *clock = &listing->tracking.clock;
-    const struct ptedge_packet *packet = &listing->packet;
-    enum ptedge_packet_type type = packet->type;
+    struct clock_reading *time = &listing->tracking.time;
+    enum ptedge_packet_type type = listing->packet.type;
+    bool calibrates = !(listing->flags & DUMP_NO_CALIBRATION);
 
-    if (!(listing->flags & DUMP_NO_CALIBRATION)) {
-        if (type == PTEDGE_PACKET_CYC && !clock->calibration.has_rate)
-            dump_fault(listing->offset, "calibration error", NO_TIME);
-        check_clock(listing, "error calibrating time",
-                    clock_calibrate(clock, &listing->config, packet));
-    }
-    check_clock(listing, "error updating time", clock_advance(clock, &listing->config, packet));
+    if (calibrates && type == PTEDGE_PACKET_CYC && !time->has_rate)
+        dump_fault(listing->offset, "calibration error", NO_TIME);
+    *time = clock_read(listing->tracking.clock, &listing->config, &listing->packet, calibrates);
+    check_clock(listing, "error calibrating time", time->calibration_fault);
+    check_clock(listing, "error updating time", time->time_fault);
     if (!concerns_time(type))
         return;
     if (listing->flags & DUMP_CALIBRATION && type != PTEDGE_PACKET_TMA && type != PTEDGE_PACKET_CYC)
         note_calibration(listing);
     if (listing->flags & DUMP_TIME && type != PTEDGE_PACKET_CBR)
         note_time(listing);
-    sideband_print_until(listing->sideband, clock->tsc);
+    sideband_print_until(listing->sideband, time->tsc);
 }
 
 static void print_line(const struct listing *listing, const uint8_t *bytes)
@@ -177,7 +174,7 @@ bool dump_list(struct trace_parts *parts, const struct trace_part *part, struct 
     ptedge_packets *packets = ptedge_packets_new(part->bytes, part->size, &part->config);
     bool found = false;
 
-    if (!packets)
+    if (!packets || !(listing.tracking.clock = clock_new()))
         out_of_memory();
     listing.config.keep_calibration = (flags & DUMP_KEEP_CALIBRATION) != 0;
     enum ptedge_status status = flags & DUMP_NO_SYNC || part->starts_at_packet
@@ -192,10 +189,12 @@ bool dump_list(struct trace_parts *parts, const struct trace_part *part, struct 
             found = true;
         } else if (status != PTEDGE_END) {
             dump_fault(listing.offset, "error decoding packet", ptedge_status_text(status));
-            listing.tracking = (struct tracking){0};
+            free(listing.tracking.clock);
+            listing.tracking = (struct tracking){.clock = allocated(clock_new())};
             status = ptedge_packets_sync(packets, PTEDGE_SYNC_FORWARD, 0);
         }
     }
+    free(listing.tracking.clock);
     ptedge_packets_free(packets);
     return found;
 }

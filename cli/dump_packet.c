@@ -1,6 +1,6 @@
 #include "cli/dump_packet.h"
 
-#include "libdecode/packet/parse.h"
+#include "libdecode/tools.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 #include "cli/flow_list.h"
 
 #include "cli/memory.h"
-#include "libdecode/packet/parse.h"
+#include "libdecode/tools.h"
 #include "libdecode/x86/x86.h"
 
 #include <inttypes.h>

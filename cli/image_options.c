@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/memory.h"
 #include "cli/numbers.h"
-#include "libdecode/image/store.h"
+#include "libdecode/tools.h"
 
 #include <err.h>
 #include <stdlib.h>

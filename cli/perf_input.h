@@ -5,11 +5,9 @@
 #include "cli/decode_options.h"
 #include "cli/progress.h"
 #include "libdecode/perf/perf.h"
+#include "libdecode/tools.h"
 
 #include <limits.h>
-
-/* The path of this machine's own vdso, which is no file, begins so. */
-#define OWN_VDSO_FOLDER "/proc/self/fd/"
 
 enum perf_cache {
     PERF_CACHE_NAMED,

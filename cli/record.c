@@ -1,31 +1,31 @@
+#include "base/whole_file.h"
 #include "cli/commands.h"
-#include "cli/record_sink.h"
+#include "cli/memory.h"
 #include "cli/target_options.h"
 #include "feedback/input.h"
+#include "harness/recorder.h"
 
 #include <err.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-struct arguments {
+struct record_arguments {
     struct target_options target;
     const char *output;
 };
 
 /* For the signal handler. */
-static char draft[PATH_MAX + 8];
+static struct whole_file output;
 static volatile sig_atomic_t running_process, interrupted;
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct record_arguments *arguments = state->input;
 
     switch (key) {
     case ARGP_KEY_INIT:
@@ -55,7 +55,7 @@ static void interrupt(int signal_number)
         kill(running_process, SIGKILL);
         return;
     }
-    unlink(draft);
+    unlink(output.draft);
     signal(signal_number, SIG_DFL);
     raise(signal_number);
 }
@@ -74,25 +74,6 @@ static void handle_signals(void)
         if (signal(signals[i], interrupt) == SIG_IGN)
             signal(signals[i], SIG_IGN);
     signal(SIGXFSZ, let_write_fail);
-}
-
-/* Opens a file beside the output, which replaces it once whole. NULL after saying why. */
-static FILE *open_draft(const char *output, char path[PATH_MAX])
-{
-    struct stat status;
-
-    if (stat(output, &status) == 0 && !S_ISREG(status.st_mode)) {
-        warnx("%s is no regular file; give -o another", output);
-        return NULL;
-    }
-    if (!realpath(output, path))
-        snprintf(path, PATH_MAX, "%s", output);
-    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    int descriptor = mkostemp(draft, O_CLOEXEC);
-    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
-    if (!file)
-        warn("cannot write %s", output);
-    return file;
 }
 
 static bool run(struct target *target, bool is_library, struct target_result *result)
@@ -119,7 +100,7 @@ static bool run(struct target *target, bool is_library, struct target_result *re
     return ran;
 }
 
-static void tell_outcome(const char *output, const struct recording *recording,
+static void tell_outcome(const char *path, uint64_t trace_size, enum target_source source,
                          const struct target_result *result)
 {
     char outcome[64];
@@ -133,14 +114,15 @@ static void tell_outcome(const char *output, const struct recording *recording,
         snprintf(outcome, sizeof outcome, "exited with status %d", WEXITSTATUS(result->status));
     if (result->lost)
         warnx("some of the trace was lost");
-    warnx("%s: %" PRIu64 " bytes of trace from the %s source; the target %s", output,
-          recording->trace_size, target_source_name(recording->target.source), outcome);
+    warnx("%s: %" PRIu64 " bytes of trace from the %s source; the target %s", path, trace_size,
+          target_source_name(source), outcome);
 }
 
-static bool record(const struct arguments *arguments, struct recording *recording,
-                   struct target_result *result)
+static bool record(const struct record_arguments *arguments, struct recorder *recorder)
 {
-    struct target_sink sink = recording_sink(recording);
+    struct target_sink sink = recorder_sink(recorder);
+    struct recorder_result recorded;
+    struct target_result result = {0};
     struct error error;
     struct target *target = target_open(&arguments->target, &sink, &error);
 
@@ -148,44 +130,44 @@ static bool record(const struct arguments *arguments, struct recording *recordin
         warnx("%s", error.text);
         return false;
     }
-    recording_start(recording, target_info(target));
-    bool done = run(target, arguments->target.library != NULL, result);
-    if (!recording_finish(recording) || fsync(fileno(recording->out)) != 0) {
+    enum target_source source = target_info(target)->source;
+    bool done = recorder_start(recorder, target_info(target), output.stream) &&
+                run(target, arguments->target.library != NULL, &result);
+    if (!recorder_finish(recorder, &recorded) ||
+        (done && recorded.trace_size &&
+         !(whole_file_sync(&output) && whole_file_commit(&output)))) {
         warn("cannot write %s", arguments->output);
         done = false;
-    } else if (done && !recording->trace_size) {
+    } else if (done && !recorded.trace_size) {
         warnx("no code of the chosen modules ran, so %s is not written; check --module and "
               "--exclude",
               arguments->output);
         done = false;
     }
     target_close(target);
+    if (recorded.warning)
+        warnx("%s", recorded.warning);
+    if (done)
+        tell_outcome(arguments->output, recorded.trace_size, source, &result);
     return done;
 }
 
-static bool record_to_file(const struct arguments *arguments)
+static bool record_to_file(const struct record_arguments *arguments)
 {
-    char path[PATH_MAX], cache[PATH_MAX];
-    const char *home = getenv("HOME");
-    struct recording recording = {.out = open_draft(arguments->output, path)};
-    struct target_result result = {0};
-
-    if (!recording.out)
+    if (!whole_file_open(&output, arguments->output)) {
+        if (errno == EISDIR || errno == ESPIPE)
+            warnx("%s is no regular file; give -o another", arguments->output);
+        else
+            warn("cannot write %s", arguments->output);
         return false;
-    handle_signals();
-    if (home && snprintf(cache, sizeof cache, "%s/.debug", home) < PATH_MAX)
-        recording.cache = cache;
-    bool done = record(arguments, &recording, &result);
-    fclose(recording.out);
-    if (done && rename(draft, path) != 0) {
-        warn("cannot write %s", arguments->output);
-        done = false;
     }
-    if (done)
-        tell_outcome(arguments->output, &recording, &result);
-    else
-        unlink(draft);
-    recording_free(&recording);
+    /* As perf's own, since a trace shows what a program did with its secrets. */
+    fchmod(fileno(output.stream), S_IRUSR | S_IWUSR);
+    handle_signals();
+    struct recorder *recorder = allocated(recorder_new());
+    bool done = record(arguments, recorder);
+    recorder_free(recorder);
+    whole_file_discard(&output);
     return done;
 }
 
@@ -203,7 +185,7 @@ int command_record(int argc, char **argv)
                "It begins at the first instruction, or with --mode fork or --entry at the entry. "
                "Ctrl-C ends the run and keeps its trace.",
         .children = children};
-    struct arguments arguments = {.output = "perf.data", .target.show_output = true};
+    struct record_arguments arguments = {.output = "perf.data", .target.show_output = true};
     struct target_options *target = &arguments.target;
 
     argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &arguments);

@@ -1,7 +1,7 @@
 #include "cli/run_summary.h"
 
-#include "cli/last_branches.h"
 #include "feedback/input.h"
+#include "harness/last_branches.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -51,6 +51,45 @@ static void print_coverage(struct runner *runner, const uint8_t *map, size_t map
     printf("map      %zu bytes set, hash %016" PRIx64 "\n", bytes_set, XXH3_64bits(map, map_size));
 }
 
+static void print_location(const struct ptedge_location *location)
+{
+    if (location->module)
+        printf("%s+", basename(location->module->path));
+    printf("0x%" PRIx64, location->offset);
+}
+
+static void print_history(void *context, const struct branch_history *history)
+{
+    static const char *const kinds[] = {
+        [PTEDGE_CLASS_CONDITIONAL] = "branch", [PTEDGE_CLASS_JUMP] = "jump",
+        [PTEDGE_CLASS_CALL] = "call",          [PTEDGE_CLASS_RETURN] = "return",
+        [PTEDGE_CLASS_FAR_JUMP] = "far",       [PTEDGE_CLASS_FAR_CALL] = "far",
+        [PTEDGE_CLASS_FAR_RETURN] = "far",
+    };
+
+    (void)context;
+    if (history->is_only_thread)
+        printf("\nlast branches\n");
+    else
+        printf("\nlast branches of thread %d\n", history->tid);
+    for (unsigned i = 0; i < history->count; i++) {
+        const struct taken_branch *branch = &history->branches[i];
+        printf("  %-7s", kinds[branch->kind]);
+        print_location(&branch->from);
+        printf(" -> ");
+        if (branch->has_to)
+            print_location(&branch->to);
+        else
+            fputs(branch->left ? "untraced code" : "?", stdout);
+        putchar('\n');
+    }
+    if (history->stopped) {
+        printf("  stopped at ");
+        print_location(&history->stop);
+        putchar('\n');
+    }
+}
+
 static bool run_and_print(struct runner *runner, const struct target_input *input, size_t map_size,
                           const struct last_branches *branches)
 {
@@ -64,7 +103,7 @@ static bool run_and_print(struct runner *runner, const struct target_input *inpu
         print_outcome(&outcome);
         print_coverage(runner, map, map_size);
         if (outcome.crashed || outcome.timed_out)
-            last_branches_print(branches, runner_target(runner));
+            last_branches_visit(branches, runner_target(runner), print_history, NULL);
     } else {
         warnx("%s", error.text);
     }

@@ -2,7 +2,7 @@
 
 #include "cli/input_file.h"
 #include "cli/memory.h"
-#include "libdecode/coverage/decoder.h"
+#include "libdecode/tools.h"
 
 #include <err.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "harness/hardware/cut.h"
 
-#include "libdecode/packet/parse.h"
+#include "libdecode/tools.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Turns the kernel's records into mappings, trace and losses. */
 #include "harness/hardware/capture.h"
-#include "libdecode/packet/parse.h"
+#include "libdecode/tools.h"
 
 #include <stdio.h>
 #include <string.h>

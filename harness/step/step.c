@@ -4,7 +4,7 @@
 #include "base/index.h"
 #include "harness/source.h"
 #include "harness/step/tracer.h"
-#include "libdecode/image/store.h"
+#include "libdecode/tools.h"
 
 #include <errno.h>
 #include <fcntl.h>

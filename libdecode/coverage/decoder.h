@@ -4,6 +4,7 @@
 
 #include "libdecode/coverage/strip.h"
 #include "libdecode/coverage/tally.h"
+#include "libdecode/tools.h"
 
 /* A stream while another is decoded. It names nothing by id, so the caches may be dropped. */
 struct parked_stream {
@@ -32,9 +33,6 @@ struct ptedge_coverage {
 
 /* Counts the trail, which leaves it empty. */
 void decoder_count_trail(ptedge_coverage *coverage);
-
-/* Whether ptedge_coverage_edges would visit anything, at a fraction of its cost. */
-bool decoder_has_counts(ptedge_coverage *coverage);
 
 /* Takes the stream out of the reader, and puts one in to go on in `image`. */
 void decoder_park(ptedge_coverage *coverage, struct parked_stream *stream);

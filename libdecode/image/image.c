@@ -365,6 +365,14 @@ bool ptedge_image_next_code(ptedge_image *image, const struct ptedge_space *spac
     return false;
 }
 
+struct ptedge_location image_locate(ptedge_image *image, uint64_t address)
+{
+    struct image_code code;
+    return image_find(image, space_or_any(NULL), address, &code)
+               ? code.location
+               : (struct ptedge_location){address, address, NULL};
+}
+
 size_t ptedge_image_read(ptedge_image *image, const struct ptedge_space *space, uint64_t address,
                          void *buffer, size_t size)
 {

@@ -2,15 +2,9 @@
 #ifndef LIBDECODE_IMAGE_STORE_H
 #define LIBDECODE_IMAGE_STORE_H
 
-#include "ptedge/image.h"
+#include "libdecode/tools.h"
 
 #include <sys/stat.h>
-
-/* The part of a PT_LOAD segment that the file holds. */
-struct image_segment {
-    uint64_t offset, size, address;
-    bool executable;
-};
 
 struct image_elf {
     struct ptedge_module module; /* first, so that it leads back here */
@@ -85,11 +79,5 @@ const uint8_t *image_blob_bytes(struct image_store *store, struct image_blob *bl
 
 /* Fills in `file->elf`, unless that is done. */
 enum ptedge_status image_file_parse_elf(struct image_file *file);
-
-const struct image_segment *image_module_segments(const struct ptedge_module *module,
-                                                  size_t *count);
-
-/* Whether the file lacks some of its executable segments: it is cut short, or is a debug file. */
-bool image_module_lacks_code(const struct ptedge_module *module);
 
 #endif

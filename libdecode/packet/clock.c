@@ -1,5 +1,7 @@
 #include "libdecode/packet/clock.h"
 
+#include <stdlib.h>
+
 #define TMA_BITS 16
 #define TMA_MASK ((UINT32_C(1) << TMA_BITS) - 1)
 
@@ -99,8 +101,9 @@ static enum clock_fault calibrate_by_cbr(struct trace_clock *clock,
     return CLOCK_FINE;
 }
 
-enum clock_fault clock_calibrate(struct trace_clock *clock, const struct ptedge_config *config,
-                                 const struct ptedge_packet *packet)
+static enum clock_fault clock_calibrate(struct trace_clock *clock,
+                                        const struct ptedge_config *config,
+                                        const struct ptedge_packet *packet)
 {
     struct clock_calibration *calibration = &clock->calibration;
 
@@ -238,4 +241,21 @@ void clock_update(struct trace_clock *clock, const struct ptedge_config *config,
 {
     clock_calibrate(clock, config, packet);
     clock_advance(clock, config, packet);
+}
+
+struct trace_clock *clock_new(void)
+{
+    return calloc(1, sizeof(struct trace_clock));
+}
+
+struct clock_reading clock_read(struct trace_clock *clock, const struct ptedge_config *config,
+                                const struct ptedge_packet *packet, bool calibrates)
+{
+    enum clock_fault calibration = calibrates ? clock_calibrate(clock, config, packet) : CLOCK_FINE;
+    enum clock_fault time = clock_advance(clock, config, packet);
+
+    return (struct clock_reading){
+        calibration,    time,
+        clock->tsc,     (double)clock->calibration.rate / (1 << CLOCK_RATE_SHIFT),
+        clock->has_tsc, clock->calibration.has_rate};
 }

@@ -6,7 +6,7 @@
 #ifndef LIBDECODE_PACKET_CLOCK_H
 #define LIBDECODE_PACKET_CLOCK_H
 
-#include "ptedge/packet.h"
+#include "libdecode/tools.h"
 
 #define CLOCK_RATE_SHIFT 8
 #define CLOCK_TSC_MASK ((UINT64_C(1) << 56) - 1)
@@ -35,23 +35,11 @@ struct trace_clock {
     struct clock_calibration calibration;
 };
 
-/* Why a packet was of no use. The clock stays valid. */
-enum clock_fault {
-    CLOCK_FINE,
-    CLOCK_UNCONFIGURED, /* the configuration lacks the crystal's ratio */
-    CLOCK_UNCALIBRATED, /* cycles cannot be turned into time yet */
-    CLOCK_STRAY_TMA,
-    CLOCK_ZERO_CBR,
-};
-
 /* Takes any packet. */
 void clock_update(struct trace_clock *clock, const struct ptedge_config *config,
                   const struct ptedge_packet *packet);
 
-/* The two halves of clock_update, in order, for a caller that reports on each or skips the first.
- */
-enum clock_fault clock_calibrate(struct trace_clock *clock, const struct ptedge_config *config,
-                                 const struct ptedge_packet *packet);
+/* The second half of clock_update: it moves the time on, and calibrates nothing. */
 enum clock_fault clock_advance(struct trace_clock *clock, const struct ptedge_config *config,
                                const struct ptedge_packet *packet);
 

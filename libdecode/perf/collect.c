@@ -205,7 +205,7 @@ static enum ptedge_status collect_mapping(struct perf_file *file, const struct p
     if (!is_anonymous(name)) {
         if (*name == '[') {
             mapping.offset = 0; /* old kernels repeat the address here */
-            name = mapping.address > UINT32_MAX ? "[vdso]" : "[vdso32]";
+            name = perf_vdso_name(mapping.address);
         }
         mapping.binary = perf_binary_number(file, name, body->mmap.build_id,
                                             has_id ? body->mmap.build_id_size : 0);

@@ -34,6 +34,12 @@ enum perf_feature {
 /* What `ptedge record` gives as the CPU of the emulated source. */
 #define PERF_EMULATED_CPUID "ptedge-emulator"
 
+/* perf's name for the vdso at an address. */
+static inline const char *perf_vdso_name(uint64_t address)
+{
+    return address > UINT32_MAX ? "[vdso]" : "[vdso32]";
+}
+
 enum perf_tool_record {
     PERF_TOOL_ATTR = 64,
     PERF_TOOL_TRACING_DATA = 66,

@@ -170,6 +170,18 @@ void perf_write_build_id(struct perf_writer *writer, const char *path, const uin
         writer->build_ids.count += (uint32_t)total;
 }
 
+bool perf_writer_has_build_id(const struct perf_writer *writer, const char *path)
+{
+    struct perf_build_id_record record;
+
+    for (uint32_t at = 0; at < writer->build_ids.count; at += record.header.size) {
+        memcpy(&record, writer->build_ids.items + at, sizeof record);
+        if (strcmp((const char *)writer->build_ids.items + at + sizeof record, path) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void write_features(struct perf_writer *writer)
 {
     struct perf_header header = file_header(writer);

@@ -39,6 +39,9 @@ void perf_write_trace(struct perf_writer *writer, struct perf_auxtrace_record re
 void perf_write_build_id(struct perf_writer *writer, const char *path, const uint8_t *id,
                          size_t size);
 
+/* In file mode. */
+bool perf_writer_has_build_id(const struct perf_writer *writer, const char *path);
+
 /* Finishes the file and flushes it. False, with errno set, if any of it could not be written. */
 bool perf_write_end(struct perf_writer *writer);
 
