@@ -8,6 +8,7 @@
 enum error_code {
     ERROR_OTHER,
     ERROR_NO_MEMORY,
+    ERROR_NOT_LOADED, /* the dynamic loader gave up on a target */
 };
 
 struct error {

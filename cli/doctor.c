@@ -21,7 +21,7 @@ struct doctor_options {
 static const struct argp_option option_table[] = {
     {"self-test", KEY_SELF_TEST, NULL, 0,
      "Trace a built-in program, and compare its edges with those from single-stepping", 0},
-    {"source", KEY_SOURCE, "SOURCE", 0, "auto (default), hardware or emulated", 0},
+    {"source", KEY_SOURCE, "SOURCE", 0, "", 0},
     {"qemu", KEY_QEMU, "PATH", 0, "The emulator (default: qemu-x86_64 in PATH)", 0},
     {0},
 };
@@ -41,7 +41,14 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     return 0;
 }
 
+static char *fill_help(int key, const char *text, void *input)
+{
+    (void)input;
+    return key == KEY_SOURCE ? target_options_source_help() : (char *)text;
+}
+
 static const struct argp parser = {
+    .help_filter = fill_help,
     .options = option_table,
     .parser = parse_option,
     .doc = "Say what this machine can do, what is wrong, and how to fix it. Exit with 1 if there "
@@ -60,11 +67,8 @@ static bool self_test(struct target_options options)
         {"snapshot", TARGET_MODE_SNAPSHOT, self_test_scenes},
         {"long runs", TARGET_MODE_SNAPSHOT, self_test_long_runs},
     };
-    if (options.source == TARGET_SOURCE_HARDWARE && !doctor_check_hardware(VERDICT_PROBLEM))
+    if (!doctor_pick_source(&options))
         return false;
-    if (options.source == TARGET_SOURCE_AUTO)
-        options.source =
-            doctor_check_hardware(VERDICT_NOTE) ? TARGET_SOURCE_HARDWARE : TARGET_SOURCE_EMULATED;
 
     bool passed = true;
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {

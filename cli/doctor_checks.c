@@ -19,9 +19,6 @@
 
 #define PATIENCE_MS 10000
 #define COMFORTABLE_RING ((size_t)4 << 20)
-#define OTHER_QEMU                                                                                 \
-    "use Debian 12's qemu-user, or build QEMU with './configure --enable-plugins "                 \
-    "--target-list=x86_64-linux-user,i386-linux-user' and give --qemu PATH"
 
 bool doctor_say(enum verdict verdict, const char *subject, const char *format, ...)
 {
@@ -90,7 +87,7 @@ static struct version version_of(const char *program, const char *option, const 
 
 static bool check_files(void)
 {
-    static const char *const needed[] = {"keeper",    "agent64.so", "caller64",
+    static const char *const needed[] = {"keeper",    "agent64.so", "driver64",
                                          "plugin.so", "mutator.so", "sample64"};
     struct error error;
     char path[PATH_MAX];
@@ -102,83 +99,95 @@ static bool check_files(void)
                       path);
 }
 
-bool doctor_check_hardware(enum verdict otherwise)
-{
-    struct hardware_limits limits;
-    struct error why;
-    if (!hardware_probe(RING_LARGEST, &limits, &why)) {
-        doctor_say(otherwise, "Intel PT", "%s", why.text);
-        return false;
-    }
-    bool small = limits.ring_size < COMFORTABLE_RING;
-    return doctor_say(small ? VERDICT_NOTE : VERDICT_OK, "Intel PT",
-                      "%u address filters, and a ring of %zu KiB%s", limits.filters,
-                      limits.ring_size >> 10,
-                      small ? ", which long runs may fill; " RING_REMEDY : "");
-}
-
-/* Starts a program of ours as far as its main. */
-static bool try_start(const char *helper, enum target_source source, const char *qemu,
-                      struct error *error)
+/* Starts a program of ours as far as its main. Returns the source that did it, or NULL. */
+static const struct source_type *try_start(const char *helper, const struct source_type *source,
+                                           const char *qemu, struct error *error)
 {
     char program[PATH_MAX];
     if (!find_helper(helper, program, error))
-        return false;
+        return NULL;
     struct target_options options = {
         .argv = (char *[]){program, NULL}, .source = source, .qemu = qemu, .pass_input = true};
     struct target *target = target_open(&options, NULL, error);
-    bool started = target != NULL;
+    source = target ? target_info(target)->source : NULL;
     target_close(target);
-    return started;
+    return source;
 }
 
-/* From QEMU's own words in a failure. */
-static const char *why_qemu_refuses(const char *failure)
+static void describe_hardware(const char *subject, const char *qemu)
 {
-    static const char *const causes[][2] = {
-        {"plugin requires API version", "has another version of the plugin interface"},
-        {"undefined symbol: qemu_plugin",
-         "was built without plugins, or lacks a call that ours needs"},
-    };
-    for (size_t i = 0; i < sizeof causes / sizeof *causes; i++)
-        if (strstr(failure, causes[i][0]))
-            return causes[i][1];
-    return NULL;
+    struct hardware_limits limits = {0};
+    struct error why;
+    (void)qemu;
+    hardware_probe(RING_LARGEST, &limits, &why);
+    bool small = limits.ring_size < COMFORTABLE_RING;
+    doctor_say(small ? VERDICT_NOTE : VERDICT_OK, subject,
+               "%u address filters, and a ring of %zu KiB%s", limits.filters,
+               limits.ring_size >> 10, small ? ", which long runs may fill; " RING_REMEDY : "");
 }
 
-static bool check_qemu(const char *given, enum verdict otherwise)
+static void describe_qemu(const char *subject, const char *qemu)
 {
-    struct error error;
+    struct error why;
     char path[PATH_MAX];
-    if (!emulated_find_qemu(given, 64, path, &error))
-        return doctor_say(otherwise, "QEMU", "%s", error.text);
-    struct version version = version_of(path, "--version", "version");
-    if (try_start("sample64", TARGET_SOURCE_EMULATED, given, &error))
-        return doctor_say(VERDICT_OK, "QEMU", "%s, version %s, loads the plugin", path,
-                          version.text);
-    const char *cause = why_qemu_refuses(error.text);
-    if (cause)
-        return doctor_say(otherwise, "QEMU", "%s, version %s, %s; " OTHER_QEMU, path, version.text,
-                          cause);
-    char *pointer_to_us = strstr(error.text, ". 'ptedge doctor'");
-    if (pointer_to_us)
-        *pointer_to_us = '\0';
-    return doctor_say(otherwise, "QEMU", "%s; " OTHER_QEMU, error.text);
+    if (emulated_find_qemu(qemu, 64, path, &why))
+        doctor_say(VERDICT_OK, subject, "%s, version %s, loads the plugin", path,
+                   version_of(path, "--version", "version").text);
 }
 
-static bool check_hardware_start(void)
+/* Prints the line on a source, with this verdict if it cannot be used. True if it can. */
+static bool check_source(const struct source_type *source, const char *qemu, enum verdict otherwise)
 {
-    struct error error;
-    return try_start("sample64", TARGET_SOURCE_HARDWARE, NULL, &error) ||
-           doctor_say(VERDICT_PROBLEM, "Intel PT", "%s", error.text);
+    /* The sources that rest on something of the machine's. */
+    static const struct {
+        const struct source_type *source;
+        const char *subject;
+        void (*describe)(const char *subject, const char *qemu);
+    } details[] = {{&hardware_source, "Intel PT", describe_hardware},
+                   {&emulated_source, "QEMU", describe_qemu}};
+    size_t count = sizeof details / sizeof *details, i = 0;
+    while (i < count && details[i].source != source)
+        i++;
+    const char *subject = i < count ? details[i].subject : source->name;
+
+    struct error why;
+    bool works = try_start("sample64", source, qemu, &why) != NULL;
+    if (!works)
+        doctor_say(otherwise, subject, "%s", why.text);
+    else if (i < count)
+        details[i].describe(subject, qemu);
+    else
+        doctor_say(VERDICT_OK, subject, "programs start");
+    return works;
+}
+
+/* With `all`, also prints the sources after the one that is picked. */
+static const struct source_type *check_sources(const struct target_options *options, bool all)
+{
+    const struct source_type *picked = NULL, *source;
+    for (size_t i = 0; (source = target_source_at(i)) && (all || !picked); i++) {
+        bool eligible = !picked && (!options->source || options->source == source);
+        bool needed = eligible && (options->source || !target_source_at(i + 1));
+        if ((all || eligible) &&
+            check_source(source, options->qemu, needed ? VERDICT_PROBLEM : VERDICT_NOTE) &&
+            eligible)
+            picked = source;
+    }
+    return picked;
+}
+
+bool doctor_pick_source(struct target_options *options)
+{
+    options->source = check_sources(options, false);
+    return options->source != NULL;
 }
 
 /* With --qemu, which emulates one width, the one in PATH is tried. */
-static void check_32_bit(enum target_source source)
+static void check_32_bit(const struct source_type *source)
 {
     struct error error;
-    if (try_start("sample32", source, NULL, &error))
-        doctor_say(VERDICT_OK, "32-bit", "programs start");
+    if ((source = try_start("sample32", source, NULL, &error)))
+        doctor_say(VERDICT_OK, "32-bit", "programs start, with the %s source", source->name);
     else
         doctor_say(VERDICT_NOTE, "32-bit", "%s", error.text);
 }
@@ -207,17 +216,10 @@ static void check_core_pattern(void)
 
 bool doctor_check_machine(const struct target_options *options)
 {
-    bool must_use_hardware = options->source == TARGET_SOURCE_HARDWARE;
-    bool installed = check_files();
-    bool has_pt = doctor_check_hardware(must_use_hardware ? VERDICT_PROBLEM : VERDICT_NOTE);
-    bool emulated = options->source == TARGET_SOURCE_EMULATED || !(has_pt || must_use_hardware);
-    enum target_source source = emulated ? TARGET_SOURCE_EMULATED : TARGET_SOURCE_HARDWARE;
-
-    bool ready = installed && (emulated || (has_pt && check_hardware_start()));
-    if (installed)
-        ready &= check_qemu(options->qemu, emulated ? VERDICT_PROBLEM : VERDICT_NOTE);
+    const struct source_type *source = check_files() ? check_sources(options, true) : NULL;
+    bool ready = source != NULL;
     if (ready)
-        check_32_bit(source);
+        check_32_bit(options->source);
     ready &= check_afl();
     check_core_pattern();
     if (ready)

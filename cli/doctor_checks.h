@@ -17,7 +17,8 @@ __attribute__((format(printf, 3, 4))) bool doctor_say(enum verdict verdict, cons
 /* Prints a line for each check. False if fuzzing with this source and QEMU would fail. */
 bool doctor_check_machine(const struct target_options *options);
 
-/* Prints the line on Intel PT, with this verdict if it cannot be used. True if it can. */
-bool doctor_check_hardware(enum verdict otherwise);
+/* Replaces a source of auto with the one that it stands for, and prints what stands in the way of
+ * those before it. False if there is none, or if this machine lacks the chosen one. */
+bool doctor_pick_source(struct target_options *options);
 
 #endif

@@ -22,8 +22,8 @@ enum {
 };
 
 static const struct argp_option option_table[] = {
-    {"source", KEY_SOURCE, "SOURCE", 0, "auto (default), hardware or emulated", 0},
-    {"mode", KEY_MODE, "MODE", 0, "auto (default), exec, fork or snapshot", 0},
+    {"source", KEY_SOURCE, "SOURCE", 0, "", 0},
+    {"mode", KEY_MODE, "MODE", 0, "auto (default), exec, fork, snapshot, or loop for a library", 0},
     {"module", KEY_MODULE, "NAME", 0,
      "Trace only this program or library; repeatable (default: all but the C and C++ runtime)", 0},
     {"exclude", KEY_EXCLUDE, "NAME", 0, "Do not trace this program or library; repeatable", 0},
@@ -50,13 +50,25 @@ static void add_name(struct target_names *names, const char *name, struct argp_s
     names->items = items;
 }
 
-enum target_source target_options_parse_source(const char *text, struct argp_state *state)
+const struct source_type *target_options_parse_source(const char *text, struct argp_state *state)
 {
-    for (enum target_source source = TARGET_SOURCE_AUTO; source <= TARGET_SOURCE_EMULATED; source++)
-        if (strcasecmp(text, target_source_name(source)) == 0)
-            return source;
-    argp_error(state, "--source takes auto, hardware or emulated, not '%s'", text);
-    return TARGET_SOURCE_AUTO;
+    const struct source_type *source = target_source_named(text);
+    char names[TARGET_SOURCE_LIST_SIZE];
+    if (!source && strcasecmp(text, "auto") != 0)
+        argp_error(state, "--source takes %s, not '%s'", target_source_list(names), text);
+    return source;
+}
+
+char *target_options_source_help(void)
+{
+    char names[TARGET_SOURCE_LIST_SIZE], *text;
+    return asprintf(&text, "%s (default: auto)", target_source_list(names)) < 0 ? NULL : text;
+}
+
+static char *fill_help(int key, const char *text, void *input)
+{
+    (void)input;
+    return key == KEY_SOURCE ? target_options_source_help() : (char *)text;
 }
 
 static enum target_mode parse_mode(const char *text, struct argp_state *state)
@@ -64,7 +76,7 @@ static enum target_mode parse_mode(const char *text, struct argp_state *state)
     for (enum target_mode mode = TARGET_MODE_AUTO; mode <= TARGET_MODE_LOOP; mode++)
         if (strcasecmp(text, target_mode_name(mode)) == 0)
             return mode;
-    argp_error(state, "--mode takes auto, exec, fork or snapshot, not '%s'", text);
+    argp_error(state, "--mode takes auto, exec, fork, snapshot or loop, not '%s'", text);
     return TARGET_MODE_AUTO;
 }
 
@@ -118,7 +130,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     }
 }
 
-const struct argp target_options_argp = {.options = option_table, .parser = parse_option};
+const struct argp target_options_argp = {
+    .options = option_table, .parser = parse_option, .help_filter = fill_help};
 
 void target_options_take_command(struct target_options *options, struct argp_state *state)
 {

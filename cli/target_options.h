@@ -10,8 +10,11 @@
  * parent sets `argv`, as only it knows whether its other arguments are a target or traces. */
 extern const struct argp target_options_argp;
 
-/* The value of --source, or a usage error. */
-enum target_source target_options_parse_source(const char *text, struct argp_state *state);
+/* The value of --source, which is NULL for auto, or a usage error. */
+const struct source_type *target_options_parse_source(const char *text, struct argp_state *state);
+
+/* What --help says of --source, for argp to free. */
+char *target_options_source_help(void);
 
 /* For a parent that parses with ARGP_IN_ORDER, at ARGP_KEY_ARG: this argument and all after it are
  * the target's command, so the "--" before them is optional. */

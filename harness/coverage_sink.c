@@ -21,11 +21,13 @@ static void begin_run(void *context)
 
 static bool feed(void *context, const struct target_stream *stream, const void *bytes, size_t size)
 {
+    ptedge_coverage_set_image(decoder_of(context), stream->image);
     return ptedge_coverage_feed(decoder_of(context), stream->number, bytes, size) == PTEDGE_OK;
 }
 
 static void mark_gap(void *context, const struct target_stream *stream)
 {
+    ptedge_coverage_set_image(decoder_of(context), stream->image);
     ptedge_coverage_gap(decoder_of(context), stream->number);
 }
 

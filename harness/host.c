@@ -1,5 +1,5 @@
-/* Takes what a source reports, keeps the image, and passes it all to the sink. */
-#include "harness/runner.h"
+/* Takes what a source reports, keeps the images up to date, and passes it all to the sink. */
+#include "harness/state.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -14,9 +14,11 @@ bool host_open(struct source_host *host, struct error *error)
     if (!find_helper("keeper", host->helpers, error))
         return false;
     strrchr(host->helpers, '/')[1] = '\0';
-    host->image = ptedge_image_new();
+    if (!ARRAY_COVER(host->spaces, 1))
+        return error_no_memory(error);
+    host->spaces.items[0].image = ptedge_image_new();
     host->module_found = calloc(host->options->modules.count + 1, sizeof *host->module_found);
-    return (host->image && host->module_found) || error_no_memory(error);
+    return (host->spaces.items[0].image && host->module_found) || error_no_memory(error);
 }
 
 void host_forget_entry(struct source_host *host)
@@ -24,7 +26,6 @@ void host_forget_entry(struct source_host *host)
     for (uint32_t i = 0; i < host->at_entry.count; i++)
         free((char *)host->at_entry.items[i].path);
     host->at_entry.count = 0;
-    host->entry_overlaid = false;
 }
 
 void host_close(struct source_host *host)
@@ -34,7 +35,9 @@ void host_close(struct source_host *host)
     for (size_t i = 0; i < host->notice_count; i++)
         free(host->notices[i]);
     free(host->module_found);
-    ptedge_image_free(host->image);
+    for (uint32_t i = 0; i < host->spaces.count; i++)
+        ptedge_image_free(host->spaces.items[i].image);
+    ARRAY_FREE(host->spaces);
 }
 
 void source_trace(struct source_host *host, const struct target_stream *stream, const void *bytes,
@@ -44,15 +47,19 @@ void source_trace(struct source_host *host, const struct target_stream *stream, 
     if (!host->sink.trace || host->sink_failed)
         return;
     uint64_t start = monotonic_ns();
-    host->sink_failed = !host->sink.trace(host->sink.context, stream, bytes, size);
+    struct target_stream with_image = *stream;
+    with_image.image = spaces_image(host, stream->pid);
+    host->sink_failed |= !host->sink.trace(host->sink.context, &with_image, bytes, size);
     host->counters->sink_ns += monotonic_ns() - start;
 }
 
 void source_gap(struct source_host *host, const struct target_stream *stream)
 {
     host->lost = true;
+    struct target_stream with_image = *stream;
+    with_image.image = spaces_last_image(host, stream->pid);
     if (host->sink.gap)
-        host->sink.gap(host->sink.context, stream);
+        host->sink.gap(host->sink.context, &with_image);
 }
 
 void source_end(struct source_host *host)
@@ -70,7 +77,8 @@ void source_notice(struct source_host *host, const char *text)
         host->notice_count++;
 }
 
-static bool add_vdso(struct source_host *host, const struct target_mapping *mapping)
+static bool add_vdso(const struct source_host *host, ptedge_image *image,
+                     const struct target_mapping *mapping)
 {
     if (mapping->size > LARGEST_VDSO)
         return false;
@@ -84,17 +92,18 @@ static bool add_vdso(struct source_host *host, const struct target_mapping *mapp
     ssize_t size = pread(fd, copy, mapping->size,
                          (off_t)(like_ours ? getauxval(AT_SYSINFO_EHDR) : mapping->address));
     close(fd);
-    return size > 0 && ptedge_image_add_memory(host->image, copy, (size_t)size, mapping->address,
-                                               NULL, PTEDGE_UNTRACED) == PTEDGE_OK;
+    return size > 0 && ptedge_image_add_memory(image, copy, (size_t)size, mapping->address, NULL,
+                                               PTEDGE_UNTRACED) == PTEDGE_OK;
 }
 
-static bool add_code(struct source_host *host, const struct target_mapping *mapping)
+static bool add_code(const struct source_host *host, ptedge_image *image,
+                     const struct target_mapping *mapping)
 {
     if (mapping->path[0] == '/')
-        return ptedge_image_add_mapping(host->image, mapping->path, mapping->offset, mapping->size,
+        return ptedge_image_add_mapping(image, mapping->path, mapping->offset, mapping->size,
                                         mapping->address, NULL,
                                         mapping->traced ? 0 : PTEDGE_UNTRACED) == PTEDGE_OK;
-    return strcmp(mapping->path, "[vdso]") == 0 && add_vdso(host, mapping);
+    return strcmp(mapping->path, "[vdso]") == 0 && add_vdso(host, image, mapping);
 }
 
 static void tell_of_missing_code(struct source_host *host, const struct target_mapping *mapping)
@@ -111,9 +120,9 @@ static void tell_of_missing_code(struct source_host *host, const struct target_m
 
 static void apply(struct source_host *host, struct target_mapping *mapping)
 {
-    if (!add_code(host, mapping)) {
-        ptedge_image_remove(host->image, mapping->address, mapping->address + mapping->size - 1,
-                            NULL);
+    ptedge_image *image = spaces_image(host, mapping->pid);
+    if (!add_code(host, image, mapping)) {
+        ptedge_image_remove(image, mapping->address, mapping->address + mapping->size - 1, NULL);
         tell_of_missing_code(host, mapping);
         mapping->traced = false;
     }
@@ -129,17 +138,6 @@ static void remember(struct source_host *host, struct target_mapping mapping)
         host->sink_failed = true;
 }
 
-static bool overlays_entry(const struct source_host *host, const struct target_mapping *mapping)
-{
-    for (uint32_t i = 0; i < host->at_entry.count; i++) {
-        const struct target_mapping *old = &host->at_entry.items[i];
-        if (mapping->address < old->address + old->size &&
-            old->address < mapping->address + mapping->size)
-            return true;
-    }
-    return false;
-}
-
 bool source_mapping(struct source_host *host, const struct target_mapping *reported)
 {
     struct target_mapping mapping = *reported;
@@ -149,14 +147,5 @@ bool source_mapping(struct source_host *host, const struct target_mapping *repor
     apply(host, &mapping);
     if (host->starting)
         remember(host, mapping);
-    else if (overlays_entry(host, &mapping))
-        host->entry_overlaid = true;
     return mapping.traced;
-}
-
-void host_restore_entry(struct source_host *host)
-{
-    for (uint32_t i = 0; host->entry_overlaid && i < host->at_entry.count; i++)
-        apply(host, &host->at_entry.items[i]);
-    host->entry_overlaid = false;
 }

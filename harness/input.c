@@ -1,5 +1,5 @@
 /* Gets an input to where the target reads it. */
-#include "harness/runner.h"
+#include "harness/state.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,6 @@
 #include "harness/keeper_link.h"
 
 #include "harness/program.h"
-#include "harness/source.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,20 +47,10 @@ static int open_pipe(void)
     return fd;
 }
 
-static int open_channel(enum channel channel, const struct keeper_setup *setup)
+static int open_channel(enum channel channel)
 {
-    const char *file = channel == CHANNEL_AGENT ? setup->agent : setup->plugin;
-    switch (channel) {
-    case CHANNEL_EVENTS:
-    case CHANNEL_SERVER:
-    case CHANNEL_GO:
-        return open_pipe();
-    case CHANNEL_AGENT:
-    case CHANNEL_PLUGIN:
-        return open(file ? file : "/dev/null", O_RDONLY | O_CLOEXEC);
-    default:
-        return memfd_create("ptedge", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    }
+    bool is_pipe = channel == CHANNEL_EVENTS || channel == CHANNEL_SERVER || channel == CHANNEL_GO;
+    return is_pipe ? open_pipe() : memfd_create("ptedge", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 }
 
 static void plan_descriptors(posix_spawn_file_actions_t *actions, const struct keeper *keeper,
@@ -107,10 +96,10 @@ static int read_answer(struct keeper *keeper)
     return got == sizeof answer ? answer : -EPIPE;
 }
 
-static int open_channels(struct keeper *keeper, const struct keeper_setup *setup)
+static int open_channels(struct keeper *keeper)
 {
     for (enum channel channel = CHANNEL_EVENTS; channel < CHANNEL_END; channel++)
-        if ((keeper->fds[channel - CHANNEL_KEEPER] = move_up(open_channel(channel, setup))) < 0)
+        if ((keeper->fds[channel - CHANNEL_KEEPER] = move_up(open_channel(channel))) < 0)
             return -1;
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
@@ -124,7 +113,7 @@ bool keeper_start(struct keeper *keeper, const struct keeper_setup *setup, struc
     char path[PATH_MAX];
     if (!find_helper("keeper", path, error))
         return false;
-    int socket = open_channels(keeper, setup);
+    int socket = open_channels(keeper);
     if (socket < 0)
         return error_set(error,
                          "cannot make the channels to the target: %s; ptedge needs /proc, and "

@@ -1,4 +1,4 @@
-/* The runner's end of the keeper and of the channels that it holds. */
+/* The harness's end of the keeper and of the channels that it holds. */
 #ifndef HARNESS_KEEPER_LINK_H
 #define HARNESS_KEEPER_LINK_H
 
@@ -13,9 +13,8 @@ struct keeper {
 };
 
 struct keeper_setup {
-    const char *agent, *plugin; /* files to hold open, or NULL */
-    const char *scratch;        /* a folder to remove at the end, or NULL */
-    int input;                  /* the target's standard input; -1 for /dev/null */
+    const char *scratch; /* a folder to remove at the end, or NULL */
+    int input;           /* the target's standard input; -1 for /dev/null */
     bool show_output;
 };
 

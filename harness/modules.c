@@ -1,5 +1,5 @@
 /* Decides which files are traced. */
-#include "harness/runner.h"
+#include "harness/state.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

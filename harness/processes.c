@@ -1,6 +1,5 @@
 /* Starts, follows and ends the root and the worker. */
-#include "harness/emulated/emulated.h"
-#include "harness/runner.h"
+#include "harness/state.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -127,17 +126,18 @@ void processes_stop_tracing(struct target *target)
     target->tracing = false;
 }
 
-void processes_sweep(struct target *target)
+void processes_sweep(struct target *target, pid_t worker)
 {
     keeper_ask(&target->keeper, KEEPER_SWEEP);
     processes_stop_tracing(target);
-    if (target->source->ops->buried)
-        target->source->ops->buried(target->source, target->root.pid);
+    if (target->source->ops->reaped)
+        target->source->ops->reaped(target->source, target->root.pid);
+    spaces_end_others(&target->host, worker);
 }
 
-static void bury(struct target *target)
+static void forget_worker(struct target *target)
 {
-    processes_sweep(target);
+    processes_sweep(target, 0);
     keeper_empty(&target->keeper, CHANNEL_GO);
     target->worker = (struct process){0};
     target->worker_runs = 0;
@@ -152,7 +152,7 @@ void processes_end_root(struct target *target)
         processes_wait(target, root_has_exited, monotonic_ns() + DEATH_LIMIT);
     }
     target->root.pid = 0;
-    bury(target);
+    forget_worker(target);
     keeper_empty(&target->keeper, CHANNEL_SERVER);
     keeper_empty(&target->keeper, CHANNEL_EVENTS);
     target->keeper.unread_size = 0;
@@ -169,7 +169,7 @@ void processes_end_worker(struct target *target)
         target->info.counters.restarts++;
         processes_end_root(target);
     } else if (target->worker.exited) {
-        bury(target);
+        forget_worker(target);
     }
 }
 
@@ -181,6 +181,7 @@ bool processes_spawn_root(struct target *target, struct error *error)
     if (pid <= 0)
         return error_set(error, "cannot start a process: %s", strerror(-pid));
     target->root = (struct process){.pid = pid};
+    target->host.spaces.items[0].pid = pid;
     target->start_errno = 0;
     if (target->source->ops->spawned)
         target->source->ops->spawned(target->source, pid);
@@ -220,19 +221,24 @@ static void read_last_words(const struct target *target, char *text, size_t size
     text[length > 0 ? 2 + length : 0] = '\0';
 }
 
+bool processes_began_program(const struct target *target)
+{
+    return !target->source->ops->has_started || target->source->ops->has_started(target->source);
+}
+
 bool processes_explain_failure(struct target *target, struct error *error)
 {
-    bool emulated = target->info.source == TARGET_SOURCE_EMULATED;
     const char *path = target->program.path;
     const char *loader = target->program.loader;
     if (loader[0] && access(loader, F_OK) != 0 && !getenv("QEMU_LD_PREFIX"))
         return error_set(error, "'%s' needs the loader %s, which is missing%s", path, loader,
                          target->program.bits == 32 ? "; install libc6-i386" : "");
     if (target->start_errno)
-        return error_set(error, "cannot run '%s': %s", emulated ? target->qemu : path,
+        return error_set(error, "cannot run '%s': %s", target->command.file,
                          strerror(target->start_errno));
 
     char how[64], words[512];
+    enum error_code code = target->root.status == LOADER_FAILED ? ERROR_NOT_LOADED : ERROR_OTHER;
     describe_status(target->root.status, how, sizeof how);
     processes_end_root(target);
     if (launch_write(target, true, error) && processes_spawn_root(target, error) &&
@@ -243,16 +249,15 @@ bool processes_explain_failure(struct target *target, struct error *error)
     launch_write(target, false, error);
     read_last_words(target, words, sizeof words);
 
-    if (emulated && !emulated_source_started(target->source))
-        return error_set(error,
-                         "%s could not start '%s' with ptedge's plugin; it %s%s. 'ptedge doctor' "
-                         "checks QEMU, and --qemu picks another",
-                         target->qemu, path, how, words);
+    if (target->launcher->explain && !processes_began_program(target)) {
+        target->launcher->explain(&target->command, how, words, error);
+        return false;
+    }
     if (target->options.library)
         return error_set(error, "cannot load '%s'%s%s", path, words[0] ? words : ": it ",
                          words[0] ? "" : how);
-    return error_set(error, "'%s' %s before it reached %s%s", path, how,
-                     target->options.entry ? target->options.entry : "main", words);
+    return error_set_code(error, code, "'%s' %s before it reached %s%s", path, how,
+                          target->options.entry ? target->options.entry : "main", words);
 }
 
 static void set_filters(struct target *target)
@@ -304,7 +309,6 @@ static enum worker_kind kind_for(enum target_mode mode)
 /* A library that is loaded late runs, and maps its code, before the worker is ready. */
 static bool fork_worker(struct target *target, struct error *error)
 {
-    host_restore_entry(&target->host);
     target->start_errno = 0;
     target->lasting = LASTING_NONE;
     if (target->load_late)
@@ -313,6 +317,8 @@ static bool fork_worker(struct target *target, struct error *error)
     processes_wait(target, worker_has_started,
                    monotonic_ns() + START_LIMIT_SECONDS * NS_PER_SECOND);
     processes_stop_tracing(target);
+    if (target->worker.ready)
+        source_fork(&target->host, target->root.pid, target->worker.pid);
     return target->worker.ready && !worker_has_exited(target);
 }
 

@@ -1,7 +1,7 @@
 #include "harness/recorder.h"
 
 #include "base/array.h"
-#include "harness/hardware/cut.h"
+#include "harness/hardware/elision.h"
 #include "libdecode/tools.h"
 
 #include <errno.h>
@@ -10,7 +10,7 @@
 struct recorded_stream {
     pid_t tid;
     bool is_open;
-    struct cut start_up; /* what the run's packets need of those before it */
+    struct elision start_up; /* what the run's packets need of those before it */
 };
 
 struct recorded_mapping {
@@ -40,7 +40,7 @@ static void write_mapping(struct recorder *recorder, pid_t pid,
     const struct target_mapping *mapping = &recorded->mapping;
 
     /* A software source leaves the other modules out of the trace, so nobody needs their files. */
-    if (!mapping->traced && recorder->target.source != TARGET_SOURCE_HARDWARE)
+    if (!mapping->traced && !recorder->target.from_cpu)
         return;
     recording_write_mapping(recorder->writer, (uint32_t)pid, mapping->address, mapping->size,
                             mapping->offset, mapping->path);
@@ -84,12 +84,12 @@ static void write_header(struct recorder *recorder, unsigned stream)
          .exec = {.cs_l = recorder->target.bits == 64, .cs_d = recorder->target.bits == 32}},
         {.type = PTEDGE_PACKET_PSBEND},
     };
-    uint8_t bytes[CUT_STAND_IN_SIZE];
+    uint8_t bytes[ELISION_STAND_IN_SIZE];
 
     for (size_t i = 0; i < sizeof packets / sizeof *packets; i++)
         write_trace(recorder, stream, bytes, ptedge_packet_encode(&packets[i], bytes));
     write_trace(recorder, stream, bytes,
-                cut_finish(&recorder->streams.items[stream].start_up, bytes));
+                elision_finish(&recorder->streams.items[stream].start_up, bytes));
 }
 
 static bool take_trace(void *context, const struct target_stream *source, const void *bytes,
@@ -101,7 +101,7 @@ static bool take_trace(void *context, const struct target_stream *source, const 
         return false;
     struct recorded_stream *stream = &recorder->streams.items[source->number];
     if (!recorder->in_run) {
-        cut_add(&stream->start_up, bytes, size);
+        elision_add(&stream->start_up, bytes, size);
         return true;
     }
     bool is_new = !stream->is_open || stream->tid != source->tid;
@@ -124,7 +124,7 @@ static void take_gap(void *context, const struct target_stream *source)
     if (source->number >= recorder->streams.count)
         return;
     struct recorded_stream *stream = &recorder->streams.items[source->number];
-    stream->start_up = (struct cut){0};
+    stream->start_up = (struct elision){0};
     if (stream->is_open)
         recording_write_gap(recorder->writer, source->number);
 }
@@ -177,8 +177,7 @@ struct target_sink recorder_sink(struct recorder *recorder)
 bool recorder_start(struct recorder *recorder, const struct target_info *target, FILE *out)
 {
     recorder->target = *target;
-    recorder->writer =
-        recording_writer_new(out, &target->config, target->source == TARGET_SOURCE_HARDWARE);
+    recorder->writer = recording_writer_new(out, &target->config, target->from_cpu);
     return recorder->writer != NULL;
 }
 

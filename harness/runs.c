@@ -1,6 +1,5 @@
 /* One run: readying its process, waiting for its end, and what follows from how it ended. */
-#include "harness/emulated/emulated.h"
-#include "harness/runner.h"
+#include "harness/state.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -8,7 +7,6 @@
 #include <sys/wait.h>
 
 #define FIRST_WARMING_LIMIT_MS 10000
-#define LOADER_FAILED W_EXITCODE(127, 0)
 #define PAGE 4096
 #define RUNS_BETWEEN_WEIGHINGS 32
 #define MOST_GROWTH (UINT64_C(128) << 20)
@@ -16,10 +14,6 @@
 /* A fuzzer runs each find some eight times in a row, and stays with similar inputs for a while. */
 #define SPOILED_RUNS_BEFORE_FORK 12
 #define FORKS_BEFORE_SNAPSHOT_AGAIN 500
-
-/* Past these sizes, copying a snapshot back takes longer than a fork does. */
-#define LARGEST_NATIVE_SNAPSHOT_MIB 16
-#define LARGEST_EMULATED_SNAPSHOT_MIB 256
 
 static const char *const lasting_texts[LASTING_COUNT] = {
     [LASTING_THREAD] = "left a thread running",
@@ -36,7 +30,7 @@ static bool is_long_lived(const struct target *target)
     return target->info.mode == TARGET_MODE_SNAPSHOT || target->info.mode == TARGET_MODE_LOOP;
 }
 
-static const struct process *runner_of(const struct target *target)
+static const struct process *running_process(const struct target *target)
 {
     return target->info.mode == TARGET_MODE_EXEC ? &target->root : &target->worker;
 }
@@ -62,8 +56,7 @@ static void fall_back_to_fork(struct target *target, const char *reason)
 
 static void weigh_snapshot(struct target *target)
 {
-    unsigned largest = target->info.source == TARGET_SOURCE_EMULATED ? LARGEST_EMULATED_SNAPSHOT_MIB
-                                                                     : LARGEST_NATIVE_SNAPSHOT_MIB;
+    unsigned largest = target->launcher->largest_snapshot_mib;
     if (target->info.mode != TARGET_MODE_SNAPSHOT)
         return;
     if (target->lasting == LASTING_NO_SNAPSHOT ||
@@ -119,6 +112,8 @@ static bool release(struct target *target, struct error *error)
     target->lasting = LASTING_NONE;
     if (host->sink.begin)
         host->sink.begin(host->sink.context);
+    spaces_free_ended(host);
+    target->run_pid = running_process(target)->pid;
     if (target->info.mode == TARGET_MODE_EXEC)
         return processes_release_root(target, error);
     target->tracing = target->source->ops->start(target->source, SOURCE_RESUME, error);
@@ -129,14 +124,13 @@ static bool release(struct target *target, struct error *error)
 
 static bool failed_to_start(const struct target *target)
 {
-    return target->start_errno ||
-           (target->info.source == TARGET_SOURCE_EMULATED && target->root.exited &&
-            target->root.status != SIGKILL && !emulated_source_started(target->source));
+    return target->start_errno || (target->root.exited && target->root.status != SIGKILL &&
+                                   !processes_began_program(target));
 }
 
 static void finish(struct target *target, struct target_result *result)
 {
-    const struct process *process = runner_of(target);
+    const struct process *process = running_process(target);
     bool long_lived = is_long_lived(target);
     bool exited = process->exited;
     result->status = target->run_done ? target->run_status : exited ? process->status : SIGKILL;
@@ -146,7 +140,7 @@ static void finish(struct target *target, struct target_result *result)
         processes_end_root(target);
     } else if (target->run_done && !process_is_gone(target)) {
         if (target->run_forked)
-            processes_sweep(target);
+            processes_sweep(target, target->worker.pid);
         processes_stop_tracing(target);
     } else {
         /* The run was cut short by the death of the fork server, and says nothing of the input. */
@@ -166,8 +160,8 @@ static bool run(struct target *target, const struct target_input *input, unsigne
 {
     if (!input_put(target, input, error) || !ensure_process(target, error))
         return false;
-    *result =
-        (struct target_result){.pid = runner_of(target)->pid, .fresh = target->worker_runs++ == 0};
+    *result = (struct target_result){.pid = running_process(target)->pid,
+                                     .fresh = target->worker_runs++ == 0};
     if (!release(target, error))
         return false;
     result->timed_out = !processes_wait(
@@ -245,7 +239,7 @@ pid_t target_prepare(struct target *target, const struct target_input *input, st
         (is_long_lived(target) && target->worker_runs == 0 && !warm(target, input, error)))
         return -1;
     target->prepared = true;
-    return runner_of(target)->pid;
+    return running_process(target)->pid;
 }
 
 bool target_run(struct target *target, const struct target_input *input,

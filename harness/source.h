@@ -4,7 +4,8 @@
  * as the target and is idle whenever target code runs. The keeper forks the root, which executes
  * the program: once a run in exec mode, and otherwise once, to become the fork server.
  *
- * The calls come in this order, with `drain` at any time between a start and a stop:
+ * A source has a folder, and a line in the table in sources.c. The calls come
+ * in this order, with `drain` at any time between a start and a stop:
  *
  *     open
  *     exec mode:    { spawned, start(SOURCE_EXEC), stop } for each run
@@ -19,12 +20,13 @@
 #ifndef HARNESS_SOURCE_H
 #define HARNESS_SOURCE_H
 
-#include "harness/target.h"
+#include "harness/launcher.h"
 
 /* What a source reports to. It does so only from inside `drain` and `stop`. */
 struct source_host;
 
-/* The next piece of a stream. The bytes are not kept. */
+/* The next piece of a stream, which ran in the code of the process `stream->pid`. The bytes are not
+ * kept. */
 void source_trace(struct source_host *host, const struct target_stream *stream, const void *bytes,
                   size_t size);
 
@@ -38,6 +40,17 @@ void source_end(struct source_host *host);
  * says whether it is. Leave out the mappings of a program that the target started by execve. */
 bool source_mapping(struct source_host *host, const struct target_mapping *mapping);
 
+/* Each process has its own view of the code. Report a fork before anything of the child, and before
+ * the parent's next mapping; a repeat is ignored. A process that comes unannounced, as a worker
+ * may, is taken for a child of the root. */
+void source_fork(struct source_host *host, pid_t parent, pid_t child);
+
+/* The process has dropped all of its code. Not for the execve that starts the root. */
+void source_execve(struct source_host *host, pid_t pid);
+
+/* After the last of a process's trace. Those that the harness kills need no report. */
+void source_exit(struct source_host *host, pid_t pid);
+
 /* Tells the user of a limit that was met. The text is copied, and a repeat is dropped. */
 void source_notice(struct source_host *host, const char *text);
 
@@ -50,7 +63,7 @@ struct source_setup {
     pid_t keeper;
     const char *program; /* absolute */
     unsigned bits;
-    int trace_memory; /* an empty memfd that the target's processes can open; for the emulator */
+    int trace_memory; /* CHANNEL_TRACE, still empty */
 };
 
 enum source_start {
@@ -82,7 +95,10 @@ struct source_ops {
 
     /* Optional, after a stop: every process of the target is dead but `survivor`, which may be 0.
      */
-    void (*buried)(struct source *source, pid_t survivor);
+    void (*reaped)(struct source *source, pid_t survivor);
+
+    /* Optional. False if no root has yet got as far as the program's first instruction. */
+    bool (*has_started)(const struct source *source);
 
     void (*close)(struct source *source);
 };
@@ -95,11 +111,21 @@ struct source {
     bool needs_new_root;         /* after a stop: a loss would spoil this root's later runs too */
 };
 
-/* True if this machine and user can trace with Intel PT; else `why` says what is wrong. */
-bool hardware_source_available(struct error *why);
+struct source_type {
+    const char *name;
+    bool from_cpu; /* the packets are a real CPU's, and tell of code outside the chosen modules */
 
-/* Each returns NULL and fills `error` on failure. */
-struct source *hardware_source_open(const struct source_setup *setup, struct error *error);
-struct source *emulated_source_open(const struct source_setup *setup, struct error *error);
+    /* How it starts this program. NULL if it cannot trace it on this machine, as `why` says. */
+    const struct launcher *(*launcher_for)(const struct program *program,
+                                           const struct target_options *options, struct error *why);
+
+    /* Returns NULL and fills `error` on failure. */
+    struct source *(*open)(const struct source_setup *setup, struct error *error);
+};
+
+extern const struct source_type hardware_source, emulated_source;
+
+/* The `open` of a source whose code in the target writes to common/trace_memory.h. */
+struct source *trace_reader_open(const struct source_setup *setup, struct error *error);
 
 #endif

@@ -1,6 +1,5 @@
 /* Opens a target: picks its source and its mode, and starts it. */
-#include "harness/emulated/emulated.h"
-#include "harness/runner.h"
+#include "harness/state.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -18,20 +17,29 @@ static bool find_target(struct target *target, struct error *error)
     return program_find(&target->program, options->argv[0], error);
 }
 
+static bool try_source(struct target *target, const struct source_type *source, struct error *why)
+{
+    target->info.source = source;
+    target->info.from_cpu = source->from_cpu;
+    target->launcher = source->launcher_for(&target->program, &target->options, why);
+    return target->launcher != NULL;
+}
+
+/* If none can run the program, the last one says why: it is the one that takes the most. */
 static bool pick_source(struct target *target, struct error *error)
 {
-    struct error why;
-    enum target_source source = target->options.source;
-    if (source != TARGET_SOURCE_EMULATED && hardware_source_available(&why)) {
-        target->info.source = TARGET_SOURCE_HARDWARE;
-        return true;
-    }
-    if (source == TARGET_SOURCE_HARDWARE) {
-        *error = why;
-        return false;
-    }
-    target->info.source = TARGET_SOURCE_EMULATED;
-    return emulated_find_qemu(target->options.qemu, target->program.bits, target->qemu, error);
+    if (target->options.source)
+        return try_source(target, target->options.source, error);
+    for (size_t i = 0; target_source_at(i); i++)
+        if (try_source(target, target_source_at(i), error))
+            return true;
+    return false;
+}
+
+static const char *fork_obstacle(const struct target *target)
+{
+    const struct launcher *launcher = target->launcher;
+    return launcher->fork_obstacle ? launcher->fork_obstacle(&target->program) : NULL;
 }
 
 static bool pick_library_mode(struct target *target, struct error *error)
@@ -56,12 +64,11 @@ static bool pick_mode(struct target *target, struct error *error)
     if (mode == TARGET_MODE_EXEC && options->entry)
         return error_set(error, "--entry needs fork or snapshot mode, not exec");
 
-    const char *obstacle =
-        program->dynamic ? "does not start through glibc" : "is linked statically";
-    if (!program->takes_agent && (options->entry || mode > TARGET_MODE_EXEC))
+    const char *obstacle = fork_obstacle(target);
+    if (obstacle && (options->entry || mode > TARGET_MODE_EXEC))
         return error_set(error, "'%s' %s, so it can only run with --mode exec and no --entry",
                          program->path, obstacle);
-    if (!program->takes_agent && mode == TARGET_MODE_AUTO) {
+    if (obstacle && mode == TARGET_MODE_AUTO) {
         char text[128];
         snprintf(text, sizeof text, "using exec mode, the slowest: the target %s", obstacle);
         source_notice(&target->host, text);
@@ -75,26 +82,14 @@ static bool pick_mode(struct target *target, struct error *error)
 static bool start_keeper(struct target *target, struct error *error)
 {
     const struct target_options *options = &target->options;
-    bool wide = target->program.bits == 64;
-    char agent[PATH_MAX], plugin[PATH_MAX];
     struct keeper_setup setup = {
         .scratch = target->input.folder[0] ? target->input.folder : NULL,
         .input = options->pass_input ? target->input.fd : STDIN_FILENO,
         .show_output = options->show_output,
     };
-    if (options->library) {
-        if (!find_helper(wide ? "caller64" : "caller32", target->caller, error))
-            return false;
-    } else if (target->info.mode != TARGET_MODE_EXEC) {
-        if (!find_helper(wide ? "agent64.so" : "agent32.so", agent, error))
-            return false;
-        setup.agent = agent;
-    }
-    if (target->info.source == TARGET_SOURCE_EMULATED) {
-        if (!find_helper("plugin.so", plugin, error))
-            return false;
-        setup.plugin = plugin;
-    }
+    if (options->library &&
+        !find_helper(target->program.bits == 64 ? "driver64" : "driver32", target->driver, error))
+        return false;
     return keeper_start(&target->keeper, &setup, error) &&
            (!options->library || input_share(target, error));
 }
@@ -105,18 +100,16 @@ static bool open_source(struct target *target, struct error *error)
     struct source_setup setup = {
         .host = host,
         .keeper = target->keeper.pid,
-        .program = target->options.library ? target->caller : target->program.path,
+        .program = target->options.library ? target->driver : target->program.path,
         .bits = target->program.bits,
         .trace_memory = keeper_fd(&target->keeper, CHANNEL_TRACE),
     };
-    target->source = target->info.source == TARGET_SOURCE_HARDWARE
-                         ? hardware_source_open(&setup, error)
-                         : emulated_source_open(&setup, error);
+    target->source = target->info.source->open(&setup, error);
     if (!target->source)
         return false;
     target->info.config = target->source->config;
     return !host->sink.open ||
-           host->sink.open(host->sink.context, host->image, &target->info.config) ||
+           host->sink.open(host->sink.context, host->spaces.items[0].image, &target->info.config) ||
            error_set(error, "cannot take the trace: out of memory or of disk space");
 }
 
@@ -178,8 +171,8 @@ static struct target *open_unchecked(const struct target_options *options,
         target->host.sink = *sink;
     target->info.path = target->program.path;
 
-    bool opened = find_target(target, error) && pick_mode(target, error) &&
-                  pick_source(target, error) && host_open(&target->host, error) &&
+    bool opened = find_target(target, error) && pick_source(target, error) &&
+                  pick_mode(target, error) && host_open(&target->host, error) &&
                   input_open(target, error) && start_keeper(target, error) &&
                   open_source(target, error) && start(target, error);
     target->info.bits = target->program.bits;
@@ -189,39 +182,36 @@ static struct target *open_unchecked(const struct target_options *options,
     return NULL;
 }
 
-static bool reaches_main(const struct target_options *options, struct error *error)
+static bool reaches_main(const struct target *target, struct error *error)
 {
-    struct target_options trial = *options;
-    trial.mode = TARGET_MODE_FORK;
-    trial.pass_input = true;
-    trial.show_output = false;
-    struct target *target = open_unchecked(&trial, NULL, error);
-    bool opened = target != NULL;
-    target_close(target);
+    struct target_options options = target->options;
+    options.source = target->info.source;
+    options.mode = TARGET_MODE_FORK;
+    options.pass_input = true;
+    options.show_output = false;
+    struct target *trial = open_unchecked(&options, NULL, error);
+    bool opened = trial != NULL;
+    target_close(trial);
     return opened;
 }
 
 bool target_check_loading(const struct target *target, struct error *error)
 {
-    return !target->program.takes_agent || reaches_main(&target->options, error) ||
-           !strstr(error->text, "error while loading shared libraries");
-}
-
-/* Exec mode would learn what is loaded only from a run, so a fork server is started to see. */
-static bool check_modules_for_exec(const struct target_options *options, struct error *error)
-{
-    struct program program;
-    if (options->mode != TARGET_MODE_EXEC || options->modules.count == 0 || !options->argv ||
-        !options->argv[0] || !program_find(&program, options->argv[0], error) ||
-        !program.takes_agent)
-        return true;
-    return reaches_main(options, error);
+    return !target->program.dynamic || fork_obstacle(target) || reaches_main(target, error) ||
+           error->code != ERROR_NOT_LOADED;
 }
 
 struct target *target_open(const struct target_options *options, const struct target_sink *sink,
                            struct error *error)
 {
-    return check_modules_for_exec(options, error) ? open_unchecked(options, sink, error) : NULL;
+    struct target *target = open_unchecked(options, sink, error);
+    /* Exec mode would learn what is loaded only from a run, so a fork server is started to see. */
+    if (target && options->mode == TARGET_MODE_EXEC && options->modules.count &&
+        !fork_obstacle(target) && !reaches_main(target, error)) {
+        target_close(target);
+        return NULL;
+    }
+    return target;
 }
 
 void target_close(struct target *target)
@@ -231,6 +221,7 @@ void target_close(struct target *target)
     keeper_close(&target->keeper);
     if (target->source)
         target->source->ops->close(target->source);
+    launch_free(&target->command);
     input_close(&target->input);
     host_close(&target->host);
     free(target);
@@ -254,5 +245,11 @@ const struct target_info *target_info(const struct target *target)
 
 ptedge_image *target_image(struct target *target)
 {
-    return target->host.image;
+    return spaces_last_image(&target->host, target->run_pid);
+}
+
+const char *target_mode_name(enum target_mode mode)
+{
+    static const char *const names[] = {"auto", "exec", "fork", "snapshot", "loop"};
+    return names[mode];
 }

@@ -12,11 +12,7 @@
 
 #include <sys/types.h>
 
-enum target_source {
-    TARGET_SOURCE_AUTO,
-    TARGET_SOURCE_HARDWARE,
-    TARGET_SOURCE_EMULATED,
-};
+struct source_type;
 
 enum target_mode {
     TARGET_MODE_AUTO,
@@ -35,9 +31,9 @@ struct target_names {
 
 /* All zero is the default. What the pointers refer to must outlive the target. */
 struct target_options {
-    char **argv;                    /* ends with NULL; argv[0] is looked up in PATH */
-    const char *library, *function; /* in place of argv; LLVMFuzzerTestOneInput by default */
-    enum target_source source;
+    char **argv;                      /* ends with NULL; argv[0] is looked up in PATH */
+    const char *library, *function;   /* in place of argv; LLVMFuzzerTestOneInput by default */
+    const struct source_type *source; /* NULL for the first that can run the program */
     enum target_mode mode;
     struct target_names modules, excludes;
     struct target_names environment; /* NAME=VALUE */
@@ -60,7 +56,7 @@ struct target_input {
     size_t size;
 };
 
-/* Executable memory. It replaces whatever was at its addresses. */
+/* Executable memory. In its process, it replaces whatever was at its addresses. */
 struct target_mapping {
     pid_t pid;
     uint64_t address, size, offset;
@@ -68,17 +64,19 @@ struct target_mapping {
     bool traced;      /* one of the chosen modules */
 };
 
-/* A thread's packets (emulated), or those of the one CPU that the target is pinned to (hardware).
- * Numbers are small, and are used again once a thread has ended. */
+/* A thread's packets, or those of the one CPU that the hardware source pins the target to, whose
+ * `tid` is always the root's. Numbers are small, and are used again once a thread has ended. */
 struct target_stream {
     unsigned number;
     pid_t pid, tid;
+    ptedge_image
+        *image; /* the code of `pid`, until the next run begins; a source leaves it unset */
 };
 
 /* Gets what happens, in order, from inside the calls below. Any function may be NULL. */
 struct target_sink {
     void *context;
-    /* First of all. The image follows the target's mappings and lives until target_close. */
+    /* First of all. The image lives until target_close, and each process's is a copy of it. */
     bool (*open)(void *context, ptedge_image *image, const struct ptedge_config *config);
     /* A run starts. What came before was start-up or another run: decode it, as later packets may
      * depend on it, but do not count it. A warming run begins like any other. */
@@ -89,8 +87,10 @@ struct target_sink {
     void (*gap)(void *context, const struct target_stream *stream);
     /* All streams end: no later packet depends on an earlier one. */
     void (*end)(void *context);
-    /* The image has it already. */
+    /* The process's image has it already. */
     void (*mapping)(void *context, const struct target_mapping *mapping);
+    /* A new process, with the mappings that its parent has now. */
+    void (*fork)(void *context, pid_t parent, pid_t child);
 };
 
 struct target_result {
@@ -109,10 +109,11 @@ struct target_counters {
 };
 
 struct target_info {
-    enum target_source source; /* never auto */
-    enum target_mode mode;     /* never auto; it can change between snapshot and fork later */
-    const char *path;          /* the program or the library, absolute */
-    unsigned bits;             /* 32 or 64 */
+    const struct source_type *source;
+    bool from_cpu; /* the packets are a real CPU's, and tell of code outside the chosen modules */
+    enum target_mode mode; /* never auto; it can change between snapshot and fork later */
+    const char *path;      /* the program or the library, absolute */
+    unsigned bits;         /* 32 or 64 */
     struct ptedge_config config;
     struct target_counters counters;
 };
@@ -149,15 +150,25 @@ void target_set_timeout(struct target *target, unsigned timeout_ms);
  * once. The text lives as long as the target. */
 const char *target_next_notice(struct target *target);
 
-/* Both change with the target, and live as long. */
+/* It changes with the target, and lives as long. */
 const struct target_info *target_info(const struct target *target);
+
+/* The code of the process that made the last run, until the next one begins. */
 ptedge_image *target_image(struct target *target);
 
 /* Whether a name, as --module and --exclude take it, means the file at `path`. */
 bool target_name_matches(const char *name, const char *path);
 
+/* NULL past the last source, and for any other name. */
+const struct source_type *target_source_at(size_t index);
+const struct source_type *target_source_named(const char *name);
+
+/* Returns `text`, filled with the names as a sentence lists them, "auto" first. */
+#define TARGET_SOURCE_LIST_SIZE 64
+const char *target_source_list(char text[TARGET_SOURCE_LIST_SIZE]);
+
 /* As the options spell them. */
-const char *target_source_name(enum target_source source);
+const char *target_source_name(const struct source_type *source);
 const char *target_mode_name(enum target_mode mode);
 
 /* A sink that decodes. Set `cache_size`, and pass target_coverage_sink(&it) to target_open, which

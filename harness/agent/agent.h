@@ -1,9 +1,10 @@
 /* The part of ptedge that runs inside the target: the fork server and the snapshot. It is preloaded
- * into a program (preload.c), or linked into the caller of a library's function (caller.c). */
+ * into a program (preload.c), or linked into the driver of a library's function (driver.c). */
 #ifndef HARNESS_AGENT_AGENT_H
 #define HARNESS_AGENT_AGENT_H
 
 #include "harness/common/hypercall.h"
+#include "harness/common/memory_copy.h"
 #include "harness/common/protocol.h"
 
 #include <signal.h>
@@ -19,19 +20,43 @@
 #define INSTRUCTION_POINTER REG_EIP
 #endif
 
+struct restorer;
+
+/* What is done one way on the CPU (direct.c), and another where the emulator's plugin sees each
+ * system call and answers hypercalls (assisted.c). */
+struct platform {
+    void (*start)(void);
+    /* In the fork server, which has one thread, and all signals blocked. */
+    void (*before_fork)(void);
+    void (*set_tracing)(bool on);
+    unsigned (*count_threads)(void);
+    void (*after_dlclose)(void);
+    /* The kernel numbers a process's timers in order, so a gap shows that the run made one. */
+    int (*use_timer_number)(void);
+
+    /* For a snapshot. The file is kept open for the other three. */
+    const char *memory_file;
+    bool (*save_memory)(struct restorer *restorer);
+    void (*find_changes)(struct restorer *restorer);
+    bool (*restore_memory)(struct restorer *restorer);
+};
+
+extern const struct platform direct_platform, assisted_platform;
+
 /* channel.c */
 
 struct agent {
     int keeper;
-    bool emulated;
+    const struct platform *platform;
     bool load_late; /* a library starts threads, which a fork would lose: load it in the worker */
     char entry[256];
 };
 
 extern struct agent agent;
 
-/* Takes our variables out of the environment. False if ptedge did not start this process. */
+/* Takes our variable out of the environment. False if ptedge did not start this process. */
 bool agent_configure(void);
+void agent_leave_preload_list(void);
 
 /* Each gives a descriptor out of the target's way, or -1. */
 int agent_open(enum channel channel, int flags);
@@ -49,11 +74,7 @@ void agent_send(enum event_type type, int value);
 void agent_send_about(pid_t pid, enum event_type type, int value);
 void agent_wait(void);
 
-/* Does nothing unless emulated. */
-void agent_hypercall(enum hypercall request, void *data);
-
-/* The target's threads; and those with the emulator's own. */
-unsigned agent_count_threads(void);
+/* The threads of the process, an emulator's own included. */
 unsigned agent_count_tasks(void);
 
 /* server.c */
@@ -64,11 +85,13 @@ enum worker_kind server_fork_workers(void);
 /* In a worker: returns when a run is to start. In snapshot mode it does so once for each run. */
 void server_start_runs(enum worker_kind kind);
 
+/* assisted.c */
+
+void hypercall(enum hypercall request, void *data);
+
 /* warming.c */
 
 void warming_start(void);
-
-/* For the fork server, which has one thread, and all signals blocked. */
 void warming_translate_new_blocks(void);
 
 /* snapshot.c */
@@ -123,7 +146,7 @@ struct settings {
 bool settings_save(struct settings *saved);
 bool settings_restore(struct settings *saved);
 
-/* mappings.c: for a native worker; the plugin does this for an emulated one. */
+/* mappings.c */
 
 struct mappings {
     struct ranges saved, writable;
@@ -140,5 +163,15 @@ bool mappings_save(struct mappings *mappings);
 bool mappings_restore(struct mappings *mappings);
 
 void mappings_unmap(const struct ranges *ranges);
+
+/* What a platform works with to put memory back. It lies outside the snapshot. */
+struct restorer {
+    int memory_file;
+    struct save_request request;
+    struct run_changes changes;
+    struct mappings mappings;
+    struct memory_copy memory;
+    long faults_of_children;
+};
 
 #endif

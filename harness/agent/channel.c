@@ -31,17 +31,15 @@ static void remove_variable(char **variable)
         variable[0] = variable[1];
 }
 
-/* The runner put the agent first in the list. */
-static void leave_preload_list(void)
+/* The harness put the agent first in the list. */
+void agent_leave_preload_list(void)
 {
-    char own[64];
-    int length = snprintf(own, sizeof own, "LD_PRELOAD=" CHANNEL_PATH, agent.keeper, CHANNEL_AGENT);
-    char **variable = find_variable(own);
+    char **variable = find_variable("LD_PRELOAD=");
     if (!variable)
         return;
-    char *rest = *variable + length;
-    if (*rest)
-        memmove(strchr(*variable, '=') + 1, rest + 1, strlen(rest));
+    const char *others = strchr(*variable, ':');
+    if (others)
+        memmove(strchr(*variable, '=') + 1, others + 1, strlen(others));
     else
         remove_variable(variable);
 }
@@ -53,13 +51,11 @@ bool agent_configure(void)
         return false;
     char *text = *variable + sizeof AGENT_VARIABLE;
     agent.keeper = (int)strtol(text, &text, 10);
-    agent.emulated = strtol(text, &text, 10);
+    agent.platform = strtol(text, &text, 10) ? &assisted_platform : &direct_platform;
     agent.load_late = strtol(text, &text, 10);
     snprintf(agent.entry, sizeof agent.entry, "%s", text + strspn(text, " "));
     remove_variable(variable);
-    leave_preload_list();
-    if (agent.emulated)
-        warming_start();
+    agent.platform->start();
     return true;
 }
 
@@ -123,7 +119,7 @@ void agent_connect(void)
 
 void agent_send_about(pid_t pid, enum event_type type, int value)
 {
-    struct event event = {EVENT_MAGIC, type, pid, value};
+    struct event event = {.magic = EVENT_MAGIC, .type = type, .pid = pid, .value = value};
     if (TEMP_FAILURE_RETRY(write(events_fd, &event, sizeof event)) < 0) {
         events_fd = agent_open(CHANNEL_EVENTS, O_WRONLY); /* the target closed it */
         if (write(events_fd, &event, sizeof event) < 0)
@@ -146,24 +142,8 @@ void agent_wait(void)
     }
 }
 
-void agent_hypercall(enum hypercall request, void *data)
-{
-    if (!agent.emulated)
-        return;
-    int saved_errno = errno;
-    syscall(HYPERCALL, request, data);
-    errno = saved_errno;
-}
-
 unsigned agent_count_tasks(void)
 {
     struct stat tasks;
     return stat("/proc/self/task", &tasks) == 0 ? (unsigned)tasks.st_nlink - 2 : 1;
-}
-
-unsigned agent_count_threads(void)
-{
-    uint32_t threads = agent_count_tasks();
-    agent_hypercall(HYPERCALL_THREADS, &threads);
-    return threads;
 }

@@ -24,7 +24,7 @@ static void note(struct descriptors *saved, int fd)
     if (agent_owns(fd))
         return;
     int status_flags = fcntl(fd, F_GETFL);
-    /* The runner rewinds standard input, and output is left to grow. */
+    /* The harness rewinds standard input, and output is left to grow. */
     bool rewound = fd > STDERR_FILENO && (status_flags & O_ACCMODE) != O_WRONLY;
     saved->items[saved->count++] = (struct descriptor){
         .fd = fd,

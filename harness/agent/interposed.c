@@ -73,16 +73,12 @@ EXPORTED int prctl(int option, ...)
     return (int)syscall(SYS_prctl, option, values[0], values[1], values[2], values[3]);
 }
 
-/* A hardware trace has no clock to say when one library took another's place. So the runner reads
- * all of the trace before any goes. */
 EXPORTED int dlclose(void *handle)
 {
     int (*next)(void *);
     find_next(&next, "dlclose");
     int result = next(handle);
-    if (agent.keeper && !agent.emulated) {
-        agent_send(EVENT_UNLOADING, 0);
-        agent_wait();
-    }
+    if (agent.keeper)
+        agent.platform->after_dlclose();
     return result;
 }

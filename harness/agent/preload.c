@@ -119,7 +119,8 @@ int __libc_start_main(main_function *main, int argc, char **argv, void (*init)(v
 
 static __attribute__((constructor)) void configure(void)
 {
-    agent_configure();
+    if (agent_configure())
+        agent_leave_preload_list();
 }
 
 EXPORTED void _exit(int exit_code)

@@ -17,12 +17,12 @@ static int wait_for_exit(pid_t worker)
     return info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status & 0xff, 0) : info.si_status;
 }
 
-static enum worker_kind serve(int requests, bool warming)
+static enum worker_kind serve(int requests, bool one_thread)
 {
     pid_t server = getpid(), last = 0, before_last = 0;
     for (char kind; TEMP_FAILURE_RETRY(read(requests, &kind, 1)) == 1;) {
-        if (warming)
-            warming_translate_new_blocks();
+        if (one_thread)
+            agent.platform->before_fork();
         pid_t worker = fork();
         if (worker == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -59,9 +59,9 @@ enum worker_kind server_fork_workers(void)
 
     agent_connect();
     int requests = agent_open(CHANNEL_SERVER, O_RDONLY);
-    unsigned threads = agent_count_threads();
+    unsigned threads = agent.platform->count_threads();
     agent_send(EVENT_AT_ENTRY, (int)threads);
-    enum worker_kind kind = serve(requests, agent.emulated && threads == 1);
+    enum worker_kind kind = serve(requests, threads == 1);
 
     agent_close(requests);
     descriptors_rewind(&inherited);
@@ -78,5 +78,5 @@ void server_start_runs(enum worker_kind kind)
         agent_send(EVENT_WORKER_READY, 0);
         agent_wait();
     }
-    agent_hypercall(HYPERCALL_BEGIN_RUN, NULL);
+    agent.platform->set_tracing(true);
 }

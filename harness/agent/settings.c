@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 static struct identity own_identity(void)
@@ -16,19 +14,9 @@ static struct identity own_identity(void)
     return own;
 }
 
-/* The kernel numbers a process's timers in order, so a gap shows that the run made one. The plugin
- * sees the call itself. */
-static int use_timer_number(void)
-{
-    int number = 0;
-    if (!agent.emulated && syscall(SYS_timer_create, CLOCK_MONOTONIC, NULL, &number) == 0)
-        syscall(SYS_timer_delete, number);
-    return number;
-}
-
 bool settings_save(struct settings *saved)
 {
-    saved->last_timer = use_timer_number();
+    saved->last_timer = agent.platform->use_timer_number();
     saved->identity = own_identity();
     for (int number = 1; number < NSIG; number++)
         sigaction(number, NULL, &saved->actions[number]);
@@ -57,7 +45,7 @@ static bool restore_limits(const struct settings *saved)
 bool settings_restore(struct settings *saved)
 {
     struct identity now = own_identity();
-    int timer = use_timer_number();
+    int timer = agent.platform->use_timer_number();
     if (memcmp(&now, &saved->identity, sizeof now) != 0 || timer > saved->last_timer + 1)
         return false;
     saved->last_timer = timer;

@@ -1,7 +1,6 @@
 /* Puts the worker back after each run. This works on a stack of its own, in memory that is not
  * restored, with all signals blocked. */
 #include "harness/agent/agent.h"
-#include "harness/common/memory_copy.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,15 +15,12 @@ struct snapshot {
     ucontext_t entry, own;
     pid_t worker;
     bool taken;
-    int exit_code, pagemap;
+    int exit_code;
     unsigned tasks;
-    long program_break, faults_of_children;
+    long program_break;
     struct settings settings;
     struct descriptors descriptors;
-    struct mappings mappings;
-    struct save_request request;
-    struct run_changes changes;
-    struct memory_copy memory;
+    struct restorer restorer;
     _Alignas(PAGE) char stack[16 * PAGE];
 };
 
@@ -33,28 +29,17 @@ static struct snapshot snapshot;
 
 static bool save_memory(void)
 {
-    struct save_request *request = &snapshot.request;
-    if (!mappings_list_writable(&request->writable) ||
-        !ranges_remove(&request->writable, (uintptr_t)&snapshot, (uintptr_t)(&snapshot + 1)))
-        return false;
-    if (agent.emulated) {
-        agent_hypercall(HYPERCALL_SAVE, request);
-        return request->bytes_saved != 0;
-    }
-    if (!memory_save(&snapshot.memory, &request->writable, 0))
-        return false;
-    request->bytes_saved = snapshot.memory.size;
-    return mappings_save(&snapshot.mappings);
+    struct ranges *writable = &snapshot.restorer.request.writable;
+    return mappings_list_writable(writable) &&
+           ranges_remove(writable, (uintptr_t)&snapshot, (uintptr_t)(&snapshot + 1)) &&
+           agent.platform->save_memory(&snapshot.restorer);
 }
 
 static bool save(void)
 {
     snapshot.program_break = syscall(SYS_brk, 0);
     snapshot.tasks = agent_count_tasks();
-    if (agent.emulated)
-        snapshot.pagemap = agent_open_aside("/proc/self/pagemap", O_RDONLY);
-    else
-        snapshot.mappings.statm = agent_open_aside("/proc/self/statm", O_RDONLY);
+    snapshot.restorer.memory_file = agent_open_aside(agent.platform->memory_file, O_RDONLY);
     return settings_save(&snapshot.settings) && descriptors_save(&snapshot.descriptors) &&
            save_memory();
 }
@@ -76,29 +61,18 @@ static bool has_child(void)
     return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
-static bool reaped_another_child(void)
+static enum lasting_change find_changes(void)
 {
-    struct rusage usage = {0};
-    long before = snapshot.faults_of_children;
-    getrusage(RUSAGE_CHILDREN, &usage);
-    snapshot.faults_of_children = usage.ru_minflt;
-    return usage.ru_minflt != before;
-}
-
-/* The plugin sees each system call. Natively we look at what can be seen, and assume the rest. */
-static void find_changes(struct run_changes *changes)
-{
-    if (agent.emulated)
-        agent_hypercall(HYPERCALL_CHANGES, changes);
-    else
-        changes->done = DID_SETTING | DID_THREAD | (reaped_another_child() ? DID_FORK : 0);
-
-    if ((changes->done & DID_THREAD) && !threads_have_ended())
-        changes->lasting = LASTING_THREAD;
-    else if ((changes->done & DID_FORK || !agent.emulated) && has_child())
-        changes->lasting = LASTING_CHILD;
-    else if (changes->done & DID_THREAD) /* they may have mapped more meanwhile */
-        agent_hypercall(HYPERCALL_CHANGES, changes);
+    struct run_changes *changes = &snapshot.restorer.changes;
+    changes->effects = 0;
+    agent.platform->find_changes(&snapshot.restorer);
+    if ((changes->effects & EFFECT_THREAD) && !threads_have_ended())
+        return LASTING_THREAD;
+    if ((changes->effects & (EFFECT_FORK | EFFECT_CHILD)) && has_child())
+        return LASTING_CHILD;
+    if (changes->effects & EFFECT_THREAD) /* they may have mapped more meanwhile */
+        agent.platform->find_changes(&snapshot.restorer);
+    return changes->lasting;
 }
 
 static void drop_pending_signals(void)
@@ -109,35 +83,17 @@ static void drop_pending_signals(void)
         continue;
 }
 
-/* The threads of qemu-i386 7 share one segment table, so a return from a signal handler can leave
- * us with the local storage of a thread that has ended. The table is in the snapshot. */
-static void reload_thread_pointer(void)
-{
-#ifdef __i386__
-    __asm__ volatile("mov %%gs, %%eax; mov %%eax, %%gs" : : : "eax", "memory");
-#endif
-}
-
 static enum lasting_change restore(void)
 {
     if (!descriptors_restore(&snapshot.descriptors))
         return LASTING_DESCRIPTOR;
-    if ((snapshot.changes.done & DID_SETTING) && !settings_restore(&snapshot.settings))
+    if ((snapshot.restorer.changes.effects & EFFECT_SETTING) &&
+        !settings_restore(&snapshot.settings))
         return LASTING_SETTING;
     drop_pending_signals();
     if (syscall(SYS_brk, snapshot.program_break) != snapshot.program_break)
         return LASTING_MAPPING;
-
-    if (agent.emulated) {
-        agent_hypercall(HYPERCALL_RESTORE, &snapshot.pagemap);
-        reload_thread_pointer();
-        mappings_unmap(&snapshot.changes.mapped);
-    } else if (mappings_restore(&snapshot.mappings)) {
-        memory_restore(&snapshot.memory, -1);
-    } else {
-        return LASTING_MAPPING;
-    }
-    return LASTING_NONE;
+    return agent.platform->restore_memory(&snapshot.restorer) ? LASTING_NONE : LASTING_MAPPING;
 }
 
 static void direct_runs(void)
@@ -145,7 +101,7 @@ static void direct_runs(void)
     snapshot.taken = save();
     if (!snapshot.taken)
         agent_send(EVENT_CANNOT_UNDO, LASTING_NO_SNAPSHOT);
-    agent_send(EVENT_WORKER_READY, (int)(snapshot.request.bytes_saved >> 20));
+    agent_send(EVENT_WORKER_READY, (int)(snapshot.restorer.request.bytes_saved >> 20));
     for (;;) {
         agent_wait();
         swapcontext(&snapshot.own, &snapshot.entry);
@@ -154,7 +110,7 @@ static void direct_runs(void)
             agent_send(EVENT_CANNOT_UNDO, (int)lasting);
             syscall(SYS_exit_group, snapshot.exit_code);
         }
-        if (snapshot.changes.done & DID_FORK)
+        if (snapshot.restorer.changes.effects & EFFECT_FORK)
             agent_send(EVENT_FORKED, 0);
         agent_send_about(snapshot.worker, EVENT_RUN_DONE, W_EXITCODE(snapshot.exit_code, 0));
     }
@@ -196,10 +152,10 @@ void snapshot_end_run(int exit_code)
 {
     if (!snapshot.taken || getpid() != snapshot.worker)
         return;
-    agent_hypercall(HYPERCALL_END_RUN, NULL);
-    find_changes(&snapshot.changes);
-    if (snapshot.changes.lasting) {
-        snapshot_give_up(snapshot.changes.lasting);
+    agent.platform->set_tracing(false);
+    enum lasting_change lasting = find_changes();
+    if (lasting) {
+        snapshot_give_up(lasting);
         return;
     }
     snapshot.exit_code = exit_code & 0xff;

@@ -1,5 +1,5 @@
 /* Takes an emulated fork server through the blocks that its workers had to translate. None of them
- * runs: see plugin/warming.c. */
+ * runs: see emulated/plugin/warming.c. */
 #include "harness/agent/agent.h"
 
 #include <sys/mman.h>
@@ -13,7 +13,7 @@ static volatile greg_t resume_at;
 static uint64_t next_block(void)
 {
     uint64_t address = 0;
-    agent_hypercall(HYPERCALL_NEXT_BLOCK, &address);
+    hypercall(HYPERCALL_NEXT_BLOCK, &address);
     return address;
 }
 

@@ -25,16 +25,17 @@ struct save_request {
     struct ranges writable;
 };
 
-enum deed {
-    DID_SETTING = 1, /* may have changed handlers, timers, limits or the directory */
-    DID_THREAD = 2,
-    DID_FORK = 4,
+enum side_effect {
+    EFFECT_SETTING = 1, /* may have changed handlers, timers, limits or the directory */
+    EFFECT_THREAD = 2,
+    EFFECT_FORK = 4,
+    EFFECT_CHILD = 8, /* may have a child, which a run on the CPU always may */
 };
 
 /* What a run did since the save or the last restore. */
 struct run_changes {
     uint32_t lasting; /* enum lasting_change */
-    uint32_t done;    /* of enum deed */
+    uint32_t effects; /* of enum side_effect */
     struct ranges mapped;
 };
 

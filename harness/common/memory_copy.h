@@ -1,4 +1,4 @@
-/* A copy of a process's own writable memory. The agent makes it natively, and the plugin under
+/* A copy of a process's own writable memory. The agent makes it on the CPU, and the plugin under
  * QEMU, where the agent's code would be emulated. */
 #ifndef HARNESS_COMMON_MEMORY_COPY_H
 #define HARNESS_COMMON_MEMORY_COPY_H

@@ -1,4 +1,4 @@
-/* How the runner, the keeper, the agent and the plugin talk.
+/* How the harness, the keeper and our code inside the target talk.
  *
  * The keeper holds every channel at a fixed descriptor. The target inherits none: the agent and the
  * plugin open /proc/KEEPER/fd/N, which still works after a program has closed all its descriptors.
@@ -11,15 +11,13 @@
 
 enum channel {
     CHANNEL_KEEPER = 200, /* a socket: one byte of enum keeper_command, answered by an int32_t */
-    CHANNEL_EVENTS,       /* a pipe of struct event, to the runner */
+    CHANNEL_EVENTS,       /* a pipe of struct event, to the harness */
     CHANNEL_SERVER,       /* a pipe: one byte of enum worker_kind asks for a worker */
     CHANNEL_GO,           /* a pipe: one byte lets a waiting worker go on */
     CHANNEL_TRACE,        /* struct trace_memory */
     CHANNEL_INPUT,        /* a library's input: a uint64_t size, then the bytes */
     CHANNEL_LAUNCH,       /* struct launch */
     CHANNEL_ERRORS,       /* takes standard error, to explain a failed start */
-    CHANNEL_AGENT,        /* the agent's file; LD_PRELOAD cannot name a path with a space */
-    CHANNEL_PLUGIN,       /* the plugin's file, likewise */
     CHANNEL_END,
 };
 #define CHANNEL_COUNT (CHANNEL_END - CHANNEL_KEEPER)
@@ -41,7 +39,7 @@ struct launch {
     uint32_t flags, argument_count, variable_count;
 };
 
-/* "KEEPER EMULATED LOAD_LATE ENTRY", the last being empty, "@HEXADECIMAL" or a symbol. */
+/* "KEEPER HYPERCALLS LOAD_LATE ENTRY", the last being empty, "@HEXADECIMAL" or a symbol. */
 #define AGENT_VARIABLE "PTEDGE_AGENT"
 
 enum worker_kind {
@@ -61,7 +59,13 @@ enum event_type {
     EVENT_FORKED,        /* worker, before EVENT_RUN_DONE: the run may have left orphans */
     EVENT_CANNOT_UNDO,   /* worker, which will exit; the value is an enum lasting_change */
     EVENT_UNLOADING,     /* worker, which waits in dlclose for the trace to be drained */
-    EVENT_TRACE_READY,   /* plugin */
+    EVENT_TRACE_READY,   /* any process: the trace memory wants reading */
+    /* Any process, for itself or for a child that it has reaped: it dies of a fault or an abort, or
+     * exits from inside the handler of one. The value is the signal. A run's first one counts. */
+    EVENT_CRASHED,
+    /* Any process, before it sends a signal, the value, to another `pid` or, with 0 or less, to a
+     * group. To die of that signal is then no crash. */
+    EVENT_SIGNAL_SENT,
 };
 
 enum lasting_change {
@@ -81,6 +85,9 @@ enum lasting_change {
 struct event {
     uint32_t magic, type;
     int32_t pid, value;
+    /* Of EVENT_CRASHED, each 0 if unknown: the instruction that faulted, and its thread. */
+    uint64_t address;
+    int32_t tid, padding;
 };
 
 #endif

@@ -1,198 +1,91 @@
-/* Reads the slots that the plugin writes. The target can write there too, so each value is read
- * once and checked, and packets are copied before anyone parses them. */
-#include "harness/common/trace_memory.h"
 #include "harness/emulated/emulated.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/futex.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-struct emulated {
-    struct source source;
-    struct source_host *host;
-    struct trace_memory *memory;
-    bool started;
-    uint32_t slots_used;
-    uint32_t bytes_read[TRACE_SLOTS];
-    uint8_t copy[TRACE_SLOT_SIZE];
-};
+#define OTHER_QEMU                                                                                 \
+    "use Debian 12's qemu-user, or build QEMU with './configure --enable-plugins "                 \
+    "--target-list=x86_64-linux-user,i386-linux-user' and give --qemu PATH"
 
-static uint32_t count_slots(struct emulated *self)
+bool emulated_find_qemu(const char *given, unsigned bits, char path[PATH_MAX], struct error *error)
 {
-    uint32_t used = self->memory->slots_used;
-    if (used > self->slots_used)
-        self->slots_used = used < TRACE_SLOTS ? used : TRACE_SLOTS;
-    return self->slots_used;
-}
-
-static void answer(struct slot *slot, enum slot_state state)
-{
-    slot->state = state;
-    syscall(SYS_futex, &slot->state, FUTEX_WAKE, 1);
-}
-
-static bool is_tnt(uint8_t byte)
-{
-    return byte > 2 && byte % 2 == 0;
-}
-
-/* With `dead`, also the TNT packet that the thread had not finished. */
-static void read_packets(struct emulated *self, uint32_t index, bool dead)
-{
-    const struct slot *slot = &self->memory->slots[index];
-    const uint8_t *bytes = self->memory->bytes[index];
-    struct target_stream stream = {index, slot->pid, slot->tid};
-    uint32_t from = self->bytes_read[index], head = slot->head;
-    if (head < from || head >= TRACE_SLOT_SIZE) {
-        source_gap(self->host, &stream);
-        self->source.needs_new_root = true; /* the target has written here */
-        return;
+    const char *name = given ? given : bits == 64 ? "qemu-x86_64" : "qemu-i386";
+    if (!find_executable(name, path)) {
+        if (given)
+            return error_set(error, "cannot run --qemu %s: %s", name, strerror(errno));
+        return error_set(error,
+                         "the emulated source needs %s, which is not in PATH; install it with "
+                         "'sudo apt install qemu-user', or give --qemu PATH",
+                         name);
     }
-    size_t size = head - from;
-    memcpy(self->copy, bytes + from, size + dead);
-    size += dead && is_tnt(self->copy[size]);
-    self->bytes_read[index] = head;
-    if (size)
-        source_trace(self->host, &stream, self->copy, size);
+    struct program qemu;
+    if (program_find(&qemu, path, error) && !qemu.dynamic)
+        return error_set(
+            error, "%s is linked statically, so it cannot load ptedge's plugin; " OTHER_QEMU, path);
+    return true;
 }
 
-static void empty_slot(struct emulated *self, uint32_t index)
+/* QEMU passes its environment on, but the loader's variables must not act on QEMU itself. */
+static bool move_to_arguments(struct strings *variables, struct strings *arguments,
+                              struct error *error)
 {
-    self->bytes_read[index] = 0;
-    self->memory->bytes[index][0] = 0;
-    self->memory->slots[index].head = 0;
-}
-
-static void read_slots(struct emulated *self)
-{
-    for (uint32_t i = 0, count = count_slots(self); i < count; i++) {
-        struct slot *slot = &self->memory->slots[i];
-        uint32_t state = slot->state;
-        if (state != SLOT_WRITING && state != SLOT_FULL && state != SLOT_CLOSED)
+    for (uint32_t i = variables->list.count; i-- > 0;) {
+        const char *variable = variables->list.items[i];
+        if (strncmp(variable, "LD_", 3) != 0)
             continue;
-        read_packets(self, i, false);
-        if (state != SLOT_WRITING)
-            empty_slot(self, i);
-        if (state == SLOT_FULL)
-            answer(slot, SLOT_WRITING);
-        else if (state == SLOT_CLOSED)
-            slot->state = SLOT_FREE;
-    }
-}
-
-static void answer_question(struct emulated *self, uint32_t index)
-{
-    struct slot *slot = &self->memory->slots[index];
-    struct mapping_question question;
-    memcpy(&question, self->memory->bytes[index], sizeof question);
-    question.path[sizeof question.path - 1] = '\0';
-    struct target_mapping mapping = {.pid = slot->pid,
-                                     .address = question.address,
-                                     .size = question.size,
-                                     .offset = question.offset,
-                                     .path = question.path};
-    answer(slot, source_mapping(self->host, &mapping) ? SLOT_TRACED : SLOT_UNTRACED);
-}
-
-static void drain(struct source *source, bool all)
-{
-    (void)all;
-    struct emulated *self = (struct emulated *)source;
-    for (uint32_t i = 0, count = count_slots(self); i < count; i++) {
-        if (self->memory->slots[i].state == SLOT_ASKING) {
-            read_slots(self); /* what ran in the old code */
-            answer_question(self, i);
-        }
-    }
-    read_slots(self);
-}
-
-static bool start(struct source *source, enum source_start how, struct error *error)
-{
-    (void)error;
-    struct emulated *self = (struct emulated *)source;
-    if (how == SOURCE_EXEC) {
-        self->source.needs_new_root = false;
-        self->memory->new_block_count = 0;
+        if (strchr(variable, ','))
+            return error_set(error, "QEMU cannot pass on %s, as it has a comma", variable);
+        strings_add(arguments, "-E");
+        strings_add(arguments, "%s", variable);
+        variable_unset(variables, variable);
     }
     return true;
 }
 
-static void stop(struct source *source)
+static bool prepare(struct root_command *command, struct error *error)
 {
-    struct emulated *self = (struct emulated *)source;
-    drain(source, true);
-    self->started |= self->memory->started;
-    if (self->memory->execs && atomic_exchange(&self->memory->execs, 0))
-        source_notice(self->host, SOURCE_NOTICE_EXECVE);
-    if (self->memory->writable_code && atomic_exchange(&self->memory->writable_code, 0))
-        source_notice(self->host, "the target made its code writable; the trace is decoded with "
-                                  "the file's code, so edges in rewritten parts may be wrong");
-    if (self->memory->no_slot && atomic_exchange(&self->memory->no_slot, 0)) {
-        source_notice(self->host, "the target had over 1024 threads at once; the rest of them "
-                                  "were not traced");
-        source_gap(self->host, &(struct target_stream){0});
-        self->source.needs_new_root = true;
-    }
+    char qemu[PATH_MAX], plugin[64];
+    if (!emulated_find_qemu(command->options->qemu, command->program->bits, qemu, error) ||
+        !command_hold_helper(command, "plugin.so", plugin, error) ||
+        !preload_agent(command, true, error))
+        return false;
+
+    struct strings own = command->arguments, *arguments = &command->arguments;
+    *arguments = (struct strings){0};
+    strings_add(arguments, "%s", qemu);
+    strings_add(arguments, "-plugin");
+    strings_add(arguments, "%s,keeper=%d,agent=%d", plugin, command->keeper, command->serves);
+    strings_add(arguments, "-U");
+    strings_add(arguments, "LD_PRELOAD");
+    bool moved = move_to_arguments(&command->variables, arguments, error);
+    strings_add(&command->variables, "LD_PRELOAD=%s", plugin);
+    strings_add(arguments, "-0");
+    strings_add(arguments, "%s", own.list.items[0]);
+    strings_add(arguments, "%s", command->file);
+    for (uint32_t i = 1; i < own.list.count; i++)
+        strings_add(arguments, "%s", own.list.items[i]);
+    strings_free(&own);
+    memcpy(command->file, qemu, sizeof qemu);
+    return moved;
 }
 
-static void buried(struct source *source, pid_t survivor)
+static void explain(const struct root_command *command, const char *how, const char *last_words,
+                    struct error *error)
 {
-    struct emulated *self = (struct emulated *)source;
-    uint32_t kept = 0;
-    for (uint32_t i = 0, count = survivor ? count_slots(self) : TRACE_SLOTS; i < count; i++) {
-        struct slot *slot = &self->memory->slots[i];
-        uint32_t state = slot->state;
-        if (state != SLOT_FREE && survivor && slot->pid == survivor) {
-            kept = i + 1;
-            continue;
-        }
-        if (state == SLOT_WRITING || state == SLOT_FULL || state == SLOT_CLOSED)
-            read_packets(self, i, true);
-        if (state != SLOT_FREE || self->bytes_read[i])
-            empty_slot(self, i);
-        slot->state = SLOT_FREE;
-    }
-    self->memory->slots_used = self->slots_used = kept;
-    source_end(self->host);
+    error_set(error, "%s could not start '%s' with ptedge's plugin; it %s%s; " OTHER_QEMU,
+              command->file, command->program->path, how, last_words);
 }
 
-static void close_source(struct source *source)
+static const struct launcher *launcher_for(const struct program *program,
+                                           const struct target_options *options, struct error *why)
 {
-    struct emulated *self = (struct emulated *)source;
-    munmap(self->memory, sizeof *self->memory);
-    free(self);
+    static const struct launcher launcher = {.prepare = prepare,
+                                             .fork_obstacle = preload_obstacle,
+                                             .explain = explain,
+                                             .largest_snapshot_mib = 256};
+    char qemu[PATH_MAX];
+    return emulated_find_qemu(options->qemu, program->bits, qemu, why) ? &launcher : NULL;
 }
 
-bool emulated_source_started(const struct source *source)
-{
-    const struct emulated *self = (const struct emulated *)source;
-    return self->started || self->memory->started;
-}
-
-struct source *emulated_source_open(const struct source_setup *setup, struct error *error)
-{
-    static const struct source_ops ops = {
-        .start = start, .drain = drain, .stop = stop, .buried = buried, .close = close_source};
-    int fd = setup->trace_memory;
-    struct emulated *self = calloc(1, sizeof *self);
-    void *memory = MAP_FAILED;
-    if (self && ftruncate(fd, sizeof *self->memory) == 0 &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-        memory = mmap(NULL, sizeof *self->memory, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (memory == MAP_FAILED) {
-        error_set(error, "cannot share memory for the trace: %s; raise any memory limit",
-                  strerror(errno));
-        free(self);
-        return NULL;
-    }
-    self->source = (struct source){.ops = &ops, .fd = -1, .config.no_return_compression = 1};
-    self->host = setup->host;
-    self->memory = memory;
-    return &self->source;
-}
+const struct source_type emulated_source = {
+    .name = "emulated", .launcher_for = launcher_for, .open = trace_reader_open};

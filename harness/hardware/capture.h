@@ -2,7 +2,7 @@
 #ifndef HARNESS_HARDWARE_CAPTURE_H
 #define HARNESS_HARDWARE_CAPTURE_H
 
-#include "harness/hardware/cut.h"
+#include "harness/hardware/elision.h"
 #include "harness/hardware/events.h"
 #include "harness/hardware/family.h"
 #include "harness/hardware/filters.h"
@@ -23,7 +23,7 @@ struct capture {
     ARRAY(struct code_range) new_code; /* mapped since all trace was last read */
 
     struct target_stream stream;
-    struct cut cut;
+    struct elision elision;
     bool needs_psb;    /* after a loss, as packets depend on those before */
     bool starts_lost;  /* this run began with an earlier loss unmended */
     bool overflowed;   /* in this run; the kernel then turns the event off */

@@ -17,10 +17,10 @@ static bool put(struct family *family, struct relative relative)
     return true;
 }
 
-enum kin family_kin(const struct family *family, pid_t pid)
+enum process_role family_role(const struct family *family, pid_t pid)
 {
     const struct relative *relative = find(family, pid);
-    return relative ? relative->kin : KIN_TARGET;
+    return relative ? relative->role : ROLE_TARGET;
 }
 
 bool family_birth(struct family *family, pid_t pid, pid_t parent, bool early)
@@ -30,20 +30,24 @@ bool family_birth(struct family *family, pid_t pid, pid_t parent, bool early)
         known->threads++;
         return true;
     }
-    if (known)
-        return put(family, (struct relative){pid, known->kin, 1});
-    return !early || put(family, (struct relative){pid, KIN_EARLY, pid == parent ? 2 : 1});
+    if (known && known->role != ROLE_TARGET)
+        return put(family, (struct relative){pid, known->role, 1});
+    if (pid == parent)
+        return !early || put(family, (struct relative){pid, ROLE_EARLY, 2});
+    return put(family, (struct relative){pid, early ? ROLE_EARLY : ROLE_TARGET, 1});
 }
 
 /* The other threads have ended by now. */
 bool family_execve(struct family *family, pid_t pid)
 {
-    return put(family, (struct relative){pid, KIN_FOREIGN, 1});
+    return put(family, (struct relative){pid, ROLE_FOREIGN, 1});
 }
 
-void family_death(struct family *family, pid_t pid)
+bool family_death(struct family *family, pid_t pid)
 {
     struct relative *relative = find(family, pid);
-    if (relative && --relative->threads == 0)
-        *relative = family->members.items[--family->members.count];
+    if (!relative || --relative->threads)
+        return false;
+    *relative = family->members.items[--family->members.count];
+    return true;
 }

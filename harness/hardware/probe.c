@@ -1,7 +1,6 @@
 #include "harness/hardware/probe.h"
 
 #include "harness/hardware/events.h"
-#include "harness/source.h"
 
 #include <sched.h>
 
@@ -15,9 +14,4 @@ bool hardware_probe(size_t largest_ring, struct hardware_limits *limits, struct 
     *limits = (struct hardware_limits){pmu.filters, events.ring.trace_size};
     events_close(&events);
     return opened;
-}
-
-bool hardware_source_available(struct error *why)
-{
-    return hardware_probe(RING_SMALLEST, &(struct hardware_limits){0}, why);
 }

@@ -14,7 +14,7 @@ void capture_lose(struct capture *capture, const char *notice)
         source_notice(capture->host, notice);
     source_gap(capture->host, &capture->stream);
     capture->needs_psb = capture->source.needs_new_root = true;
-    capture->cut = (struct cut){0};
+    capture->elision = (struct elision){0};
 }
 
 static void lose_touch(struct capture *capture, const char *notice)
@@ -41,13 +41,13 @@ static void overflow(struct capture *capture)
 
 static bool is_foreign(const struct capture *capture, pid_t pid)
 {
-    return pid == capture->keeper || family_kin(&capture->family, pid) == KIN_FOREIGN;
+    return pid == capture->keeper || family_role(&capture->family, pid) == ROLE_FOREIGN;
 }
 
 static void pass_on(struct capture *capture, const uint8_t *bytes, size_t size)
 {
-    uint8_t stand_in[CUT_STAND_IN_SIZE];
-    size_t stand_in_size = cut_finish(&capture->cut, stand_in);
+    uint8_t stand_in[ELISION_STAND_IN_SIZE];
+    size_t stand_in_size = elision_finish(&capture->elision, stand_in);
     if (stand_in_size)
         source_trace(capture->host, &capture->stream, stand_in, stand_in_size);
 
@@ -66,7 +66,7 @@ static void read_slice(struct capture *capture, uint64_t end, bool foreign)
         const uint8_t *bytes = ring_peek_trace(ring, end, &size);
         if (!foreign)
             pass_on(capture, bytes, size);
-        else if (!capture->needs_psb && !cut_add(&capture->cut, bytes, size))
+        else if (!capture->needs_psb && !elision_add(&capture->elision, bytes, size))
             capture_lose(capture, NULL);
         ring_free_trace(ring, ring->trace_tail + size);
     }
@@ -84,6 +84,8 @@ static void skip_to(struct capture *capture, uint64_t offset)
 static void take_slice(struct capture *capture, const struct record *record)
 {
     skip_to(capture, record->aux.offset);
+    if (!is_foreign(capture, record->aux.pid))
+        capture->stream.pid = record->aux.pid;
     read_slice(capture, record->aux.offset + record->aux.size,
                is_foreign(capture, record->aux.pid));
     if (record->aux.flags & PERF_AUX_FLAG_TRUNCATED)
@@ -148,12 +150,21 @@ static void take_execve(struct capture *capture, pid_t pid)
         return;
     }
     source_notice(capture->host, SOURCE_NOTICE_EXECVE);
-    enum kin kin = family_kin(&capture->family, pid);
-    if (kin == KIN_EARLY || (kin == KIN_TARGET && is_early(capture)))
+    source_execve(capture->host, pid);
+    enum process_role role = family_role(&capture->family, pid);
+    if (role == ROLE_EARLY || (role == ROLE_TARGET && is_early(capture)))
         lose_touch(capture, "the target started another program so soon that their traces are "
                             "mixed; fork and snapshot mode avoid this");
     if (!family_execve(&capture->family, pid))
         lose_touch(capture, NULL);
+}
+
+static void take_birth(struct capture *capture, pid_t pid, pid_t parent)
+{
+    if (!family_birth(&capture->family, pid, parent, is_early(capture)))
+        lose_touch(capture, NULL);
+    if (pid != parent && !is_foreign(capture, pid))
+        source_fork(capture->host, parent, pid);
 }
 
 static void take_record(struct capture *capture, const struct record *record)
@@ -171,13 +182,12 @@ static void take_record(struct capture *capture, const struct record *record)
             take_execve(capture, record->task.pid);
         break;
     case PERF_RECORD_FORK:
-        if (record->task.parent_pid != capture->keeper &&
-            !family_birth(&capture->family, record->task.pid, record->task.parent_pid,
-                          is_early(capture)))
-            lose_touch(capture, NULL);
+        if (record->task.parent_pid != capture->keeper)
+            take_birth(capture, record->task.pid, record->task.parent_pid);
         break;
     case PERF_RECORD_EXIT:
-        family_death(&capture->family, record->task.pid);
+        if (family_death(&capture->family, record->task.pid))
+            source_exit(capture->host, record->task.pid);
         break;
     default:
         break;

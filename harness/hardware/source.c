@@ -1,6 +1,7 @@
 /* The hardware source: one Intel PT event and ring for all runs. */
 #include "harness/hardware/capture.h"
 #include "harness/hardware/cpu.h"
+#include "harness/hardware/probe.h"
 
 #include <errno.h>
 #include <string.h>
@@ -21,7 +22,7 @@ static void spawned(struct source *source, pid_t root)
     capture->root = capture->stream.pid = capture->stream.tid = root;
     capture->split_from = UINT64_MAX;
     capture->family.members.count = 0;
-    capture->cut = (struct cut){0};
+    capture->elision = (struct elision){0};
     capture->root_started = capture->needs_psb = capture->out_of_touch = false;
 }
 
@@ -75,7 +76,7 @@ static void stop(struct source *source)
         capture_lose(capture, NULL);
 }
 
-static void buried(struct source *source, pid_t survivor)
+static void reaped(struct source *source, pid_t survivor)
 {
     /* A new root's trace starts with a PSB. A new worker's need not. */
     if (!survivor)
@@ -106,10 +107,15 @@ static bool check_traceable(const char *program, struct error *error)
                      program);
 }
 
-struct source *hardware_source_open(const struct source_setup *setup, struct error *error)
+static struct source *open_source(const struct source_setup *setup, struct error *error)
 {
-    static const struct source_ops ops = {spawned, filter, start,       drain,
-                                          stop,    buried, close_source};
+    static const struct source_ops ops = {.spawned = spawned,
+                                          .filter = filter,
+                                          .start = start,
+                                          .drain = drain,
+                                          .stop = stop,
+                                          .reaped = reaped,
+                                          .close = close_source};
     struct pmu pmu;
     if (!pmu_find(&pmu, error) || !check_traceable(setup->program, error))
         return NULL;
@@ -135,3 +141,14 @@ struct source *hardware_source_open(const struct source_setup *setup, struct err
     close_source(&capture->source);
     return NULL;
 }
+
+static const struct launcher *launcher_for(const struct program *program,
+                                           const struct target_options *options, struct error *why)
+{
+    (void)program, (void)options;
+    return hardware_probe(RING_SMALLEST, &(struct hardware_limits){0}, why) ? &preload_launcher
+                                                                            : NULL;
+}
+
+const struct source_type hardware_source = {
+    .name = "hardware", .from_cpu = true, .launcher_for = launcher_for, .open = open_source};

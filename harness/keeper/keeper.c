@@ -1,6 +1,6 @@
 /* The ancestor of all of a target's processes. It starts the root, adopts orphans, and kills them
- * all once its socket closes, which happens however the runner ends. Its one argument, if any, is a
- * folder to remove then. */
+ * all once its socket closes, which happens however the harness ends. Its one argument, if any, is
+ * a folder to remove then. */
 #include "harness/common/protocol.h"
 
 #include <dirent.h>
@@ -33,9 +33,9 @@ static void answer(int32_t value)
 
 static void send_event(enum event_type type, pid_t pid, int value)
 {
-    struct event event = {EVENT_MAGIC, type, pid, value};
+    struct event event = {.magic = EVENT_MAGIC, .type = type, .pid = pid, .value = value};
     if (write(CHANNEL_EVENTS, &event, sizeof event) < 0)
-        perror("ptedge: cannot report to the runner");
+        perror("ptedge: cannot report to the harness");
 }
 
 static char **take_strings(char **cursor, uint32_t count)
@@ -177,7 +177,8 @@ int main(int argc, char **argv)
         if (command == KEEPER_SPAWN) {
             spawn_root();
         } else if (command == KEEPER_RELEASE) {
-            /* First, as the root may take our CPU, and the runner reads no trace until it hears. */
+            /* First, as the root may take our CPU, and the harness reads no trace until it hears.
+             */
             answer(0);
             if (write(release_pipe[1], "", 1) != 1)
                 return EXIT_FAILURE;

@@ -1,7 +1,7 @@
 #include "harness/step/self_test.h"
 
 #include "harness/hardware/ring.h"
-#include "harness/runner.h"
+#include "harness/state.h"
 #include "harness/step/sample.h"
 #include "harness/step/step.h"
 

@@ -28,7 +28,7 @@ static bool read_registers(const struct tracee *thread, struct user_regs_struct 
 /* The kernel steps back over an interrupted system call only after the last stop. */
 static bool will_restart(const struct user_regs_struct *registers)
 {
-    int32_t result = (int32_t)registers->rax; /* ERESTARTSYS and its kin */
+    int32_t result = (int32_t)registers->rax; /* ERESTARTSYS and the like */
     return (int32_t)registers->orig_rax >= 0 &&
            ((result <= -512 && result >= -514) || result == -516);
 }

@@ -82,7 +82,7 @@ void generate_set(const struct generation *generation)
 {
     const char *module = generation->module ? generation->module : generation->command[0];
     const struct target_options options = {.argv = generation->command,
-                                           .source = TARGET_SOURCE_EMULATED,
+                                           .source = target_source_named("emulated"),
                                            .mode = TARGET_MODE_FORK,
                                            .modules = {&module, 1},
                                            .timeout_ms = TIMEOUT_MS,

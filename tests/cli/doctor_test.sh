@@ -28,14 +28,14 @@ refuses() {
 }
 
 refuses "$PTEDGE_BUILD/tests/harness/programs/scenes_static" 'linked statically'
-refuses /bin/true 'built without plugins'
+refuses /bin/true 'undefined symbol: qemu_plugin'
 refuses qemu-aarch64 'emulates aarch64'
 
 # To the real QEMU, an old interface and a new plugin.
 cp -r "$PTEDGE_BUILD/lib/ptedge" helpers
 cp "$1" helpers/plugin.so
-PTEDGE_HELPERS=$scratch/helpers refuses qemu-x86_64 'another version of the plugin interface'
+PTEDGE_HELPERS=$scratch/helpers refuses qemu-x86_64 'plugin requires API version'
 
 expect_report 1 "${doctor[@]}" --self-test --qemu /bin/true
-expect_line 'The emulated source failed'
-expect_exit 2 'source takes auto, hardware or emulated' "$PTEDGE" doctor --source both
+expect_line 'PROBLEM +QEMU'
+expect_exit 2 'source takes auto, hardware.* or emulated' "$PTEDGE" doctor --source both

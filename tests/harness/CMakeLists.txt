@@ -1,14 +1,16 @@
 ptedge_test_folders()
 
-function(driver name source)
+# drive_SOURCE runs inputs with that source.
+function(driver source)
+  set(name drive_${source})
   add_executable(${name} drive.c second_opinion.c ${ARGN}
     ${PROJECT_SOURCE_DIR}/cli/target_options.c ${PROJECT_SOURCE_DIR}/cli/numbers.c)
-  target_compile_definitions(${name} PRIVATE DRIVE_SOURCE=${source})
+  target_compile_definitions(${name} PRIVATE DRIVE_SOURCE=${source}_source)
   target_link_libraries(${name} PRIVATE ptedge_harness PkgConfig::XXHASH ipt)
   add_dependencies(${name} harness_programs)
 endfunction()
-driver(drive_emulated TARGET_SOURCE_EMULATED)
-driver(drive_native TARGET_SOURCE_HARDWARE no_trace.c)
+driver(emulated)
+driver(untraced untraced_source.c)
 
 # The script NAME_test.sh, once with each argument.
 function(harness_test name)
@@ -21,5 +23,5 @@ endfunction()
 harness_test(exact 64 32)
 harness_test(errors emulated)
 foreach(name snapshot modes library faults)
-  harness_test(${name} emulated native)
+  harness_test(${name} emulated untraced)
 endforeach()

@@ -1,12 +1,12 @@
 # shellcheck shell=bash
-# What the tests of the target runner share.
+# What the tests of the harness share.
 # shellcheck source=../lib.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
 # shellcheck disable=SC2034 # for the tests
 programs=$PTEDGE_BUILD/tests/harness/programs
 tools=$PTEDGE_BUILD/tests/bin
-how=emulated # or native, with no trace
+how=emulated # or untraced, with no trace
 export TMPDIR=$scratch
 
 # drive [OPTION...] TARGET...: runs each line of standard input; notices go to notices.txt.

@@ -15,6 +15,8 @@
 #include <sys/wait.h>
 #include <xxhash.h>
 
+extern const struct source_type DRIVE_SOURCE;
+
 struct driver {
     struct target_options options;
     bool list_edges, use_libipt, prepare;
@@ -144,7 +146,7 @@ int main(int argc, char **argv)
         .doc = "Each line of standard input is an input, or '<' and the path of one.",
         .children = children,
     };
-    struct driver driver = {.options = {.pass_input = true, .source = DRIVE_SOURCE},
+    struct driver driver = {.options = {.pass_input = true, .source = &DRIVE_SOURCE},
                             .coverage.cache_size = 32 << 20};
     argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &driver);
 

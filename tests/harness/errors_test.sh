@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: errors_test.sh emulated|native
+# usage: errors_test.sh emulated|untraced
 # A target that cannot be run gets a message with the cause.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"

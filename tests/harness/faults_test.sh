@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: faults_test.sh emulated|native
+# usage: faults_test.sh emulated|untraced
 # Whatever happens to a target's processes, the next run is right and nothing is left behind.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
@@ -40,7 +40,7 @@ start_hanging 'branches 30'
 kill -KILL "$(generation 3)"
 killed=$(receive)
 expect_equal "a killed worker" 'signal 9' "$(endings <<<"$killed")"
-[[ $how == native || $killed != *' 0 0000'* ]] || fail "a killed worker's trace was lost"
+[[ $how == untraced || $killed != *' 0 0000'* ]] || fail "a killed worker's trace was lost"
 expect_recovery "a killed worker"
 
 expect_equal "a killed fork server" 'signal 9 lost' "$(ask 'signal-parent 9' | endings)"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: library_test.sh emulated|native
+# usage: library_test.sh emulated|untraced
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
 how=$1
@@ -12,7 +12,7 @@ for library in "$programs"/libfuzzed{64,32}.so; do
     drive --library "$library" --mode fork <inputs >forked
     expect_same "a loop's edges" forked looped
 done
-[[ $how == native ]] || expect_equal "distinct results" 4 "$(awk '{ print $NF }' looped | sort -u | wc -l)"
+[[ $how == untraced ]] || expect_equal "distinct results" 4 "$(awk '{ print $NF }' looped | sort -u | wc -l)"
 
 library=$programs/libfuzzed64.so
 expect_equal "a library that needs its own thread" 'exit 0,exit 0,exit 0,signal 6,exit 0' \

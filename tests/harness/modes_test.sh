@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: modes_test.sh emulated|native
+# usage: modes_test.sh emulated|untraced
 # Which mode and modules are picked, and what follows when a run cannot be undone.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
@@ -14,7 +14,7 @@ for mode in exec fork snapshot; do
     lines 'exit 1' 'crash 0' 'close 0 exit 2' 'crash 3' '_exit 3' 'execute 0' '' >inputs
     expect_equal "$mode mode" 'exit 1,signal 11,exit 2,signal 6,exit 3,exit 0,exit 0' \
         "$(drive --mode $mode "$scenes" @@ <inputs | endings)"
-    [[ $how == native ]] || expect_notice 'another program with execve'
+    [[ $how == untraced ]] || expect_notice 'another program with execve'
 done
 
 # Each of these costs a worker, and the next run is as if it had not happened.
@@ -42,7 +42,7 @@ drive --mode snapshot "$scenes" <inputs >/dev/null
 expect_notice 'mode snapshot, workers 14,'
 { repeat 9 'leave-thread 0' && repeat 9 'exit 0' && repeat 9 'leave-thread 0'; } | drive "$scenes" >/dev/null
 expect_notice 'mode snapshot'
-if [[ $how == native ]]; then
+if [[ $how == untraced ]]; then
     { repeat 14 'leave-thread 0' && repeat 600 'exit 0'; } | drive "$scenes" >/dev/null
     expect_notice 'mode snapshot, workers 51.,'
 fi

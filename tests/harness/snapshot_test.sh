@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: snapshot_test.sh emulated|native
+# usage: snapshot_test.sh emulated|untraced
 # After any earlier inputs, a run from the snapshot sees and does what a fork does.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"

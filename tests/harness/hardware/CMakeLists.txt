@@ -22,7 +22,7 @@ foreach(bits 32 64)
   ptedge_test_properties(model_exact${bits})
 endforeach()
 
-ptedge_unit_test(cut ptedge_harness)
+ptedge_unit_test(elision ptedge_harness)
 ptedge_unit_test(filters ptedge_harness)
 ptedge_unit_test(real_kernel ptedge_harness)
 target_sources(real_kernel_test PRIVATE model/system.c)

@@ -67,7 +67,7 @@ static void note_mapping(void *context, const struct target_mapping *mapping)
 static struct target *start(enum target_mode mode, char **argv)
 {
     struct target_options options = {
-        .argv = argv, .source = TARGET_SOURCE_HARDWARE, .mode = mode, .pass_input = true};
+        .argv = argv, .source = &hardware_source, .mode = mode, .pass_input = true};
     struct error error;
     mapped[0] = '\0';
     struct target *target =
@@ -207,7 +207,7 @@ int main(void)
     };
     struct error why;
     setenv("MODEL_FILTERS", "2", 1); /* which a counter refuses */
-    if (!hardware_source_available(&why) && strstr(why.text, "forbidden")) {
+    if (!hardware_source.launcher_for(NULL, NULL, &why) && strstr(why.text, "forbidden")) {
         printf("skipped: %s\n", why.text);
         return EXIT_SKIPPED;
     }

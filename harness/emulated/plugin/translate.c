@@ -1,6 +1,6 @@
 /* Looks at each block as QEMU translates it, and picks its callback. QEMU holds a lock meanwhile.
  */
-#include "harness/plugin/plugin.h"
+#include "harness/emulated/plugin/plugin.h"
 #include "libdecode/x86/x86.h"
 
 #include <elf.h>

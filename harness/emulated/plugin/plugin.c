@@ -1,4 +1,4 @@
-#include "harness/plugin/plugin.h"
+#include "harness/emulated/plugin/plugin.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -56,7 +56,7 @@ int qemu_plugin_install(qemu_plugin_id_t id, const struct qemu_info *info, int a
         fprintf(stderr, "this QEMU emulates %s, not x86\n", info->target_name);
         return -1;
     }
-    if (!runner_connect(number_argument(argc, argv, "keeper="))) {
+    if (!slots_connect(number_argument(argc, argv, "keeper="))) {
         perror("ptedge's plugin cannot reach ptedge");
         return -1;
     }

@@ -1,4 +1,4 @@
-/* Stands in for the hardware source, so that the agent can be run natively on any machine. */
+/* A source with no packets, so that the preloaded agent can be run on the CPU of any machine. */
 #include "harness/source.h"
 
 static bool start(struct source *source, enum source_start how, struct error *error)
@@ -17,13 +17,14 @@ static void do_nothing(struct source *source)
     (void)source;
 }
 
-bool hardware_source_available(struct error *why)
+static const struct launcher *launcher_for(const struct program *program,
+                                           const struct target_options *options, struct error *why)
 {
-    (void)why;
-    return true;
+    (void)program, (void)options, (void)why;
+    return &preload_launcher;
 }
 
-struct source *hardware_source_open(const struct source_setup *setup, struct error *error)
+static struct source *open_source(const struct source_setup *setup, struct error *error)
 {
     (void)setup, (void)error;
     static const struct source_ops ops = {
@@ -31,3 +32,6 @@ struct source *hardware_source_open(const struct source_setup *setup, struct err
     static struct source source = {.ops = &ops, .fd = -1};
     return &source;
 }
+
+const struct source_type untraced_source = {
+    .name = "untraced", .launcher_for = launcher_for, .open = open_source};

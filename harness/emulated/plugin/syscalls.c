@@ -1,5 +1,5 @@
 /* Follows the guest's system calls, and answers the agent's. */
-#include "harness/plugin/plugin.h"
+#include "harness/emulated/plugin/plugin.h"
 
 #include <sched.h>
 #include <string.h>
@@ -42,8 +42,8 @@ static const uint8_t calls_64[CALL_NUMBERS] = {
     [80] = CALL_SETTING, [81] = CALL_SETTING,   /* chdir, fchdir */
     [95] = CALL_SETTING, [131] = CALL_SETTING,  /* umask, sigaltstack */
     [160] = CALL_SETTING, [302] = CALL_PRLIMIT, /* setrlimit */
-    [105] = CALL_SETTING, [113] = CALL_SETTING, [117] = CALL_SETTING, /* setuid and its kin */
-    [106] = CALL_SETTING, [114] = CALL_SETTING, [119] = CALL_SETTING, /* setgid and its kin */
+    [105] = CALL_SETTING, [113] = CALL_SETTING, [117] = CALL_SETTING, /* setuid and the like */
+    [106] = CALL_SETTING, [114] = CALL_SETTING, [119] = CALL_SETTING, /* setgid and the like */
     [112] = CALL_SETTING, [272] = CALL_LASTING_SETTING,         /* setsid, unshare */
     [161] = CALL_LASTING_SETTING, [222] = CALL_LASTING_SETTING, /* chroot, timer_create */
 };
@@ -60,8 +60,8 @@ static const uint8_t calls_32[CALL_NUMBERS] = {
     [12] = CALL_SETTING, [133] = CALL_SETTING, /* chdir, fchdir */
     [60] = CALL_SETTING, [186] = CALL_SETTING, /* umask, sigaltstack */
     [75] = CALL_SETTING, [340] = CALL_PRLIMIT, /* setrlimit */
-    [213] = CALL_SETTING, [203] = CALL_SETTING, [208] = CALL_SETTING, /* setuid and its kin */
-    [214] = CALL_SETTING, [204] = CALL_SETTING, [210] = CALL_SETTING, /* setgid and its kin */
+    [213] = CALL_SETTING, [203] = CALL_SETTING, [208] = CALL_SETTING, /* setuid and the like */
+    [214] = CALL_SETTING, [204] = CALL_SETTING, [210] = CALL_SETTING, /* setgid and the like */
     [66] = CALL_SETTING, [310] = CALL_LASTING_SETTING,         /* setsid, unshare */
     [61] = CALL_LASTING_SETTING, [259] = CALL_LASTING_SETTING, /* chroot, timer_create */
 };
@@ -69,6 +69,7 @@ static const uint8_t calls_32[CALL_NUMBERS] = {
 
 static THREAD_LOCAL uint64_t arguments[6];
 static _Atomic uint32_t threads = 1;
+static THREAD_LOCAL pid_t forking_process;
 
 static enum call call_of(int64_t number)
 {
@@ -115,7 +116,7 @@ static void after_mmap(uint64_t address)
 static void set_handler(uint64_t number, uint64_t address)
 {
     signals_set_handler(number, address);
-    changes_note_deed(DID_SETTING);
+    changes_note_effect(EFFECT_SETTING);
 }
 
 static void serve_agent(enum hypercall request, void *data)
@@ -158,10 +159,11 @@ static void before_call(qemu_plugin_id_t id, unsigned cpu, int64_t number, uint6
     if (number == HYPERCALL) {
         serve_agent((enum hypercall)a1, guest_memory(arguments[1]));
     } else if (call == CALL_CLONE && (a1 & CLONE_THREAD)) {
-        changes_note_deed(DID_THREAD);
+        changes_note_effect(EFFECT_THREAD);
         threads++;
     } else if (call == CALL_CLONE || call == CALL_FORK) {
-        changes_note_deed(DID_FORK);
+        changes_note_effect(EFFECT_FORK);
+        forking_process = getpid();
     } else if (call == CALL_MUNMAP && arguments[0] % PAGE == 0) {
         /* Now, as afterwards another thread may already have mapped the addresses again. */
         note_unmapped(arguments[0], whole_pages(arguments[1]));
@@ -173,6 +175,8 @@ static void before_call(qemu_plugin_id_t id, unsigned cpu, int64_t number, uint6
         threads--;
     } else if (call == CALL_EXIT_GROUP) {
         packets_close(false);
+        if (threads == 1)
+            trace_memory_log_exit(trace_memory, getpid());
         _exit((int)a1); /* QEMU would first free its translations, for a fifth of a fork's time */
     }
 }
@@ -180,6 +184,11 @@ static void before_call(qemu_plugin_id_t id, unsigned cpu, int64_t number, uint6
 static void after_success(enum call call, uint64_t result)
 {
     switch (call) {
+    case CALL_CLONE:
+    case CALL_FORK:
+        if (result && (call == CALL_FORK || !(arguments[0] & CLONE_THREAD)))
+            trace_memory_log_fork(trace_memory, forking_process, (pid_t)result);
+        break;
     case CALL_MMAP:
         after_mmap(result);
         break;
@@ -211,10 +220,10 @@ static void after_success(enum call call, uint64_t result)
         break;
     case CALL_PRLIMIT:
         if (arguments[2])
-            changes_note_deed(DID_SETTING);
+            changes_note_effect(EFFECT_SETTING);
         break;
     case CALL_SETTING:
-        changes_note_deed(DID_SETTING);
+        changes_note_effect(EFFECT_SETTING);
         break;
     case CALL_LASTING_SETTING:
         changes_note_lasting(LASTING_SETTING);
@@ -246,4 +255,5 @@ void syscalls_register(qemu_plugin_id_t id)
 void syscalls_after_fork(void)
 {
     threads = 1;
+    trace_memory_log_fork(trace_memory, forking_process, getpid());
 }

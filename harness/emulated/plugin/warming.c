@@ -3,7 +3,7 @@
  *
  * QEMU translates only what it is about to run. The agent sends the server to a block, and a signal
  * that we raise during the translation brings it back before the first instruction. */
-#include "harness/plugin/plugin.h"
+#include "harness/emulated/plugin/plugin.h"
 
 #include <signal.h>
 #include <sys/mman.h>

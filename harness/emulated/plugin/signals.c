@@ -1,6 +1,6 @@
 /* QEMU 7 tells plugins nothing of signals. We notice one at the first block of its handler, or when
  * QEMU kills itself with it, and read from the registers where the thread was stopped. */
-#include "harness/plugin/plugin.h"
+#include "harness/emulated/plugin/plugin.h"
 
 #include <signal.h>
 #include <sys/syscall.h>

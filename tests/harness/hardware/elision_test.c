@@ -1,4 +1,4 @@
-#include "harness/hardware/cut.h"
+#include "harness/hardware/elision.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -13,13 +13,13 @@ static void expect_stand_in(const uint8_t *bytes, size_t size, const uint8_t *ex
                             size_t expected_size)
 {
     for (size_t piece = 1; piece <= size; piece++) {
-        struct cut cut = {0};
-        uint8_t stand_in[CUT_STAND_IN_SIZE];
+        struct elision elision = {0};
+        uint8_t stand_in[ELISION_STAND_IN_SIZE];
         for (size_t at = 0; at < size; at += piece)
-            assert_true(cut_add(&cut, bytes + at, piece < size - at ? piece : size - at));
-        assert_int_equal(cut_finish(&cut, stand_in), expected_size);
+            assert_true(elision_add(&elision, bytes + at, piece < size - at ? piece : size - at));
+        assert_int_equal(elision_finish(&elision, stand_in), expected_size);
         assert_memory_equal(stand_in, expected, expected_size);
-        assert_int_equal(cut_finish(&cut, stand_in), 0);
+        assert_int_equal(elision_finish(&elision, stand_in), 0);
     }
 }
 
@@ -44,7 +44,7 @@ static void a_psb_clears_the_address_and_the_mode_is_kept(void **state)
 static void bytes_that_are_no_packets_are_refused(void **state)
 {
     (void)state;
-    assert_false(cut_add(&(struct cut){0}, BYTES("\x06\x02\xff\x06")));
+    assert_false(elision_add(&(struct elision){0}, BYTES("\x06\x02\xff\x06")));
 }
 
 int main(void)

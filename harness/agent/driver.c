@@ -1,4 +1,4 @@
-/* usage: caller LIBRARY FUNCTION
+/* usage: driver LIBRARY FUNCTION
  * The program that calls a library's function with each input. */
 #include "harness/agent/agent.h"
 
@@ -84,10 +84,10 @@ int main(int argc, char **argv)
     pid_t worker = getpid();
     call(function, input);
     while (kind == WORKER_LOOP && getpid() == worker) {
-        agent_hypercall(HYPERCALL_END_RUN, NULL);
+        agent.platform->set_tracing(false);
         agent_send_about(worker, EVENT_RUN_DONE, 0);
         agent_wait();
-        agent_hypercall(HYPERCALL_BEGIN_RUN, NULL);
+        agent.platform->set_tracing(true);
         call(function, input);
     }
     fflush(NULL);

@@ -4,13 +4,13 @@
  * A callback at the start of each traced block settles how the block before it ended. Outside the
  * chosen modules the callback only notices that traced code was left, and where for.
  */
-#ifndef HARNESS_PLUGIN_PLUGIN_H
-#define HARNESS_PLUGIN_PLUGIN_H
+#ifndef HARNESS_EMULATED_PLUGIN_PLUGIN_H
+#define HARNESS_EMULATED_PLUGIN_PLUGIN_H
 
 #include "harness/common/hypercall.h"
 #include "harness/common/protocol.h"
 #include "harness/common/trace_memory.h"
-#include "harness/plugin/qemu.h"
+#include "harness/emulated/plugin/qemu.h"
 
 #include <stdbool.h>
 #include <string.h>
@@ -128,22 +128,22 @@ void packets_forget(void);
 /* The thread's registers, or NULL if it is not in traced code. */
 const void *packets_registers(void);
 
-/* runner.c: the memory shared with the runner. */
+/* slots.c: the memory shared with the harness. */
 
 extern struct trace_memory *trace_memory;
 
-bool runner_connect(int keeper);
+bool slots_connect(int keeper);
 
 /* A slot in state SLOT_TAKEN, or NULL. */
-struct slot *runner_take_slot(void);
-uint8_t *runner_slot_bytes(const struct slot *slot);
+struct slot *slots_take(void);
+uint8_t *slots_bytes(const struct slot *slot);
 
-/* Puts the slot in `state`, and returns the state that the runner changes it to. */
-enum slot_state runner_ask(struct slot *slot, enum slot_state state);
+/* Puts the slot in `state`, and returns the state that the harness changes it to. */
+enum slot_state slots_ask(struct slot *slot, enum slot_state state);
 
 /* code.c: which code is traced. */
 
-/* Asks the runner if the mapping at `address` is new. */
+/* Asks the harness if the mapping at `address` is new. */
 bool code_is_traced(uint64_t address);
 bool code_is_known(uint64_t address);
 bool code_is_known_traced(uint64_t address);
@@ -161,7 +161,7 @@ qemu_block_callback signals_on_handler_block;
 
 /* changes.c */
 
-void changes_note_deed(enum deed deed);
+void changes_note_effect(enum side_effect effect);
 void changes_note_lasting(enum lasting_change change);
 void changes_note_altered(uint64_t address, uint64_t size);
 void changes_note_mapping(uint64_t address, uint64_t size, bool mapped);

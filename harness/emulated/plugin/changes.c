@@ -1,6 +1,6 @@
 /* Keeps the agent's snapshot of memory, and notes what a run does that the agent must undo. */
 #include "harness/common/memory_copy.h"
-#include "harness/plugin/plugin.h"
+#include "harness/emulated/plugin/plugin.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -12,10 +12,10 @@ static struct run_changes changes;
 static _Atomic bool dropped_pages; /* of the snapshot, in this run */
 static _Atomic uint64_t program_break, saved_break;
 
-void changes_note_deed(enum deed deed)
+void changes_note_effect(enum side_effect effect)
 {
     pthread_mutex_lock(&lock);
-    changes.done |= deed;
+    changes.effects |= effect;
     pthread_mutex_unlock(&lock);
 }
 
@@ -68,7 +68,7 @@ void changes_save(struct save_request *request)
     has_snapshot = memory_save(&memory, &request->writable, guest.base);
     request->bytes_saved = has_snapshot ? memory.size : 0;
     saved_break = program_break;
-    changes.lasting = changes.done = 0;
+    changes.lasting = changes.effects = 0;
 }
 
 void changes_report(struct run_changes *report)
@@ -82,9 +82,9 @@ void changes_report(struct run_changes *report)
 
 void changes_restore(int pagemap)
 {
-    memory_restore(&memory, dropped_pages || (changes.done & DID_FORK) ? -1 : pagemap);
+    memory_restore(&memory, dropped_pages || (changes.effects & EFFECT_FORK) ? -1 : pagemap);
     dropped_pages = false;
-    changes.done = 0;
+    changes.effects = 0;
 }
 
 void changes_after_fork(void)

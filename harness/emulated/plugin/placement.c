@@ -1,7 +1,7 @@
 /* Chooses where a 64-bit guest's new mappings go: the first gap that fits, so that each run sees
  * the same addresses in every mode. QEMU 7 would put each after the last, even if that is gone, and
  * keep records of every address ever used. */
-#include "harness/plugin/plugin.h"
+#include "harness/emulated/plugin/plugin.h"
 
 #include <pthread.h>
 #include <sys/mman.h>

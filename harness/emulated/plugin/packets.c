@@ -1,6 +1,6 @@
 /* Writes a thread's packets. This runs for every traced block, so it builds the few that it needs
  * in place, with no call and few branches. */
-#include "harness/plugin/plugin.h"
+#include "harness/emulated/plugin/plugin.h"
 
 #include <string.h>
 
@@ -98,9 +98,9 @@ static void put_psb(packed_block running)
 
 static void begin_stream(void)
 {
-    struct slot *slot = self.muted ? NULL : runner_take_slot();
+    struct slot *slot = self.muted ? NULL : slots_take();
     self.slot = slot ? slot : &self.no_slot;
-    self.bytes = slot ? runner_slot_bytes(slot) : self.no_bytes;
+    self.bytes = slot ? slots_bytes(slot) : self.no_bytes;
     self.limit = (slot ? TRACE_SLOT_SIZE : (uint32_t)sizeof self.no_bytes) - SLACK;
     self.bits = NO_BITS;
     self.bytes[0] = 0;
@@ -114,7 +114,7 @@ static __attribute__((noinline, cold)) void make_room(void)
 {
     publish(end_bits());
     if (self.slot != &self.no_slot)
-        runner_ask(self.slot, SLOT_FULL);
+        slots_ask(self.slot, SLOT_FULL);
     self.head = 0;
     put_psb(self.last);
 }

@@ -1,6 +1,6 @@
-/* A target's state, shared by the files that make up the runner. */
-#ifndef HARNESS_RUNNER_H
-#define HARNESS_RUNNER_H
+/* A target's state, shared by the files at the top of this folder. */
+#ifndef HARNESS_STATE_H
+#define HARNESS_STATE_H
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -8,7 +8,16 @@
 #include "harness/program.h"
 #include "harness/source.h"
 
+#include <sys/wait.h>
+
 #define MOST_NOTICES 32
+#define LOADER_FAILED W_EXITCODE(127, 0)
+
+struct address_space {
+    pid_t pid;
+    ptedge_image *image;
+    bool ended;
+};
 
 /* Between the source and the sink. */
 struct source_host {
@@ -16,14 +25,17 @@ struct source_host {
     const struct program *program;
     struct target_counters *counters;
     struct target_sink sink;
-    ptedge_image *image;
+
+    /* The root's comes first, and serves each root in turn. One that has ended stays until the next
+     * run, so that a crash can be looked into. */
+    ARRAY(struct address_space) spaces;
 
     char helpers[PATH_MAX]; /* the folder of our own files, which are never traced */
     bool *module_found;     /* for each --module */
 
     /* What the fork server has, and so each new worker. The paths are owned. */
     ARRAY(struct target_mapping) at_entry;
-    bool starting, entry_overlaid;
+    bool starting;
 
     bool lost, sink_failed;
     char *notices[MOST_NOTICES];
@@ -47,8 +59,10 @@ struct target {
     struct target_options options;
     struct target_info info;
     struct program program;
-    char qemu[PATH_MAX], caller[PATH_MAX], entry[256];
+    char driver[PATH_MAX], entry[256];
     bool load_late;
+    const struct launcher *launcher;
+    struct root_command command;
 
     struct source_host host;
     struct input input;
@@ -62,6 +76,7 @@ struct target {
     unsigned entry_threads, snapshot_mib;
     bool keeper_dead, run_done, run_forked;
     int run_status;
+    pid_t run_pid;
     enum lasting_change lasting;
 
     bool prepared; /* the caller has the next run's pid */
@@ -85,8 +100,17 @@ void host_close(struct source_host *host);
 /* A new fork server's mappings are about to come. */
 void host_forget_entry(struct source_host *host);
 
-/* Undoes what the last worker mapped over the fork server's code. */
-void host_restore_entry(struct source_host *host);
+/* spaces.c */
+
+/* The code of a living process. */
+ptedge_image *spaces_image(struct source_host *host, pid_t pid);
+
+/* The code of the last process with this pid, living or not; else the root's. */
+ptedge_image *spaces_last_image(const struct source_host *host, pid_t pid);
+
+/* Every process is dead but the root and `survivor`, which may be 0. */
+void spaces_end_others(struct source_host *host, pid_t survivor);
+void spaces_free_ended(struct source_host *host);
 
 /* modules.c */
 
@@ -110,6 +134,7 @@ void input_close(struct input *input);
 
 /* Tells the keeper what the root is to execute, in the target's present mode. */
 bool launch_write(struct target *target, bool keep_errors, struct error *error);
+void launch_free(struct root_command *command);
 
 /* processes.c */
 
@@ -129,8 +154,12 @@ bool processes_start_worker(struct target *target, struct error *error);
 void processes_end_worker(struct target *target);
 void processes_end_root(struct target *target);
 
-/* Kills the orphans, and finishes the trace of all but the fork server. */
-void processes_sweep(struct target *target);
+/* Kills the orphans, and finishes the trace of all but the fork server. `worker` lives on, or is 0.
+ */
+void processes_sweep(struct target *target, pid_t worker);
+
+/* False if what the launcher put before the program has never got as far as starting it. */
+bool processes_began_program(const struct target *target);
 
 void processes_stop_tracing(struct target *target);
 

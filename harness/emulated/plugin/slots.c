@@ -1,5 +1,5 @@
 #include "harness/common/protocol.h"
-#include "harness/plugin/plugin.h"
+#include "harness/emulated/plugin/plugin.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -11,7 +11,7 @@
 struct trace_memory *trace_memory;
 static char events_path[48];
 
-bool runner_connect(int keeper)
+bool slots_connect(int keeper)
 {
     char path[sizeof events_path];
     snprintf(events_path, sizeof events_path, CHANNEL_PATH, keeper, CHANNEL_EVENTS);
@@ -24,9 +24,9 @@ bool runner_connect(int keeper)
     return trace_memory != MAP_FAILED;
 }
 
-/* The guest shares our descriptors, so we keep none. If this fails the runner's own polling finds
+/* The guest shares our descriptors, so we keep none. If this fails the harness's own polling finds
  * the slot. */
-static void wake_runner(void)
+static void wake_reader(void)
 {
     int fd = open(events_path, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
@@ -53,13 +53,13 @@ static struct slot *take_free_slot(void)
     return NULL;
 }
 
-/* Waits for the runner to free the slot of a thread that has ended, if there is one. */
+/* Waits for the harness to free the slot of a thread that has ended, if there is one. */
 static bool reclaim_slot(void)
 {
     for (size_t i = 0; i < TRACE_SLOTS; i++) {
         _Atomic uint32_t *state = &trace_memory->slots[i].state;
         if (*state == SLOT_CLOSED || *state == SLOT_FREE) {
-            wake_runner();
+            wake_reader();
             usleep(1000);
             return true;
         }
@@ -67,7 +67,7 @@ static bool reclaim_slot(void)
     return false;
 }
 
-struct slot *runner_take_slot(void)
+struct slot *slots_take(void)
 {
     struct slot *slot;
     while (!(slot = take_free_slot())) {
@@ -81,15 +81,15 @@ struct slot *runner_take_slot(void)
     return slot;
 }
 
-uint8_t *runner_slot_bytes(const struct slot *slot)
+uint8_t *slots_bytes(const struct slot *slot)
 {
     return trace_memory->bytes[slot - trace_memory->slots];
 }
 
-enum slot_state runner_ask(struct slot *slot, enum slot_state state)
+enum slot_state slots_ask(struct slot *slot, enum slot_state state)
 {
     slot->state = state;
-    wake_runner();
+    wake_reader();
     uint32_t answer;
     while ((answer = slot->state) == state)
         syscall(SYS_futex, &slot->state, FUTEX_WAIT, state, &(struct timespec){.tv_sec = 1});

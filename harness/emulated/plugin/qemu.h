@@ -1,6 +1,6 @@
 /* The part of QEMU's plugin interface that we use. Distributions ship no header for it. */
-#ifndef HARNESS_PLUGIN_QEMU_H
-#define HARNESS_PLUGIN_QEMU_H
+#ifndef HARNESS_EMULATED_PLUGIN_QEMU_H
+#define HARNESS_EMULATED_PLUGIN_QEMU_H
 
 #include <stddef.h>
 #include <stdint.h>

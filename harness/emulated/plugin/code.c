@@ -1,6 +1,6 @@
 #include "harness/common/maps.h"
 #include "harness/common/ranges.h"
-#include "harness/plugin/plugin.h"
+#include "harness/emulated/plugin/plugin.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -46,15 +46,15 @@ static void add(struct ranges *set, uint64_t address, uint64_t size)
 
 static void announce(uint64_t address, uint64_t size, uint64_t offset, const char *path)
 {
-    struct slot *slot = runner_take_slot();
+    struct slot *slot = slots_take();
     if (!slot)
         return;
-    struct mapping_question *question = (struct mapping_question *)runner_slot_bytes(slot);
+    struct mapping_question *question = (struct mapping_question *)slots_bytes(slot);
     question->address = address;
     question->size = size;
     question->offset = offset;
     snprintf(question->path, sizeof question->path, "%s", path);
-    struct ranges *set = runner_ask(slot, SLOT_ASKING) == SLOT_TRACED ? &traced : &untraced;
+    struct ranges *set = slots_ask(slot, SLOT_ASKING) == SLOT_TRACED ? &traced : &untraced;
     slot->state = SLOT_FREE;
     add(set, address, size);
 }
