@@ -1,8 +1,5 @@
 #include "cli/doctor_checks.h"
 
-#include "harness/emulated/emulated.h"
-#include "harness/hardware/probe.h"
-#include "harness/hardware/ring.h"
 #include "harness/program.h"
 
 #include <fcntl.h>
@@ -18,7 +15,6 @@
 #include <unistd.h>
 
 #define PATIENCE_MS 10000
-#define COMFORTABLE_RING ((size_t)4 << 20)
 
 bool doctor_say(enum verdict verdict, const char *subject, const char *format, ...)
 {
@@ -114,50 +110,20 @@ static const struct source_type *try_start(const char *helper, const struct sour
     return source;
 }
 
-static void describe_hardware(const char *subject, const char *qemu)
-{
-    struct hardware_limits limits = {0};
-    struct error why;
-    (void)qemu;
-    hardware_probe(RING_LARGEST, &limits, &why);
-    bool small = limits.ring_size < COMFORTABLE_RING;
-    doctor_say(small ? VERDICT_NOTE : VERDICT_OK, subject,
-               "%u address filters, and a ring of %zu KiB%s", limits.filters,
-               limits.ring_size >> 10, small ? ", which long runs may fill; " RING_REMEDY : "");
-}
-
-static void describe_qemu(const char *subject, const char *qemu)
-{
-    struct error why;
-    char path[PATH_MAX];
-    if (emulated_find_qemu(qemu, 64, path, &why))
-        doctor_say(VERDICT_OK, subject, "%s, version %s, loads the plugin", path,
-                   version_of(path, "--version", "version").text);
-}
-
 /* Prints the line on a source, with this verdict if it cannot be used. True if it can. */
-static bool check_source(const struct source_type *source, const char *qemu, enum verdict otherwise)
+static bool check_source(const struct source_type *source, const struct target_options *options,
+                         enum verdict otherwise)
 {
-    /* The sources that rest on something of the machine's. */
-    static const struct {
-        const struct source_type *source;
-        const char *subject;
-        void (*describe)(const char *subject, const char *qemu);
-    } details[] = {{&hardware_source, "Intel PT", describe_hardware},
-                   {&emulated_source, "QEMU", describe_qemu}};
-    size_t count = sizeof details / sizeof *details, i = 0;
-    while (i < count && details[i].source != source)
-        i++;
-    const char *subject = i < count ? details[i].subject : source->name;
-
+    struct source_facts facts = target_source_facts(source, options);
     struct error why;
-    bool works = try_start("sample64", source, qemu, &why) != NULL;
+    bool works = try_start("sample64", source, options->qemu, &why) != NULL;
     if (!works)
-        doctor_say(otherwise, subject, "%s", why.text);
-    else if (i < count)
-        details[i].describe(subject, qemu);
+        doctor_say(otherwise, facts.subject, "%s", why.text);
+    else if (facts.tool[0])
+        doctor_say(VERDICT_OK, facts.subject, "%s, version %s, %s", facts.tool,
+                   version_of(facts.tool, "--version", "version").text, facts.text);
     else
-        doctor_say(VERDICT_OK, subject, "programs start");
+        doctor_say(facts.limited ? VERDICT_NOTE : VERDICT_OK, facts.subject, "%s", facts.text);
     return works;
 }
 
@@ -169,8 +135,7 @@ static const struct source_type *check_sources(const struct target_options *opti
         bool eligible = !picked && (!options->source || options->source == source);
         bool needed = eligible && (options->source || !target_source_at(i + 1));
         if ((all || eligible) &&
-            check_source(source, options->qemu, needed ? VERDICT_PROBLEM : VERDICT_NOTE) &&
-            eligible)
+            check_source(source, options, needed ? VERDICT_PROBLEM : VERDICT_NOTE) && eligible)
             picked = source;
     }
     return picked;
@@ -187,7 +152,8 @@ static void check_32_bit(const struct source_type *source)
 {
     struct error error;
     if ((source = try_start("sample32", source, NULL, &error)))
-        doctor_say(VERDICT_OK, "32-bit", "programs start, with the %s source", source->name);
+        doctor_say(VERDICT_OK, "32-bit", "programs start, with the %s source",
+                   target_source_name(source));
     else
         doctor_say(VERDICT_NOTE, "32-bit", "%s", error.text);
 }

@@ -121,6 +121,9 @@ struct source_type {
 
     /* Returns NULL and fills `error` on failure. */
     struct source *(*open)(const struct source_setup *setup, struct error *error);
+
+    /* Optional. */
+    void (*describe)(const struct target_options *options, struct source_facts *facts);
 };
 
 extern const struct source_type hardware_source, emulated_source;

@@ -33,3 +33,12 @@ const char *target_source_list(char text[TARGET_SOURCE_LIST_SIZE])
                          target_source_at(i + 1) ? ", " : " or ", sources[i]->name);
     return text;
 }
+
+struct source_facts target_source_facts(const struct source_type *source,
+                                        const struct target_options *options)
+{
+    struct source_facts facts = {.subject = source->name, .text = "programs start"};
+    if (source->describe)
+        source->describe(options, &facts);
+    return facts;
+}

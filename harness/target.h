@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "ptedge.h"
 
+#include <limits.h>
 #include <sys/types.h>
 
 struct source_type;
@@ -166,6 +167,17 @@ const struct source_type *target_source_named(const char *name);
 /* Returns `text`, filled with the names as a sentence lists them, "auto" first. */
 #define TARGET_SOURCE_LIST_SIZE 64
 const char *target_source_list(char text[TARGET_SOURCE_LIST_SIZE]);
+
+/* What `ptedge doctor` says of a source. */
+struct source_facts {
+    const char *subject; /* what it rests on */
+    char text[256];      /* these three mean something only if the source works */
+    bool limited;        /* the text is worth the user's attention */
+    char tool[PATH_MAX]; /* another's program that it uses, or empty */
+};
+
+struct source_facts target_source_facts(const struct source_type *source,
+                                        const struct target_options *options);
 
 /* As the options spell them. */
 const char *target_source_name(const struct source_type *source);

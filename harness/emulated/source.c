@@ -1,13 +1,16 @@
-#include "harness/emulated/emulated.h"
+/* The emulated source: qemu-user runs the program, and our plugin in it writes the packets. */
+#include "harness/source.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #define OTHER_QEMU                                                                                 \
     "use Debian 12's qemu-user, or build QEMU with './configure --enable-plugins "                 \
     "--target-list=x86_64-linux-user,i386-linux-user' and give --qemu PATH"
 
-bool emulated_find_qemu(const char *given, unsigned bits, char path[PATH_MAX], struct error *error)
+/* For programs of this width, unless `given` names one. Refuses one that cannot load a plugin. */
+static bool find_qemu(const char *given, unsigned bits, char path[PATH_MAX], struct error *error)
 {
     const char *name = given ? given : bits == 64 ? "qemu-x86_64" : "qemu-i386";
     if (!find_executable(name, path)) {
@@ -45,7 +48,7 @@ static bool move_to_arguments(struct strings *variables, struct strings *argumen
 static bool prepare(struct root_command *command, struct error *error)
 {
     char qemu[PATH_MAX], plugin[64];
-    if (!emulated_find_qemu(command->options->qemu, command->program->bits, qemu, error) ||
+    if (!find_qemu(command->options->qemu, command->program->bits, qemu, error) ||
         !command_hold_helper(command, "plugin.so", plugin, error) ||
         !preload_agent(command, true, error))
         return false;
@@ -84,8 +87,18 @@ static const struct launcher *launcher_for(const struct program *program,
                                              .explain = explain,
                                              .largest_snapshot_mib = 256};
     char qemu[PATH_MAX];
-    return emulated_find_qemu(options->qemu, program->bits, qemu, why) ? &launcher : NULL;
+    return find_qemu(options->qemu, program->bits, qemu, why) ? &launcher : NULL;
 }
 
-const struct source_type emulated_source = {
-    .name = "emulated", .launcher_for = launcher_for, .open = trace_reader_open};
+static void describe(const struct target_options *options, struct source_facts *facts)
+{
+    struct error why;
+    facts->subject = "QEMU";
+    snprintf(facts->text, sizeof facts->text, "loads the plugin");
+    find_qemu(options->qemu, 64, facts->tool, &why);
+}
+
+const struct source_type emulated_source = {.name = "emulated",
+                                            .launcher_for = launcher_for,
+                                            .open = trace_reader_open,
+                                            .describe = describe};

@@ -4,9 +4,12 @@
 #include "harness/hardware/probe.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define COMFORTABLE_RING ((size_t)4 << 20)
 
 static void clear_filters(struct capture *capture)
 {
@@ -150,5 +153,21 @@ static const struct launcher *launcher_for(const struct program *program,
                                                                             : NULL;
 }
 
-const struct source_type hardware_source = {
-    .name = "hardware", .from_cpu = true, .launcher_for = launcher_for, .open = open_source};
+static void describe(const struct target_options *options, struct source_facts *facts)
+{
+    struct hardware_limits limits = {0};
+    struct error why;
+    (void)options;
+    hardware_probe(RING_LARGEST, &limits, &why);
+    facts->subject = "Intel PT";
+    facts->limited = limits.ring_size < COMFORTABLE_RING;
+    snprintf(facts->text, sizeof facts->text, "%u address filters, and a ring of %zu KiB%s",
+             limits.filters, limits.ring_size >> 10,
+             facts->limited ? ", which long runs may fill; " RING_REMEDY : "");
+}
+
+const struct source_type hardware_source = {.name = "hardware",
+                                            .from_cpu = true,
+                                            .launcher_for = launcher_for,
+                                            .open = open_source,
+                                            .describe = describe};
