@@ -100,7 +100,7 @@ static bool run(struct target *target, bool is_library, struct target_result *re
     return ran;
 }
 
-static void tell_outcome(const char *path, uint64_t trace_size, enum target_source source,
+static void tell_outcome(const char *path, uint64_t trace_size, const struct source_type *source,
                          const struct target_result *result)
 {
     char outcome[64];
@@ -130,7 +130,7 @@ static bool record(const struct record_arguments *arguments, struct recorder *re
         warnx("%s", error.text);
         return false;
     }
-    enum target_source source = target_info(target)->source;
+    const struct source_type *source = target_info(target)->source;
     bool done = recorder_start(recorder, target_info(target), output.stream) &&
                 run(target, arguments->target.library != NULL, &result);
     if (!recorder_finish(recorder, &recorded) ||
