@@ -20,7 +20,9 @@ struct result {
 
 struct subject {
     struct trace trace;
-    size_t gap; /* where bytes are said to be lost; past the end for nowhere */
+    size_t cut;              /* where the image is switched; past the end for nowhere */
+    bool has_gap;            /* bytes are said to be lost there */
+    ptedge_image *images[2]; /* before and after the cut */
     struct result expected;
 };
 
@@ -74,11 +76,13 @@ static struct result take_result(ptedge_coverage *coverage)
 static struct result decode(const struct way *way, const struct subject *subject, struct dice *dice)
 {
     const uint8_t *bytes = subject->trace.bytes.items;
-    size_t size = subject->trace.bytes.count, head = subject->gap < size ? subject->gap : size;
+    size_t size = subject->trace.bytes.count, head = subject->cut < size ? subject->cut : size;
 
+    ptedge_coverage_set_image(way->coverage, subject->images[0]);
     feed(way, bytes, head, dice);
-    if (head < size)
+    if (subject->has_gap)
         REQUIRE(ptedge_coverage_gap(way->coverage, 1) == PTEDGE_OK);
+    ptedge_coverage_set_image(way->coverage, subject->images[head < size]);
     feed(way, bytes + head, size - head, dice);
     REQUIRE(ptedge_coverage_end(way->coverage) == PTEDGE_OK);
     return take_result(way->coverage);
@@ -135,40 +139,39 @@ static void check_threads(ptedge_coverage *coverage, const struct subject *subje
 
     job.threads = 2 + dice_below(dice, 2);
     job.lead_in = size / (9 + dice_below(dice, 8));
+    ptedge_coverage_set_image(coverage, subject->images[0]);
     REQUIRE(parallel_decode(coverage, &job) == PTEDGE_OK);
     check(take_result(coverage), &subject->expected);
     memory_file_free(&file);
 }
 
-struct change {
-    uint64_t address;
-    size_t size;
-    const uint8_t *before;
-};
-
-/* Code goes or changes under decoders that have cached it. */
-static struct change change_code(const struct sample *sample, ptedge_image *image,
-                                 struct dice *dice)
+/* The decoder takes more on trust of code that comes from a file. */
+static void load_from_files(const struct sample *sample, ptedge_image *image)
 {
-    const struct statement *statement = &sample->statements[dice_below(dice, sample->count)];
-    size_t offset = statement->address - statement->area->address;
-    struct change change = {statement->address, 1, statement->area->bytes + offset};
-    uint8_t byte = (uint8_t)(*change.before + 1 + dice_below(dice, UINT8_MAX));
-
-    if (dice_one_in(dice, 2)) {
-        change.size += dice_below(dice, statement->area->size - offset);
-        REQUIRE(ptedge_image_remove(image, change.address, change.address + change.size - 1,
-                                    NULL) == PTEDGE_OK);
-    } else {
-        REQUIRE(ptedge_image_add_memory(image, &byte, 1, change.address, NULL, 0) == PTEDGE_OK);
+    for (const struct area *area = sample->areas; area < sample->areas + sample->area_count;
+         area++) {
+        struct memory_file file = memory_file_new(area->bytes, area->size);
+        REQUIRE(ptedge_image_add_raw(image, file.path, 0, area->size, area->address, NULL,
+                                     area->kind == AREA_UNTRACED ? PTEDGE_UNTRACED : 0) ==
+                PTEDGE_OK);
+        memory_file_free(&file);
     }
-    return change;
 }
 
-static void undo(struct change change, ptedge_image *image)
+/* Code goes, changes or comes back under decoders that have cached it. */
+static void change_code(const struct sample *sample, ptedge_image *image, struct dice *dice)
 {
-    REQUIRE(ptedge_image_add_memory(image, change.before, change.size, change.address, NULL, 0) ==
-            PTEDGE_OK);
+    const struct statement *statement = &sample->statements[dice_below(dice, sample->count)];
+    const struct area *area = statement->area;
+    uint64_t address = statement->address, last = area->address + area->size - 1;
+    uint8_t byte = (uint8_t)dice_below(dice, 256);
+    uint32_t choice = dice_below(dice, 3);
+
+    REQUIRE((choice == 0   ? ptedge_image_remove(image, address,
+                                                 address + dice_below(dice, last - address + 1), NULL)
+             : choice == 1 ? ptedge_image_add_memory(image, &byte, 1, address, NULL, 0)
+                           : ptedge_image_add_memory(image, area->bytes, area->size, area->address,
+                                                     NULL, 0)) == PTEDGE_OK);
 }
 
 /* Two runs of one program on one CPU, so that what the memo learns from one meets the other. */
@@ -183,14 +186,16 @@ static struct ptedge_config make_subjects(struct subject *subjects, struct sampl
     for (struct subject *subject = subjects; subject < subjects + TRACES; subject++) {
         struct execution execution = execution_generate(sample, length, dice_fork(&run_dice));
         struct packing packing = packing_generate(&execution, DIALECT_ANY, packing_dice);
-        *subject = (struct subject){.gap = SIZE_MAX};
+        *subject = (struct subject){.cut = SIZE_MAX};
         trace_append(&subject->trace, packing.trace.bytes.items, packing.trace.bytes.count);
         config = packing.config;
         packing_free(&packing);
         for (uint32_t i = dice_one_in(dice, 2) ? dice_below(dice, 12) : 0; i; i--)
             damage(&subject->trace, dice);
-        if (dice_one_in(dice, 8))
-            subject->gap = dice_below(dice, subject->trace.bytes.count);
+        if (dice_one_in(dice, 4)) {
+            subject->cut = dice_below(dice, subject->trace.bytes.count);
+            subject->has_gap = dice_one_in(dice, 2);
+        }
         execution_free(&execution);
     }
     return dice_one_in(dice, 4) ? choose_config(dice, sample->areas->address) : config;
@@ -203,7 +208,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct dice input = dice_from_input(data, size), dice = dice_fork(&input);
     struct ptedge_config config = make_subjects(subjects, &sample, &input);
     ptedge_image *image = ptedge_image_new();
-    bool changes_code = dice_one_in(&dice, 4);
+    bool changes_code = dice_one_in(&dice, 3);
     struct way ways[] = {
         {dice_one_in(&dice, 4) ? PTEDGE_DEFAULT_CACHE_SIZE : UNPOOLED_CACHE_SIZE, loops_best(), 0,
          NULL},
@@ -214,16 +219,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     };
 
     sample_load(&sample, image);
-    struct change change = changes_code ? change_code(&sample, image, &dice) : (struct change){0};
+    if (!sample.has_spaces && dice_one_in(&dice, 2))
+        load_from_files(&sample, image);
+    ptedge_image *images[] = {image, ptedge_image_copy(image)};
     for (size_t i = 0; i < COUNT_OF(ways); i++)
         open_way(&ways[i], image, &config);
     for (int round = 0; round < ROUNDS; round++) {
-        if (changes_code && round == ROUNDS - 2)
-            undo(change, image);
-        else if (changes_code && round == ROUNDS - 1)
-            change_code(&sample, image, &dice);
+        if (changes_code && dice_one_in(&dice, 2))
+            change_code(&sample, images[1], &dice);
         for (struct subject *subject = subjects; subject < subjects + TRACES; subject++) {
-            if (!round || (changes_code && round >= ROUNDS - 2))
+            for (size_t i = 0; i < COUNT_OF(images); i++)
+                subject->images[i] = images[dice_below(&dice, 2)];
+            if (!round || changes_code)
                 work_out_expected(subject, image, &config, &dice);
             /* The starved decoder learns nothing that lasts. */
             for (size_t i = 0; i < COUNT_OF(ways); i++)
@@ -232,13 +239,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         }
     }
     for (struct subject *subject = subjects; subject < subjects + TRACES; subject++) {
-        if (subject->gap == SIZE_MAX)
+        if (subject->cut == SIZE_MAX)
             check_threads(ways->coverage, subject, &dice);
         counts_free(&subject->expected.counts);
         ARRAY_FREE(subject->trace.bytes);
     }
     for (size_t i = 0; i < COUNT_OF(ways); i++)
         ptedge_coverage_free(ways[i].coverage);
-    ptedge_image_free(image);
+    ptedge_image_free(images[0]);
+    ptedge_image_free(images[1]);
     return 0;
 }

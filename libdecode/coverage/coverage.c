@@ -1,6 +1,8 @@
 /* The public functions, and the switching between streams. */
 #include "libdecode/coverage/decoder.h"
 
+#include "libdecode/image/store.h"
+
 #include <string.h>
 
 /* These workarounds change nothing on a CPU without the fault. */
@@ -61,6 +63,9 @@ void ptedge_coverage_free(ptedge_coverage *coverage)
     tally_drop_marks(&coverage->tally);
     runs_clear(&coverage->memo.runs);
     steps_clear(&coverage->memo.steps);
+    for (uint32_t i = 0; i < coverage->stores.count; i++)
+        image_store_release(coverage->stores.items[i]);
+    ARRAY_FREE(coverage->stores);
     free(coverage->strip);
     walk_free(&coverage->reader.walk);
     pool_close(&coverage->pool);
@@ -95,11 +100,11 @@ static bool park_stream(ptedge_coverage *coverage)
 
 static bool reads_current_image(const ptedge_coverage *coverage)
 {
-    const struct walk *walk = &coverage->reader.walk;
-    const struct context *context = &walk->graph.contexts.items[walk->state.context];
+    const struct graph *graph = &coverage->reader.walk.graph;
 
-    return context->image == coverage->image && context->version == image_version(context->image) &&
-           context->has_spaces == image_has_spaces(context->image);
+    return memcmp(&graph->stamp, image_stamp(coverage->image), sizeof graph->stamp) == 0 &&
+           graph->contexts.items[coverage->reader.walk.state.context].has_spaces ==
+               image_has_spaces(coverage->image);
 }
 
 /* Puts a stream into the reader. */
@@ -112,8 +117,10 @@ static enum ptedge_status select_stream(ptedge_coverage *coverage, unsigned stre
 
     coverage->out_of_memory |= !park_stream(coverage);
     coverage->stream = stream;
+    decoder_hold_store(coverage);
+    graph_set_image(&coverage->reader.walk.graph, coverage->image);
     if (stream < coverage->parked.count && coverage->parked.items[stream]) {
-        decoder_resume(coverage, coverage->parked.items[stream], coverage->image);
+        decoder_resume(coverage, coverage->parked.items[stream]);
     } else {
         coverage->reader.position = (struct reader_position){0};
         walk_begin(&coverage->reader.walk, coverage->image);
@@ -150,10 +157,8 @@ enum ptedge_status ptedge_coverage_end(ptedge_coverage *coverage)
         reader_break(&coverage->reader);
     for (uint32_t i = 0; i < coverage->parked.count; i++) {
         struct parked_stream *parked = coverage->parked.items[i];
-        if (parked && i != coverage->stream && !decoder_failed(coverage)) {
-            decoder_resume(coverage, parked, parked->context.image);
-            reader_break(&coverage->reader);
-        }
+        if (parked && i != coverage->stream)
+            decoder_stop(coverage, parked);
         free(parked);
     }
     coverage->parked.count = 0;
@@ -161,10 +166,25 @@ enum ptedge_status ptedge_coverage_end(ptedge_coverage *coverage)
     return status_of(coverage);
 }
 
+/* Lets go of the stores whose images are all gone. There must be no counts and no streams. */
+static void release_stores(ptedge_coverage *coverage)
+{
+    for (uint32_t i = coverage->stores.count; i--;) {
+        struct image_store *store = coverage->stores.items[i];
+        if (image_store_has_images(store))
+            continue;
+        decoder_drop_caches(coverage, false);
+        coverage->stores.items[i] = coverage->stores.items[--coverage->stores.count];
+        image_store_release(store);
+    }
+}
+
 void ptedge_coverage_reset(ptedge_coverage *coverage)
 {
     decoder_count_trail(coverage);
     tally_reset(&coverage->tally);
+    if (coverage->stream == NO_STREAM)
+        release_stores(coverage);
     coverage->reader.summary = (struct ptedge_summary){0};
 }
 

@@ -1,6 +1,8 @@
 /* Shares a piece of trace out between the memo and the engine, within the memory budget. */
 #include "libdecode/coverage/decoder.h"
 
+#include "libdecode/image/store.h"
+
 #include <string.h>
 
 /* Between two slices the trail is counted and the budget checked. */
@@ -82,27 +84,70 @@ void decoder_park(ptedge_coverage *coverage, struct parked_stream *stream)
     stream->state = walk->state;
     stream->returns = walk->trail.returns;
     stream->context = graph->contexts.items[walk->state.context];
-    if (walk->state.block)
-        stream->block_context =
-            graph->contexts.items[graph->blocks.items[walk->state.block].context];
+    stream->in_traced_block = false;
+    if (walk->state.block) {
+        const struct block *block = &graph->blocks.items[walk->state.block];
+        stream->block_context = graph->contexts.items[block->context];
+        stream->block_start = block->start;
+        stream->in_traced_block = block->traced;
+    }
 }
 
-void decoder_resume(ptedge_coverage *coverage, const struct parked_stream *stream,
-                    ptedge_image *image)
+void decoder_stop(ptedge_coverage *coverage, const struct parked_stream *stream)
+{
+    struct ptedge_edge stop = {.to = stream->block_start, .count = 1, .kind = PTEDGE_EDGE_STOP};
+
+    coverage->out_of_memory |= stream->in_traced_block && !tally_add_edge(&coverage->tally, &stop);
+}
+
+void decoder_resume(ptedge_coverage *coverage, const struct parked_stream *stream)
 {
     struct walk *walk = &coverage->reader.walk;
+    struct graph *graph = &walk->graph;
 
     coverage->reader.position = stream->position;
     walk->state = stream->state;
     walk->trail.returns = stream->returns;
     walk->trail.replayed = walk->trail.marks.count;
-    walk->state.context =
-        graph_context(&walk->graph, image, stream->context.space, stream->context.mode);
-    if (walk->state.block) {
-        uint32_t context = graph_context(&walk->graph, image, stream->block_context.space,
-                                         stream->block_context.mode);
-        walk->state.block = context ? graph_block(&walk->graph, context, walk->state.ip) : 0;
+    walk->state.context = graph_context(graph, NULL, stream->context.space, stream->context.mode);
+    if (!walk->state.block)
+        return;
+    uint32_t context =
+        graph_context(graph, NULL, stream->block_context.space, stream->block_context.mode);
+    uint32_t block = context ? graph_block(graph, context, walk->state.ip) : 0;
+    /* If the address now means another place, the flow starts anew there. */
+    if (!block || graph->blocks.items[block].traced != stream->in_traced_block ||
+        !same_location(&graph->blocks.items[block].start, &stream->block_start)) {
+        decoder_stop(coverage, stream);
+        block = 0;
     }
+    walk->state.block = block;
+}
+
+void decoder_hold_store(ptedge_coverage *coverage)
+{
+    struct image_store *store = image_stamp(coverage->image)->store;
+    uint32_t known = coverage->stores.count;
+
+    while (known && coverage->stores.items[known - 1] != store)
+        known--;
+    if (known)
+        return;
+    if (ARRAY_RESERVE(coverage->stores, 1))
+        image_store_hold(coverage->stores.items[coverage->stores.count++] = store);
+    else
+        coverage->out_of_memory = true;
+}
+
+void decoder_drop_caches(ptedge_coverage *coverage, bool keeps_blocks)
+{
+    decoder_count_trail(coverage);
+    coverage->out_of_memory = decoder_failed(coverage) || !tally_settle(&coverage->tally);
+    tally_drop_marks(&coverage->tally);
+    runs_clear(&coverage->memo.runs);
+    steps_clear(&coverage->memo.steps);
+    if (!keeps_blocks)
+        graph_free(&coverage->reader.walk.graph);
 }
 
 size_t decoder_cache_bytes(const ptedge_coverage *coverage)
@@ -130,15 +175,12 @@ static void keep_budget(ptedge_coverage *coverage)
     runs_clear(&coverage->memo.runs);
     if (decoder_cache_bytes(coverage) <= limit / 4 * 3)
         return;
+    bool keeps_blocks = graph_bytes(graph) <= limit / 2 || graph_bytes(graph) <= MIN_GRAPH_BYTES ||
+                        decoder_failed(coverage);
     decoder_park(coverage, &stream);
-    coverage->out_of_memory |= !tally_settle(&coverage->tally);
-    tally_drop_marks(&coverage->tally);
-    steps_clear(&coverage->memo.steps);
-    if (graph_bytes(graph) <= limit / 2 || graph_bytes(graph) <= MIN_GRAPH_BYTES ||
-        decoder_failed(coverage))
-        return;
-    graph_free(graph);
-    decoder_resume(coverage, &stream, stream.context.image);
+    decoder_drop_caches(coverage, keeps_blocks);
+    if (!keeps_blocks)
+        decoder_resume(coverage, &stream);
 }
 
 static void judge_memo(ptedge_coverage *coverage, size_t answered, size_t learnt)

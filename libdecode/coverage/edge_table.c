@@ -36,11 +36,6 @@ bool edge_of_link(const struct graph *graph, uint32_t link_id, struct ptedge_edg
     return true;
 }
 
-static bool same_location(const struct ptedge_location *a, const struct ptedge_location *b)
-{
-    return a->address == b->address && a->offset == b->offset && a->module == b->module;
-}
-
 bool edge_table_add(struct edge_table *table, const struct counted_edge *counted)
 {
     const struct ptedge_edge *edge = &counted->edge;

@@ -72,17 +72,18 @@ const struct step *memo_learn(struct memo *memo, uint32_t state, uint32_t hash,
     const struct step *step;
     uint64_t incidents = count_incidents(reader);
 
-    reader->walk.met_missing_code = false;
+    reader->walk.went_off_trail = false;
     *used = reader_read(reader, bytes, room, size);
     memo->learnt_bytes += *used;
     memo->steps.sums_changes = reader->walk.met_compressed_return;
     if (!hash || *used != size || !reader_at_rest(reader) || count_incidents(reader) != incidents ||
-        reader->walk.met_missing_code || reader->walk.graph.out_of_memory ||
+        reader->walk.went_off_trail || reader->walk.graph.out_of_memory ||
         !ARRAY_RESERVE(trail->marks, 1) || !(head.to = memo_save(memo)) ||
         !(step = steps_add(&memo->steps, hash, &head, bytes, trail->marks.items + first_mark,
                            trail->marks.count - first_mark)))
         return NULL;
 
+    memo->steps.places.items[step->id].checked = reader->walk.graph.regions.epoch;
     /* The step's mark replaces its links, so the return stack must have seen all of them or none.
      */
     if (trail->replayed > first_mark) {

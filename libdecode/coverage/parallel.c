@@ -171,6 +171,7 @@ enum ptedge_status parallel_decode(ptedge_coverage *coverage, struct parallel_jo
         ready = parts[i].coverage && parts[i].piece;
     }
     enum ptedge_status status = PTEDGE_ERROR_MEMORY;
+    decoder_hold_store(coverage);
     if (ready) {
         /* A part whose thread does not start has no guess, and so is decoded at the join. */
         for (unsigned i = 1; i < count; i++) {

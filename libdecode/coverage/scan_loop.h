@@ -102,6 +102,11 @@ LOOP_INLINE bool take_run(struct memo *memo, struct scan *scan, const struct run
     const uint32_t *ids = memo->runs.ids.items + entry->first;
     struct match match = match_run(&memo->runs, entry, scan);
 
+    for (uint32_t i = 0, bytes = 0; memo->steps.graph->regions.suspects && i < match.steps; i++) {
+        if (!steps_is_current(&memo->steps, ids[i]))
+            match = (struct match){i, bytes};
+        bytes += step_of(&memo->steps, ids[i])->size;
+    }
     if (entry->guarded)
         match = pass_guards(memo, ids, match.steps);
     if (!match.steps)
@@ -242,15 +247,21 @@ LOOP_INLINE uint32_t hash_callers(const struct returns *returns, uint32_t hash)
 LOOP_INLINE const struct step *find_step(struct memo *memo, const struct scan *scan, size_t size,
                                          uint32_t *hash)
 {
-    const struct steps *steps = &memo->steps;
+    struct steps *steps = &memo->steps;
     struct trail *trail = &memo->reader->walk.trail;
     struct index_search search = index_search(&steps->index, *hash);
-    unsigned twins = 0;
+    unsigned twins = 0, stale = 0;
 
     for (uint32_t place; (place = index_next(&search));) {
         const struct step *step = step_at(steps, place);
         if (!step_matches(step, scan, size))
             continue;
+        if (!steps_is_current(steps, step->id)) {
+            if (++stale < STEP_MAX_TWINS)
+                continue;
+            *hash = 0;
+            break;
+        }
         if (!step->guarded)
             return step;
         if (steps_apply(steps, step, trail_returns(trail, steps->graph))) {

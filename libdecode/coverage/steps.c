@@ -87,8 +87,11 @@ const struct step *steps_add(struct steps *steps, uint32_t hash, const struct st
     step->change_count = STEP_NOT_SUMMED;
     memset(step->bytes, 0, 32);
     memcpy(step->bytes, bytes, head->size);
-    for (size_t i = 0; i < mark_count; i++)
+    uint32_t regions = 0;
+    for (size_t i = 0; i < mark_count; i++) {
         *end++ = mark_id(marks[i]);
+        regions |= graph_link_regions(steps->graph, mark_id(marks[i]));
+    }
     step->forgets = mark_count && steps->graph->links.items[end[-1]].kind == LINK_FORGET;
     if (steps->sums_changes) {
         end = write_changes(steps, step, end);
@@ -99,7 +102,7 @@ const struct step *steps_add(struct steps *steps, uint32_t hash, const struct st
     if (!index_add(&steps->index, hash, place))
         return NULL;
     steps->records.count = (uint32_t)(end - steps->records.items);
-    steps->places.items[id] = (struct step_place){place, head->to};
+    steps->places.items[id] = (struct step_place){place, head->to, regions, 0};
     steps->places.count = id + 1;
     return step;
 }
@@ -119,6 +122,17 @@ bool steps_apply_by_links(const struct steps *steps, const struct step *step,
         }
         returns_apply(returns, change);
     }
+    return true;
+}
+
+bool steps_check(struct steps *steps, uint32_t id)
+{
+    const struct step *step = step_of(steps, id);
+
+    for (uint32_t i = 0; i < step->link_count; i++)
+        if (!graph_link_is_current(steps->graph, step_links(step)[i]))
+            return false;
+    steps->places.items[id].checked = steps->graph->regions.epoch;
     return true;
 }
 

@@ -34,8 +34,10 @@ struct step {
 };
 
 struct step_place {
-    uint32_t place; /* in `records` */
-    uint32_t to;    /* again, as it is all that the end of a run needs */
+    uint32_t place;   /* in `records` */
+    uint32_t to;      /* again, as it is all that the end of a run needs */
+    uint32_t regions; /* a bit for that of each block */
+    uint64_t checked; /* the last epoch in which it was found current */
 };
 
 /* All zero is empty. Id 0 is no state, and no step. */
@@ -44,7 +46,7 @@ struct steps {
     ARRAY(uint32_t) records;         /* steps, end to end; `index` gives places in it */
     ARRAY(struct step_place) places; /* by id */
     struct index state_index, index;
-    const struct graph *graph;
+    struct graph *graph;
     bool sums_changes; /* not worth their memory until there is a compressed return */
 };
 
@@ -94,6 +96,17 @@ static inline bool steps_apply(const struct steps *steps, const struct step *ste
         returns_apply(returns, change);
     }
     return true;
+}
+
+bool steps_check(struct steps *steps, uint32_t id);
+
+/* Whether the image still has the code that a step ran in. Its first state must be current. */
+static inline bool steps_is_current(struct steps *steps, uint32_t id)
+{
+    const struct regions *regions = &steps->graph->regions;
+
+    return !regions->suspects || !(regions->suspects & steps->places.items[id].regions) ||
+           steps->places.items[id].checked == regions->epoch || steps_check(steps, id);
 }
 
 size_t steps_bytes(const struct steps *steps);

@@ -15,6 +15,8 @@ void graph_free(struct graph *graph)
     index_free(&graph->context_index);
     index_free(&graph->block_index);
     index_free(&graph->link_index);
+    ARRAY_FREE(graph->checked);
+    graph->regions = (struct regions){0};
     graph->out_of_memory = false;
 }
 
@@ -22,7 +24,15 @@ size_t graph_bytes(const struct graph *graph)
 {
     return ARRAY_BYTES(graph->contexts) + ARRAY_BYTES(graph->blocks) + ARRAY_BYTES(graph->links) +
            index_bytes(&graph->context_index) + index_bytes(&graph->block_index) +
-           index_bytes(&graph->link_index);
+           index_bytes(&graph->link_index) + ARRAY_BYTES(graph->checked);
+}
+
+void graph_set_image(struct graph *graph, ptedge_image *image)
+{
+    if (graph->blocks.count)
+        regions_update(&graph->regions, image, &graph->stamp);
+    graph->image = image;
+    graph->stamp = *image_stamp(image);
 }
 
 /* Takes the next id of an array that has room for two more items; id 0 stays unused. */
@@ -42,17 +52,23 @@ static uint32_t add_item(struct graph *graph, bool has_room, uint32_t *count, st
 uint32_t graph_context(struct graph *graph, ptedge_image *image, struct ptedge_space space,
                        enum ptedge_mode mode)
 {
-    struct context wanted = {image, image_version(image), space, mode, image_has_spaces(image)};
-    uint32_t hash =
-        index_hash((uintptr_t)image + wanted.version * 4 + mode, space.cr3 ^ space.vmcs << 1);
+    struct context wanted = {NULL, 0, space, mode,
+                             image_has_spaces(graph->image ? graph->image : image)};
+
+    if (!graph->image) {
+        wanted.image = image;
+        wanted.version = image_version(image);
+    }
+    uint32_t hash = index_hash((uintptr_t)wanted.image + wanted.version * 4 + mode,
+                               space.cr3 ^ space.vmcs << 1);
     struct index_search search = index_search(&graph->context_index, hash);
     uint32_t id;
 
     while ((id = index_next(&search))) {
         const struct context *known = &graph->contexts.items[id];
-        if (known->image == image && known->version == wanted.version && known->mode == mode &&
-            known->space.cr3 == space.cr3 && known->space.vmcs == space.vmcs &&
-            known->has_spaces == wanted.has_spaces)
+        if (known->image == wanted.image && known->version == wanted.version &&
+            known->mode == mode && known->space.cr3 == space.cr3 &&
+            known->space.vmcs == space.vmcs && known->has_spaces == wanted.has_spaces)
             return id;
     }
     id = add_item(graph, ARRAY_RESERVE(graph->contexts, 2), &graph->contexts.count,
@@ -139,11 +155,12 @@ static enum ptedge_status decode_block(const struct context *context, const stru
 static enum ptedge_status read_block(struct graph *graph, uint32_t context_id, uint64_t address,
                                      size_t size_limit, struct block *block)
 {
-    const struct context *context = &graph->contexts.items[context_id];
+    struct context context = graph->contexts.items[context_id];
     struct image_code code;
 
-    *block = (struct block){0};
-    if (!image_find(context->image, context->space, address, &code)) {
+    context.image = graph->image ? graph->image : context.image;
+    *block = (struct block){.region = SHARED_REGION};
+    if (!image_find(context.image, context.space, address, &code)) {
         graph->out_of_memory |= code.out_of_memory;
         return PTEDGE_ERROR_NO_CODE;
     }
@@ -152,9 +169,38 @@ static enum ptedge_status read_block(struct graph *graph, uint32_t context_id, u
     block->context = context_id;
     block->traced = code.traced;
     block->start = code.location;
-    enum ptedge_status status = decode_block(context, &code, size_limit, block);
+    enum ptedge_status status = decode_block(&context, &code, size_limit, block);
     graph->out_of_memory |= status == PTEDGE_ERROR_MEMORY;
+    /* Where any other block ends depends on the code that follows it too. */
+    if (graph->image && block_ends_in_branch(block))
+        block->region =
+            (uint8_t)regions_add(&graph->regions, graph->image, context.space, &code, block->size);
     return status;
+}
+
+static bool same_shape(const struct block *a, const struct block *b)
+{
+    return a->context == b->context && same_location(&a->start, &b->start) &&
+           a->traced == b->traced && a->size == b->size && a->last_size == b->last_size &&
+           a->count == b->count && a->kind == b->kind && a->direct == b->direct &&
+           (!a->direct || a->target == b->target) && a->writes_cr3 == b->writes_cr3 &&
+           a->loads_vmcs == b->loads_vmcs && a->enters_vm == b->enters_vm;
+}
+
+static uint32_t note_current(struct graph *graph, uint32_t block)
+{
+    if (graph->regions.suspects && ARRAY_COVER(graph->checked, graph->blocks.count))
+        graph->checked.items[block] = graph->regions.epoch;
+    return block;
+}
+
+bool graph_check_block(struct graph *graph, uint32_t block)
+{
+    const struct block *known = &graph->blocks.items[block];
+    struct block fresh;
+
+    read_block(graph, known->context, known->start.address, SIZE_MAX, &fresh);
+    return same_shape(known, &fresh) && note_current(graph, block);
 }
 
 uint32_t graph_block(struct graph *graph, uint32_t context, uint64_t address)
@@ -166,18 +212,28 @@ uint32_t graph_block(struct graph *graph, uint32_t context, uint64_t address)
     struct block block;
     uint32_t id;
 
-    while ((id = index_next(&search)))
-        if (graph->blocks.items[id].start.address == address &&
-            graph->blocks.items[id].context == context)
-            return id;
+    while ((id = index_next(&search)) && (graph->blocks.items[id].start.address != address ||
+                                          graph->blocks.items[id].context != context))
+        ;
+    if (id && !graph_is_suspect(graph, id))
+        return id;
     read_block(graph, context, address, SIZE_MAX, &block);
     if (!block.context)
         return 0;
+    /* An address may have had thousands of blocks, so all but the first are found by shape. */
+    if (id) {
+        hash += index_hash(block.target + block.start.offset + ((uint64_t)block.count << 48),
+                           (uintptr_t)block.start.module + block.size * 256U + block.kind);
+        for (search = index_search(&graph->block_index, hash); id; id = index_next(&search))
+            if (same_shape(&graph->blocks.items[id], &block))
+                return note_current(graph, id);
+    }
     id = add_item(graph, ARRAY_RESERVE(graph->blocks, 2), &graph->blocks.count, &graph->block_index,
                   hash);
-    if (id)
-        graph->blocks.items[id] = block;
-    return id;
+    if (!id)
+        return 0;
+    graph->blocks.items[id] = block;
+    return note_current(graph, id);
 }
 
 enum ptedge_status graph_retry(struct graph *graph, uint32_t block)
@@ -201,40 +257,70 @@ static uint16_t instructions_before(struct graph *graph, const struct block *blo
     return block_end(&head) == address ? head.count : 0;
 }
 
+bool graph_check_link(struct graph *graph, uint32_t link)
+{
+    const struct link *known = &graph->links.items[link];
+
+    /* A block's shape does not say where its instructions start. */
+    return (!known->to || graph_block_is_current(graph, known->to)) &&
+           (known->kind != LINK_PARTIAL ||
+            instructions_before(graph, &graph->blocks.items[known->from], known->target));
+}
+
+/* Fills in `count` and `to`. False if there is no such link. */
+static bool complete_link(struct graph *graph, struct link *link)
+{
+    if (link->kind == LINK_PARTIAL) {
+        link->count = instructions_before(graph, &graph->blocks.items[link->from], link->target);
+        if (!link->count)
+            return false;
+    } else if (link->kind < LINK_PARTIAL) {
+        link->count = graph->blocks.items[link->from].count;
+    }
+    return link->kind == LINK_LEAVE || link->kind == LINK_STOP || link->kind == LINK_FORGET ||
+           (link->to = graph_block(graph, link->context, link->target));
+}
+
 static uint32_t add_link(struct graph *graph, struct link link, struct index *index, uint32_t hash)
 {
-    if (link.kind == LINK_PARTIAL) {
-        link.count = instructions_before(graph, &graph->blocks.items[link.from], link.target);
-        if (!link.count)
-            return 0;
-    } else if (link.kind < LINK_PARTIAL) {
-        link.count = graph->blocks.items[link.from].count;
-    }
-    if (link.kind != LINK_LEAVE && link.kind != LINK_STOP && link.kind != LINK_FORGET) {
-        link.to = graph_block(graph, link.context, link.target);
-        if (!link.to)
-            return 0;
-    }
     uint32_t id = add_item(graph, ARRAY_RESERVE(graph->links, 2), &graph->links.count, index, hash);
+
     if (id)
         graph->links.items[id] = link;
+    return id;
+}
+
+/* With no `to`, any will do. */
+static inline uint32_t find_link(const struct graph *graph, const struct link *wanted,
+                                 uint32_t hash)
+{
+    struct index_search search = index_search(&graph->link_index, hash);
+    uint32_t id;
+
+    while ((id = index_next(&search))) {
+        const struct link *link = &graph->links.items[id];
+        if (link->target == wanted->target && link->from == wanted->from &&
+            link->context == wanted->context && link->kind == wanted->kind &&
+            (!wanted->to || link->to == wanted->to))
+            break;
+    }
     return id;
 }
 
 uint32_t graph_link(struct graph *graph, enum link_kind kind, uint32_t from, uint32_t context,
                     uint64_t target)
 {
-    uint32_t hash = index_hash(target, (uint64_t)from << 32 | context << 4 | kind);
-    struct index_search search = index_search(&graph->link_index, hash);
-    uint32_t id;
-
-    while ((id = index_next(&search))) {
-        const struct link *link = &graph->links.items[id];
-        if (link->target == target && link->from == from && link->context == context &&
-            link->kind == kind)
-            return id;
-    }
     struct link link = {.target = target, .from = from, .context = context, .kind = (uint8_t)kind};
+    uint32_t hash = index_hash(target, (uint64_t)from << 32 | context << 4 | kind);
+    uint32_t id = find_link(graph, &link, hash);
+
+    if (id && graph_link_is_current(graph, id))
+        return id;
+    if (!complete_link(graph, &link))
+        return 0;
+    /* Links to other code at the same address are found by their block. */
+    if (id && (id = find_link(graph, &link, hash += index_hash(link.to, 0))))
+        return id;
     return add_link(graph, link, &graph->link_index, hash);
 }
 
@@ -249,7 +335,11 @@ uint32_t graph_add_successor(struct graph *graph, uint32_t from, bool to_target)
                 : to_target                             ? LINK_DIRECT
                                                         : LINK_FALL,
     };
-    uint32_t id = add_link(graph, link, NULL, 0);
+    /* The first is kept in the block alone. */
+    uint32_t id = block->link[to_target]
+                      ? graph_link(graph, link.kind, from, link.context, link.target)
+                  : complete_link(graph, &link) ? add_link(graph, link, NULL, 0)
+                                                : 0;
 
     if (id) {
         graph->blocks.items[from].link[to_target] = id;

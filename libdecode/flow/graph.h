@@ -1,18 +1,22 @@
 /* The block cache: the blocks of code met so far, and the links that the flow took between them.
  *
  * A block runs from any address to the first branch, so blocks may overlap and their bounds never
- * depend on what is cached. Blocks and links are named by their index, and 0 is none. */
+ * depend on what is cached. Blocks and links are named by their index, and 0 is none.
+ *
+ * When code changes, the flow iterator starts a new context, as it lists the bytes too. Coverage
+ * calls graph_set_image instead: then a block serves every image in which it is current, that is,
+ * which has a block of the same shape there. Other code at its address gets a block of its own. */
 #ifndef LIBDECODE_FLOW_GRAPH_H
 #define LIBDECODE_FLOW_GRAPH_H
 
 #include "base/array.h"
 #include "base/index.h"
-#include "libdecode/image/image.h"
+#include "libdecode/flow/regions.h"
 #include "ptedge/instruction.h"
 
 /* What an address means: the same one holds other code in another context. */
 struct context {
-    ptedge_image *image;
+    ptedge_image *image; /* NULL for the graph's own */
     uint64_t version;
     struct ptedge_space space;
     enum ptedge_mode mode;
@@ -31,7 +35,8 @@ struct block {
     uint64_t target; /* of a direct branch */
     uint16_t size;
     uint8_t last_size;
-    bool writes_cr3, loads_vmcs, enters_vm, traced;
+    uint8_t region;
+    bool writes_cr3 : 1, loads_vmcs : 1, enters_vm : 1, traced : 1;
     /* An indirect branch or a return mostly goes where it went last time. That link is of this
      * kind, and is kept in `link[0]`, `next[0]` and `target`. */
     uint8_t last_link_kind;
@@ -69,11 +74,22 @@ struct graph {
     ARRAY(struct block) blocks;
     ARRAY(struct link) links;
     struct index context_index, block_index, link_index;
-    bool out_of_memory; /* a function here returned 0 for that reason */
+    ptedge_image *image; /* from graph_set_image */
+    struct image_stamp stamp;
+    struct regions regions;
+    ARRAY(uint64_t) checked; /* by block: the last epoch in which it was found current */
+    bool out_of_memory;      /* a function here returned 0 for that reason */
 };
 
 void graph_free(struct graph *graph);
 size_t graph_bytes(const struct graph *graph);
+
+/* Has all contexts read `image` as it is now, until the next call. */
+void graph_set_image(struct graph *graph, ptedge_image *image);
+
+/* These read the code again. They are for the two functions at the end of this file. */
+bool graph_check_block(struct graph *graph, uint32_t block);
+bool graph_check_link(struct graph *graph, uint32_t link);
 
 /* The context of an image as it is now. */
 uint32_t graph_context(struct graph *graph, ptedge_image *image, struct ptedge_space space,
@@ -90,7 +106,7 @@ enum ptedge_status graph_retry(struct graph *graph, uint32_t block);
 uint32_t graph_link(struct graph *graph, enum link_kind kind, uint32_t from, uint32_t context,
                     uint64_t target);
 
-/* Fills in a block's `link[to_target]`, which must be 0, and returns it; 0 if no code is there. */
+/* Fills in a block's `link[to_target]` and returns it; 0 if no code is there. */
 uint32_t graph_add_successor(struct graph *graph, uint32_t from, bool to_target);
 
 static inline uint64_t block_end(const struct block *block)
@@ -101,6 +117,34 @@ static inline uint64_t block_end(const struct block *block)
 static inline bool block_ends_in_branch(const struct block *block)
 {
     return block->kind >= PTEDGE_CLASS_CONDITIONAL;
+}
+
+static inline bool graph_is_suspect(const struct graph *graph, uint32_t block)
+{
+    return graph->regions.suspects &&
+           graph->regions.suspects >> graph->blocks.items[block].region & 1 &&
+           (block >= graph->checked.count || graph->checked.items[block] != graph->regions.epoch);
+}
+
+static inline bool graph_block_is_current(struct graph *graph, uint32_t block)
+{
+    return !graph_is_suspect(graph, block) || graph_check_block(graph, block);
+}
+
+/* A bit for the region of each of a link's blocks. */
+static inline uint32_t graph_link_regions(const struct graph *graph, uint32_t link)
+{
+    const struct link *known = &graph->links.items[link];
+    const struct block *blocks = graph->blocks.items;
+
+    return (known->from ? UINT32_C(1) << blocks[known->from].region : 0) |
+           (known->to ? UINT32_C(1) << blocks[known->to].region : 0);
+}
+
+/* The link's first block must be current. */
+static inline bool graph_link_is_current(struct graph *graph, uint32_t link)
+{
+    return !graph->regions.suspects || graph_check_link(graph, link);
 }
 
 #endif

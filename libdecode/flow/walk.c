@@ -40,7 +40,7 @@ static uint32_t branch(struct walk *walk, enum link_kind kind, uint64_t target)
         take(walk, LINK_LEAVE, 0);
         walk->state.block = 0;
         walk->state.ip = target;
-        walk->met_missing_code = true;
+        walk->went_off_trail = true;
     }
     return link;
 }
@@ -52,7 +52,8 @@ static inline void branch_indirectly(struct walk *walk, enum link_kind kind, uin
     struct block *block = &walk->graph.blocks.items[from];
     bool stays_in_context = block->context == walk->state.context;
 
-    if (block->target == target && block->last_link_kind == kind && stays_in_context) {
+    if (block->target == target && block->last_link_kind == kind && stays_in_context &&
+        graph_block_is_current(&walk->graph, block->next[0])) {
         add_mark(walk, block->link[0]);
         walk->state.block = block->next[0];
         walk->state.ip = target;
@@ -76,7 +77,9 @@ static inline void follow(struct walk *walk, enum link_kind kind, bool to_target
     uint64_t address = to_target ? block->target : block_end(block);
 
     if (block->context != walk->state.context ||
-        (!block->link[to_target] && !graph_add_successor(&walk->graph, from, to_target))) {
+        ((!block->link[to_target] ||
+          !graph_block_is_current(&walk->graph, block->next[to_target])) &&
+         !graph_add_successor(&walk->graph, from, to_target))) {
         branch(walk, kind, address);
         return;
     }
@@ -144,7 +147,7 @@ static void start(struct walk *walk, enum ptedge_mode mode, uint64_t ip)
     walk->state.phase = WALK_ON;
     walk->state.ip = ip;
     if (!take(walk, kind, ip))
-        walk->met_missing_code = true;
+        walk->went_off_trail = true;
 }
 
 /* Makes sure that the current block has instructions. */
@@ -191,8 +194,11 @@ static inline bool reaches_goal(struct walk *walk, enum goal goal, uint64_t addr
     case GOAL_ADDRESS:
         break;
     }
-    if (address - block->start.address < block->size && take(walk, LINK_PARTIAL, address))
-        return true;
+    if (address - block->start.address < block->size) {
+        if (take(walk, LINK_PARTIAL, address))
+            return true;
+        walk->went_off_trail = true;
+    }
     block = current_block(walk);
     return goal == GOAL_EXIT_TO && address == (block->direct ? block->target : block_end(block));
 }
@@ -241,7 +247,7 @@ static inline void follow_known_links(struct walk *walk)
         unsigned conditional = blocks[block].kind == PTEDGE_CLASS_CONDITIONAL;
         unsigned side = (unsigned)(bits >> 63) | !conditional;
         uint32_t link = blocks[block].link[side];
-        if (!link)
+        if (!link || graph_is_suspect(&walk->graph, blocks[block].next[side]))
             break;
         marks[count++] = mark_of_link(link);
         /* Both are loaded before the side is known, as the next round waits for this alone. */
@@ -345,6 +351,7 @@ static enum ptedge_status walk_to_event(struct walk *walk, const struct event *e
 
     if (status == PTEDGE_OK || !event->is_abort || !(walk->config->errata & PTEDGE_BDM64))
         return status;
+    walk->went_off_trail = true;
     walk->trail.marks.count = first_mark;
     walk->state = first_state;
     step_out(walk);

@@ -32,7 +32,9 @@ struct walk {
     const struct ptedge_config *config;
     bool guesses; /* infer what the trace does not say, where only one reading fits */
     bool met_compressed_return;
-    bool met_missing_code; /* set, never cleared: the result may change once more code is loaded */
+    /* Set, never cleared: the result depends on code, or the lack of it, that the trail's blocks do
+     * not show. */
+    bool went_off_trail;
 };
 
 /* Starts a new trace. False if out of memory. */

@@ -16,6 +16,11 @@ struct image_code {
     bool out_of_memory; /* why none was found; the only field that is set then */
 };
 
+static inline bool same_location(const struct ptedge_location *a, const struct ptedge_location *b)
+{
+    return a->address == b->address && a->offset == b->offset && a->module == b->module;
+}
+
 /* False if no code is loaded at `address`. Threads may share an image that none of them changes,
  * if it has no callback and no cache limit. */
 bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address,

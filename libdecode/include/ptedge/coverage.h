@@ -41,14 +41,16 @@ struct ptedge_summary {
 #define PTEDGE_MAX_STREAMS 65536
 
 /* A decoder that keeps what it learns from trace to trace, in `cache_size` bytes; 0 turns the memo
- * off. The result never depends on that size. `config` may be NULL. The image must outlive the
- * decoder, and may change between calls. Returns NULL if out of memory. */
+ * off. The result never depends on that size. `config` may be NULL. The image may change
+ * between calls. Returns NULL if out of memory. */
 PTEDGE_API ptedge_coverage *
 ptedge_coverage_new(ptedge_image *image, const struct ptedge_config *config, size_t cache_size);
 PTEDGE_API void ptedge_coverage_free(ptedge_coverage *coverage);
 
-/* Reads code from another image from here on, as after a context switch. Caches are kept, so each
- * image must outlive the decoder. */
+/* Reads code from another image from here on, as after a context switch. What the decoder has
+ * learnt serves every copy of an image that has the same code at the same address. Only
+ * ptedge_coverage_feed and ptedge_coverage_gap read the image, so it may be freed once neither
+ * will. The modules that counted edges name live at least until the next reset. */
 PTEDGE_API void ptedge_coverage_set_image(ptedge_coverage *coverage, ptedge_image *image);
 
 /* Decodes the next piece of a stream: a thread's or a CPU's packets, numbered by the caller from 0

@@ -2,6 +2,7 @@
 #include "libdecode/coverage/parallel.h"
 #include "tests/libdecode/coverage/fixture.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -90,6 +91,84 @@ static void new_code_at_an_old_address_is_read(void **state)
     ptedge_image_add_memory(image, "\x90\x75\x00", 3, CODE_ADDRESS, NULL, 0);
     decode_trace();
     assert_string_equal(edges_of(coverage), "1001>1003*100 1003>1006*100 1006>1008*100");
+}
+
+/* A copy of the image with a file of this code in place of what is at CODE_ADDRESS. */
+static ptedge_image *copy_with_file(int file, const char *hex)
+{
+    static struct bytes code;
+    ptedge_image *copy = ptedge_image_copy(image);
+    char path[32];
+
+    code.count = 0;
+    append_hex(&code, hex);
+    assert_int_equal(write(file, code.items, code.count), code.count);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    assert_int_equal(ptedge_image_add_raw(copy, path, 0, SIZE_MAX, CODE_ADDRESS, NULL, 0),
+                     PTEDGE_OK);
+    return copy;
+}
+
+static void processes_share_what_is_learnt_of_the_same_code(void **state)
+{
+    const char *codes[] = {PROGRAM, "90 75 00 ff e0 cc 74 01 90 0f 05"};
+    const char *edges[] = {"1000>1003*100 1003>1006*100 1006>1008*100",
+                           "1001>1003*100 1003>1006*100 1006>1008*100"};
+    int files[] = {memfd_create("a", 0), memfd_create("b", 0)};
+    uint64_t cache_bytes = 0;
+
+    (void)state;
+    open_decoder("cc", PTEDGE_DEFAULT_CACHE_SIZE);
+    append_hex(&trace, HEAD);
+    repeat_hex(RUN " 31 00 10", 100);
+    for (size_t i = 0; i < 1000; i++) {
+        ptedge_image *process = copy_with_file(files[i % 2], i < 2 ? codes[i] : "");
+        ptedge_coverage_set_image(coverage, process);
+        ptedge_coverage_reset(coverage);
+        ptedge_coverage_feed(coverage, 0, trace.items, trace.count);
+        ptedge_image_free(process);
+        ptedge_coverage_end(coverage);
+        assert_string_equal(edges_of(coverage), edges[i % 2]);
+        cache_bytes = i == 100 ? ptedge_coverage_summary(coverage)->cache_bytes : cache_bytes;
+    }
+    assert_int_equal(ptedge_coverage_summary(coverage)->cache_bytes, cache_bytes);
+    assert_true(ptedge_coverage_summary(coverage)->memo_bytes > trace.count * 9 / 10);
+    close(files[0]);
+    close(files[1]);
+}
+
+static void sum_by_identity(void *context, const struct ptedge_edge *edge)
+{
+    if (edge->kind == PTEDGE_EDGE_CONDITIONAL)
+        ((uint64_t *)context)[edge->from.module->identity] += edge->count * edge->from.offset;
+}
+
+/* The flow arrives at a byte that is no instruction, and goes on once code has replaced it. */
+static void generated_code_is_replaced_under_a_stream(void **state)
+{
+    const char *codes[] = {"\x75\x01\x90\xff\xe0", "\x90\x75\x01\x90\xff\xe0", "\x0f"};
+    uint64_t sums[3] = {0};
+    uint32_t blocks = 0;
+
+    (void)state;
+    open_decoder("ff e0", PTEDGE_DEFAULT_CACHE_SIZE);
+    feed_hex(coverage, 0, HEAD);
+    for (size_t i = 0; i < 3000; i++) {
+        struct ptedge_location start = {0x2000, 10, NULL};
+        ptedge_image_name_module(image, "[jit]", i % 3, &start.module);
+        ptedge_image_add_code(image, codes[i % 3], strlen(codes[i % 3]), &start, NULL, 0);
+        feed_hex(coverage, 0,
+                 i % 3 == 2    ? "2d 00 20 3d 00 20 01"
+                 : i % 3 || !i ? "2d 00 20 06 2d 00 10"
+                               : "31 00 20 06 2d 00 10");
+        blocks = i == 10 ? coverage->reader.walk.graph.blocks.count : blocks;
+    }
+    ptedge_image_free(image);
+    image = NULL;
+    assert_int_equal(ptedge_coverage_edges(coverage, sum_by_identity, sums), PTEDGE_OK);
+    assert_memory_equal(sums, ((uint64_t[]){10000, 11000, 0}), sizeof sums);
+    assert_int_equal(ptedge_coverage_summary(coverage)->errors, 0);
+    assert_int_equal(coverage->reader.walk.graph.blocks.count, blocks);
 }
 
 static void returns_past_64_calls_are_not_compressed(void **state)
@@ -222,6 +301,8 @@ int main(void)
         DECODER_TEST(no_edge_crosses_a_gap),
         DECODER_TEST(a_run_goes_on_from_the_last_one),
         DECODER_TEST(new_code_at_an_old_address_is_read),
+        DECODER_TEST(processes_share_what_is_learnt_of_the_same_code),
+        DECODER_TEST(generated_code_is_replaced_under_a_stream),
         DECODER_TEST(returns_past_64_calls_are_not_compressed),
         DECODER_TEST(an_error_among_timing_packets_has_its_offset),
         DECODER_TEST(map_bytes_saturate),
