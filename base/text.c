@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define ESCAPE_LENGTH 4
-
 /* The length of the printable character at `text`, or 0 if there is none. */
 static size_t printable_length(const uint8_t *text)
 {
@@ -34,7 +32,7 @@ char *text_printable(const char *text, char *buffer, size_t size)
     char *end = buffer;
     for (size_t length; *text; text += length ? length : 1) {
         length = printable_length((const uint8_t *)text);
-        if ((length ? length : ESCAPE_LENGTH) >= size - (size_t)(end - buffer))
+        if ((length ? length : TEXT_ESCAPE_LENGTH) >= size - (size_t)(end - buffer))
             break;
         if (length)
             end = mempcpy(end, text, length);

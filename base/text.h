@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+#define TEXT_ESCAPE_LENGTH 4
+
 /* Holds any path, also if each of its bytes is escaped. */
 #define TEXT_SIZE 16384
 

@@ -6,6 +6,7 @@
 #include <elfutils/libdwfl.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -243,4 +244,12 @@ const struct source_line *debug_info_line(const struct debug_info *info, uint64_
 {
     uint32_t i = INDEX_BELOW(info->lines, address);
     return i != NO_INDEX && info->lines.items[i].line ? &info->lines.items[i] : NULL;
+}
+
+char *debug_info_place(const struct debug_info *info, uint64_t address, char *text)
+{
+    const struct source_line *line = debug_info_line(info, address);
+    return line && snprintf(text, TEXT_SIZE, "%s:%" PRIu32, basename(line->file), line->line) > 0
+               ? text
+               : NULL;
 }

@@ -36,4 +36,7 @@ void debug_info_free(struct debug_info *info);
 /* The line of the instruction at `address`, or NULL. */
 const struct source_line *debug_info_line(const struct debug_info *info, uint64_t address);
 
+/* The same as "file.c:12", in `text` of TEXT_SIZE bytes; or NULL. */
+char *debug_info_place(const struct debug_info *info, uint64_t address, char *text);
+
 #endif

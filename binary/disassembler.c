@@ -29,7 +29,7 @@ void disassembler_close(struct disassembler *disassembler)
     *disassembler = (struct disassembler){0};
 }
 
-const cs_insn *disassemble_first(struct disassembler *disassembler, const uint8_t *bytes,
+const cs_insn *disassemble_first(const struct disassembler *disassembler, const uint8_t *bytes,
                                  size_t size, uint64_t address)
 {
     return cs_disasm_iter(disassembler->handle, &bytes, &size, &address, disassembler->instruction)
@@ -37,8 +37,8 @@ const cs_insn *disassemble_first(struct disassembler *disassembler, const uint8_
                : NULL;
 }
 
-const cs_insn *disassemble(struct disassembler *disassembler, const uint8_t *bytes, size_t size,
-                           uint64_t address)
+const cs_insn *disassemble(const struct disassembler *disassembler, const uint8_t *bytes,
+                           size_t size, uint64_t address)
 {
     const cs_insn *instruction = disassemble_first(disassembler, bytes, size, address);
     return instruction && instruction->size == size ? instruction : NULL;

@@ -24,12 +24,12 @@ bool disassembler_open(struct disassembler *disassembler, enum ptedge_mode mode,
 void disassembler_close(struct disassembler *disassembler);
 
 /* The first instruction in `size` bytes, until the next call. NULL if Capstone does not know it. */
-const cs_insn *disassemble_first(struct disassembler *disassembler, const uint8_t *bytes,
+const cs_insn *disassemble_first(const struct disassembler *disassembler, const uint8_t *bytes,
                                  size_t size, uint64_t address);
 
 /* The same, but NULL too unless it takes all of the bytes. */
-const cs_insn *disassemble(struct disassembler *disassembler, const uint8_t *bytes, size_t size,
-                           uint64_t address);
+const cs_insn *disassemble(const struct disassembler *disassembler, const uint8_t *bytes,
+                           size_t size, uint64_t address);
 
 enum ptedge_class disassembled_class(const cs_insn *instruction);
 

@@ -1,12 +1,21 @@
 #include "cli/commands.h"
 #include "cli/cover_corpus.h"
+#include "cli/memory.h"
 #include "cli/trace_input.h"
+#include "cli/warning.h"
 #include "report/baseline.h"
 #include "report/corpus.h"
-#include "report/text.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+/* Says what went wrong, unless `fine`. */
+static bool said(bool fine, const struct error *error)
+{
+    if (!fine)
+        warn_printable("%s", error->text);
+    return fine;
+}
 
 static bool any_name_matches(const struct target_names *names, const char *path)
 {
@@ -39,18 +48,20 @@ static bool read_traces(const struct cover_options *options, struct report *repo
 {
     struct trace_input input = {.options = &options->image};
     struct progress progress = progress_start("traces", options->arguments.count);
+    struct error error;
     bool decoded_any = false;
     report->wants = is_chosen;
     report->wants_context = &options->target;
     for (uint32_t i = 0; i < options->arguments.count; i++) {
         const char *path = options->arguments.items[i];
-        PUSH(report->inputs, (struct input){.path = allocated(strdup(path))});
+        if (!report_add_input(report, path))
+            out_of_memory();
         ptedge_coverage *decoder = trace_input_decode(&input, path);
         decoded_any |= decoder != NULL;
-        if (decoder)
-            report_add_run(report, i, decoder, options->image.image);
-        else
+        if (!decoder)
             report->inputs.items[i].outcome = OUTCOME_SKIPPED;
+        else if (!report_add_run(report, i, decoder, options->image.image, &error))
+            errx(EXIT_FAILURE, "%s", error.text);
         progress_update(&progress, i + 1);
     }
     progress_erase(&progress);
@@ -63,10 +74,11 @@ static bool read_traces(const struct cover_options *options, struct report *repo
 
 static bool collect(struct cover_options *options, struct report *report)
 {
+    struct error error;
     if (!options->corpora.count)
         return read_traces(options, report);
     for (uint32_t i = 0; i < options->corpora.count; i++)
-        if (!corpus_list(options->corpora.items[i], report))
+        if (!said(corpus_list(options->corpora.items[i], report, &error), &error))
             return false;
     /* Many programs choose their parser by it. */
     if (!options->target.input_extension)
@@ -83,8 +95,8 @@ static char *title_of(const struct cover_options *options)
     if (!target->argv && options->arguments.count > 1)
         return text_format("%s and %" PRIu32 " more", options->arguments.items[0],
                            options->arguments.count - 1);
-    char *title = allocated(strdup(options->arguments.items[0]));
-    for (uint32_t i = 1; i < options->arguments.count; i++) {
+    char *title = strdup(options->arguments.items[0]);
+    for (uint32_t i = 1; title && i < options->arguments.count; i++) {
         char *longer = text_format("%s %s", title, options->arguments.items[i]);
         free(title);
         title = longer;
@@ -94,29 +106,27 @@ static char *title_of(const struct cover_options *options)
 
 static bool publish(struct cover_options *options, const struct report *report)
 {
-    bool fine = true;
+    struct error error;
     FILE *summary = stdout;
     for (size_t i = 0; i < OUTPUT_COUNT; i++)
         if (output_is_standard(&options->outputs[i]))
             summary = stderr;
-    write_summary(report, summary);
+    bool fine = said(write_summary(report, summary, &error), &error);
     fflush(summary);
     if (options->outputs[OUTPUT_LCOV].path && !report_has_lines(report)) {
-        text_warn("%s is not written: lcov needs DWARF line numbers, and no module has any. Give "
-                  "separate debug files with --debug-dir, or use --html DIR, which needs none",
-                  options->outputs[OUTPUT_LCOV].path);
+        warn_printable(
+            "%s is not written: lcov needs DWARF line numbers, and no module has any. Give "
+            "separate debug files with --debug-dir, or use --html DIR, which needs none",
+            options->outputs[OUTPUT_LCOV].path);
         options->outputs[OUTPUT_LCOV].path = NULL;
         fine = false;
     }
-    if (!outputs_write(options->outputs, OUTPUT_COUNT, report))
+    if (!said(outputs_write(options->outputs, report, &error), &error))
         return false;
-    if (options->outputs[OUTPUT_HTML].path) {
-        char *page = output_file(&options->outputs[OUTPUT_HTML]), *shown = printable_copy(page);
-        fprintf(summary, "\nOpen %s\n", shown);
-        fflush(summary);
-        free(shown);
-        free(page);
-    }
+    char page[PATH_MAX], shown[TEXT_SIZE];
+    if (options->outputs[OUTPUT_HTML].path && output_file(&options->outputs[OUTPUT_HTML], page))
+        fprintf(summary, "\nOpen %s\n", PRINTABLE(page, shown));
+    fflush(summary);
     return fine;
 }
 
@@ -144,9 +154,11 @@ static bool seems_to_ignore_input(const struct cover_options *options, const str
 
 static bool cover(struct cover_options *options, struct baseline *baseline, struct report *report)
 {
-    if (!outputs_check(options->outputs, OUTPUT_COUNT) || !collect(options, report))
+    struct error error;
+    if ((options->baseline && !said(baseline_read(baseline, options->baseline, &error), &error)) ||
+        !said(outputs_write(options->outputs, NULL, &error), &error) || !collect(options, report) ||
+        !said(report_analyse(report, &error), &error))
         return false;
-    report_analyse(report);
     if (!report->totals.blocks.covered) {
         warnx("no code of the chosen modules ran, so there is no report");
         return false;
@@ -158,7 +170,7 @@ static bool cover(struct cover_options *options, struct baseline *baseline, stru
     if (seems_to_ignore_input(options, report))
         warnx("no input reached more than the first; if the target does not read standard input, "
               "put @@ where it takes a file name");
-    if (baseline)
+    if (options->baseline)
         baseline_compare(baseline, report);
     bool published = publish(options, report);
     return meets_threshold(options, report->totals.blocks) && published &&
@@ -169,12 +181,12 @@ int command_cover(int argc, char **argv)
 {
     struct cover_options options;
     cover_options_parse(&options, argc, argv);
-    char *title = title_of(&options);
-    struct report report = {.title = title, .debug_dir = options.debug_dir};
-    struct baseline *baseline = options.baseline ? baseline_read(options.baseline) : NULL;
-    bool fine = (baseline || !options.baseline) && cover(&options, baseline, &report);
+    char *title = allocated(title_of(&options));
+    struct report report = {.title = title, .debug_dir = options.debug_dir, .warn = warn_printable};
+    struct baseline baseline = {0};
+    bool fine = cover(&options, &baseline, &report);
 
-    baseline_free(baseline);
+    baseline_free(&baseline);
     report_free(&report);
     free(title);
     cover_options_free(&options);

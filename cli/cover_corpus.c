@@ -1,7 +1,8 @@
 #include "cli/cover_corpus.h"
 
+#include "cli/memory.h"
 #include "cli/progress.h"
-#include "report/text.h"
+#include "cli/warning.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,7 +49,7 @@ static void say_once(struct pool *pool, const char *text)
             return;
     PUSH(pool->said, allocated(strdup(text)));
     progress_erase(&pool->progress);
-    text_warn("%s", text);
+    warn_printable("%s", text);
 }
 
 static bool open_decoder(void *context, ptedge_image *image, const struct ptedge_config *config)
@@ -66,7 +67,8 @@ static void note_mapping(void *context, const struct target_mapping *mapping)
     if (!mapping->traced || ptedge_image_module(job->image, mapping->path, &module) != PTEDGE_OK)
         return;
     pthread_mutex_lock(&job->pool->lock);
-    report_add_module(job->pool->report, module);
+    if (!report_add_module(job->pool->report, module, &(struct error){0}))
+        out_of_memory();
     pthread_mutex_unlock(&job->pool->lock);
 }
 
@@ -121,7 +123,7 @@ static bool take_next_input(struct job *job, struct error *error)
 {
     struct pool *pool = job->pool;
     uint32_t index = pool->started++;
-    struct input *input = &pool->report->inputs.items[index];
+    struct report_input *input = &pool->report->inputs.items[index];
     struct target_result result = {0};
 
     pthread_mutex_unlock(&pool->lock);
@@ -132,13 +134,13 @@ static bool take_next_input(struct job *job, struct error *error)
     if (fault) {
         input->outcome = OUTCOME_SKIPPED;
         progress_erase(&pool->progress);
-        text_warn("skipping %s: %s", input->path, fault);
+        warn_printable("skipping %s: %s", input->path, fault);
     } else if (ran) {
         input->outcome = result.timed_out             ? OUTCOME_HUNG
                          : WIFSIGNALED(result.status) ? OUTCOME_CRASHED
                                                       : OUTCOME_EXITED;
         input->incomplete = result.lost;
-        report_add_run(pool->report, index, job->coverage.decoder, job->image);
+        ran = report_add_run(pool->report, index, job->coverage.decoder, job->image, error);
         if (input->outcome == OUTCOME_EXITED)
             keep_as_harmless(job);
     }

@@ -1,5 +1,6 @@
 #include "cli/cover_options.h"
 
+#include "cli/memory.h"
 #include "cli/numbers.h"
 
 #include <fcntl.h>

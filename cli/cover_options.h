@@ -2,17 +2,9 @@
 #ifndef CLI_COVER_OPTIONS_H
 #define CLI_COVER_OPTIONS_H
 
+#include "cli/cover_outputs.h"
 #include "cli/image_options.h"
 #include "cli/target_options.h"
-#include "report/output/files.h"
-
-enum output_kind {
-    OUTPUT_DRCOV,
-    OUTPUT_LCOV,
-    OUTPUT_JSON,
-    OUTPUT_HTML,
-    OUTPUT_COUNT,
-};
 
 struct cover_options {
     ARRAY(char *) corpora;   /* if there are none, `arguments` are traces */

@@ -1,9 +1,9 @@
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 file(GLOB page CONFIGURE_DEPENDS page/*.html page/*.css page/*.js)
 
 add_library(ptedge_report STATIC ${sources})
-target_link_libraries(ptedge_report PUBLIC ptedge_binary PkgConfig::JANSSON)
+target_link_libraries(ptedge_report PUBLIC ptedge_binary PkgConfig::YAJL)
 set_source_files_properties(output/html.c PROPERTIES
   COMPILE_DEFINITIONS PAGE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/page" OBJECT_DEPENDS "${page}")

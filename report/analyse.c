@@ -1,8 +1,8 @@
 /* Sets the counts against the recovered code, and adds them up. */
 #include "report/report.h"
-#include "report/text.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 bool block_is_decision(const struct module *module, const struct basic_block *block)
@@ -29,20 +29,20 @@ uint64_t successor_hits(const struct module *module, const struct basic_block *b
     return successor->kind == SUCCESSOR_NEXT && arrived < hits ? arrived : hits;
 }
 
-bool block_next_part(const struct module *module, const struct basic_block *block,
-                     struct part *part)
+bool block_next_span(const struct module *module, const struct basic_block *block,
+                     struct span *span)
 {
-    uint64_t address = part->size ? part->address + part->size : block->address;
-    *part = (struct part){.address = address, .hits = counts_hits(&module->counts, address)};
+    uint64_t address = span->size ? span->address + span->size : block->address;
+    *span = (struct span){.address = address, .hits = counts_hits(&module->counts, address)};
     struct x86_instruction instruction;
     while (address - block->address < block->size &&
-           counts_hits(&module->counts, address) == part->hits &&
+           counts_hits(&module->counts, address) == span->hits &&
            binary_decode(module->binary, address, &instruction)) {
         address += instruction.size;
-        part->size += instruction.size;
-        part->instructions++;
+        span->size += instruction.size;
+        span->instructions++;
     }
-    return part->size != 0;
+    return span->size != 0;
 }
 
 static void add_share(struct share *sum, uint64_t covered, uint64_t total)
@@ -51,26 +51,27 @@ static void add_share(struct share *sum, uint64_t covered, uint64_t total)
     sum->total += total;
 }
 
-static void add_totals(struct totals *sum, const struct totals *part)
+static void add_totals(struct coverage_totals *sum, const struct coverage_totals *more)
 {
-    add_share(&sum->functions, part->functions.covered, part->functions.total);
-    add_share(&sum->blocks, part->blocks.covered, part->blocks.total);
-    add_share(&sum->instructions, part->instructions.covered, part->instructions.total);
-    add_share(&sum->directions, part->directions.covered, part->directions.total);
+    add_share(&sum->functions, more->functions.covered, more->functions.total);
+    add_share(&sum->blocks, more->blocks.covered, more->blocks.total);
+    add_share(&sum->instructions, more->instructions.covered, more->instructions.total);
+    add_share(&sum->directions, more->directions.covered, more->directions.total);
 }
 
 static struct block_coverage cover_block(const struct module *module,
-                                         const struct basic_block *block, struct totals *totals)
+                                         const struct basic_block *block,
+                                         struct coverage_totals *totals)
 {
     struct block_coverage coverage = {.first_input = NO_INDEX};
-    for (struct part part = {0}; block_next_part(module, block, &part);) {
-        const struct instruction_count *ran = counts_find(&module->counts, part.address);
-        coverage.uneven = part.size != block->size;
-        if (part.hits > coverage.hits)
-            coverage.hits = part.hits;
+    for (struct span span = {0}; block_next_span(module, block, &span);) {
+        const struct instruction_count *ran = counts_find(&module->counts, span.address);
+        coverage.uneven = span.size != block->size;
+        if (span.hits > coverage.hits)
+            coverage.hits = span.hits;
         if (ran && ran->first_input < coverage.first_input)
             coverage.first_input = ran->first_input;
-        add_share(&totals->instructions, ran ? part.instructions : 0, part.instructions);
+        add_share(&totals->instructions, ran ? span.instructions : 0, span.instructions);
     }
     add_share(&totals->blocks, coverage.hits != 0, 1);
     for (uint32_t i = 0; block_is_decision(module, block) && i < block->successor_count; i++) {
@@ -80,20 +81,10 @@ static struct block_coverage cover_block(const struct module *module,
     return coverage;
 }
 
-static char *function_name(const struct function *function)
-{
-    if (!function->symbol)
-        return text_format("sub_%" PRIx64, function->address);
-    char *symbol = text_demangled(function->symbol);
-    char *name = text_format("%s%s", symbol, function->is_stub ? "@plt" : "");
-    free(symbol);
-    return name;
-}
-
 static struct function_coverage cover_function(struct report *report, struct module *module,
                                                const struct function *function)
 {
-    struct function_coverage coverage = {.name = function_name(function), .first_input = NO_INDEX};
+    struct function_coverage coverage = {.first_input = NO_INDEX};
     for (uint32_t i = function->first_block; i < function->first_block + function->block_count;
          i++) {
         module->blocks[i] = cover_block(module, &module->cfg.blocks.items[i], &coverage.totals);
@@ -107,33 +98,43 @@ static struct function_coverage cover_function(struct report *report, struct mod
     return coverage;
 }
 
-static void analyse_module(struct report *report, struct module *module)
+static bool read_debug_info(const struct report *report, struct module *module, struct error *error)
 {
-    module->name = module->path
-                       ? printable_copy(basename(module->known_as))
-                       : text_format("code_%" PRIx64, module->binary->code.items[0].address);
-    if (module->counts.left_code)
-        warnx("%s ran code that its file does not hold as code; that is left out", module->name);
-    struct error error;
-    if (module->path &&
-        !debug_info_read(&module->debug, module->binary, module->path, report->debug_dir, &error))
-        errx(EXIT_FAILURE, "%s", error.text);
-    module->cfg = counts_recover(&module->counts, module->binary);
+    if (!module->path ||
+        debug_info_read(&module->debug, module->binary, module->path, report->debug_dir, error))
+        return true;
+    if (error->code != ERROR_NO_MEMORY)
+        report->warn("%s, so the report has no source lines for it", error->text);
+    return error->code != ERROR_NO_MEMORY;
+}
 
+static bool analyse_module(struct report *report, struct module *module, struct error *error)
+{
+    char name[TEXT_SIZE];
+    if (module->path)
+        PRINTABLE(basename(module->known_as), name);
+    else
+        sprintf(name, "code_%" PRIx64, module->binary->code.items[0].address);
+    if (module->counts.left_code)
+        report->warn("%s ran code that its file does not hold as code; that is left out", name);
     const struct cfg *cfg = &module->cfg;
-    module->blocks = zeroed(cfg->blocks.count, sizeof *module->blocks);
-    module->functions = zeroed(cfg->functions.count, sizeof *module->functions);
+    if (!read_debug_info(report, module, error) ||
+        !counts_recover(&module->counts, module->binary, &module->cfg, error))
+        return false;
+    if (!(module->name = strdup(name)) ||
+        !(module->blocks = calloc(cfg->blocks.count + 1, sizeof *module->blocks)) ||
+        !(module->functions = calloc(cfg->functions.count + 1, sizeof *module->functions)))
+        return error_no_memory(error);
     for (uint32_t i = 0; i < cfg->functions.count; i++) {
         module->functions[i] = cover_function(report, module, &cfg->functions.items[i]);
         add_totals(&module->totals, &module->functions[i].totals);
     }
     add_totals(&report->totals, &module->totals);
+    return true;
 }
 
 static void free_module(struct module *module)
 {
-    for (uint32_t i = 0; i < module->cfg.functions.count; i++)
-        free(module->functions[i].name);
     free(module->functions);
     free(module->blocks);
     cfg_free(&module->cfg);
@@ -156,16 +157,17 @@ static int compare_modules(const void *left, const void *right)
     return order ? order : COMPARE(a->identity, b->identity);
 }
 
-void report_analyse(struct report *report)
+bool report_analyse(struct report *report, struct error *error)
 {
+    bool fine = true;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < report->modules.count; i++) {
         struct module *module = report->modules.items[i];
         if (module->binary && module->binary->code.count)
-            analyse_module(report, module);
+            fine = fine && analyse_module(report, module, error);
         else if (module->counts.left_code)
-            warnx("code ran that is in no ELF file; it is left out unless --raw gives it");
-        if (module->cfg.blocks.count)
+            report->warn("code ran that is in no ELF file; it is left out unless --raw gives it");
+        if (fine && module->cfg.blocks.count)
             report->modules.items[kept++] = module;
         else
             free_module(module);
@@ -176,7 +178,7 @@ void report_analyse(struct report *report)
         report->outcomes[report->inputs.items[i].outcome]++;
         report->incomplete_inputs += report->inputs.items[i].incomplete;
     }
-    report_find_frontier(report);
+    return fine && (report_find_frontier(report) || error_no_memory(error));
 }
 
 void report_free(struct report *report)

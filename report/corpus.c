@@ -1,9 +1,9 @@
 #include "report/corpus.h"
 
-#include "report/text.h"
-
 #include <dirent.h>
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,12 +24,15 @@ struct folder {
     const struct folder *parent;
 };
 
+static bool join(const char *folder, const char *name, char path[PATH_MAX])
+{
+    return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
+}
+
 static bool has_entry(const char *folder, const char *name)
 {
-    char *path = text_format("%s/%s", folder, name);
-    bool found = access(path, F_OK) == 0;
-    free(path);
-    return found;
+    char path[PATH_MAX];
+    return join(folder, name, path) && access(path, F_OK) == 0;
 }
 
 static bool is_instance(const char *folder)
@@ -43,13 +46,10 @@ static bool holds_instance(const char *folder)
 {
     DIR *directory = opendir(folder);
     bool found = false;
-    for (struct dirent *entry; directory && !found && (entry = readdir(directory));) {
-        if (entry->d_name[0] == '.' || entry->d_type == DT_REG)
-            continue;
-        char *path = text_format("%s/%s", folder, entry->d_name);
-        found = is_instance(path);
-        free(path);
-    }
+    char path[PATH_MAX];
+    for (struct dirent *entry; directory && !found && (entry = readdir(directory));)
+        found = entry->d_name[0] != '.' && entry->d_type != DT_REG &&
+                join(folder, entry->d_name, path) && is_instance(path);
     if (directory)
         closedir(directory);
     return found;
@@ -68,10 +68,8 @@ static bool holds_finds(const char *name)
 
 static bool is_crashes_folder(const char *path)
 {
-    char *real = realpath(path, NULL);
-    bool found = real && starts_with(basename(real), "crashes");
-    free(real);
-    return found;
+    char real[PATH_MAX];
+    return realpath(path, real) && starts_with(basename(real), "crashes");
 }
 
 static bool is_wanted(const struct folder *folder, const char *name, const char *path)
@@ -95,7 +93,8 @@ static uint64_t time_found(const char *path)
 
 static int compare_inputs(const void *left, const void *right)
 {
-    const char *a = ((const struct input *)left)->path, *b = ((const struct input *)right)->path;
+    const char *a = ((const struct report_input *)left)->path,
+               *b = ((const struct report_input *)right)->path;
     uint64_t a_time = time_found(a), b_time = time_found(b);
     return a_time != b_time ? COMPARE(a_time, b_time) : strverscmp(a, b);
 }
@@ -110,57 +109,59 @@ static bool is_inside_itself(const struct folder *folder)
 }
 
 /* NOLINTBEGIN(misc-no-recursion): bounded by the longest path */
-static void take_path(const char *path, const struct folder *parent, struct report *report);
+/* Both are false if out of memory. */
+static bool take_path(const char *path, const struct folder *parent, struct report *report);
 
 /* Entry by entry: fts would hold some 300 bytes for each file of the folder. */
-static void take_folder(struct folder folder, struct report *report)
+static bool take_folder(struct folder folder, struct report *report)
 {
     if (is_inside_itself(&folder))
-        return;
+        return true;
     folder.kind = is_instance(folder.path)      ? FOLDER_INSTANCE
                   : holds_instance(folder.path) ? FOLDER_CAMPAIGN
                                                 : FOLDER_PLAIN;
     const char *separator = folder.path[strlen(folder.path) - 1] == '/' ? "" : "/";
     DIR *directory = opendir(folder.path);
-    for (struct dirent *entry; directory && (errno = 0, entry = readdir(directory));) {
+    bool fine = directory || errno != ENOMEM;
+    for (struct dirent *entry; directory && fine && (errno = 0, entry = readdir(directory));) {
         char *path = text_format("%s%s%s", folder.path, separator, entry->d_name);
-        if (is_wanted(&folder, entry->d_name, path))
-            take_path(path, &folder, report);
+        fine =
+            path && (!is_wanted(&folder, entry->d_name, path) || take_path(path, &folder, report));
         free(path);
     }
-    if (errno)
-        text_warn("cannot read %s: %s", folder.path, strerror(errno));
+    if (fine && errno)
+        report->warn("cannot read %s: %s", folder.path, strerror(errno));
     if (directory)
         closedir(directory);
+    return fine;
 }
 
-static void take_path(const char *path, const struct folder *parent, struct report *report)
+static bool take_path(const char *path, const struct folder *parent, struct report *report)
 {
     struct stat status;
     if (stat(path, &status) != 0)
-        text_warn("cannot read %s: %s", path, strerror(errno));
+        report->warn("cannot read %s: %s", path, strerror(errno));
     else if (S_ISREG(status.st_mode))
-        PUSH(report->inputs, (struct input){.path = allocated(strdup(path))});
+        return report_add_input(report, path);
     else if (S_ISDIR(status.st_mode))
-        take_folder((struct folder){path, FOLDER_PLAIN, status.st_dev, status.st_ino, parent},
-                    report);
+        return take_folder(
+            (struct folder){path, FOLDER_PLAIN, status.st_dev, status.st_ino, parent}, report);
     else
-        text_warn("%s is left out: it is neither a file nor a folder", path);
+        report->warn("%s is left out: it is neither a file nor a folder", path);
+    return true;
 }
 /* NOLINTEND(misc-no-recursion) */
 
-bool corpus_list(const char *path, struct report *report)
+bool corpus_list(const char *path, struct report *report, struct error *error)
 {
     uint32_t first = report->inputs.count;
-    if (access(path, R_OK) != 0) {
-        text_warn("cannot read %s: %s", path, strerror(errno));
-        return false;
-    }
-    take_path(path, NULL, report);
-    if (report->inputs.count == first) {
-        text_warn("%s holds no inputs; give a folder of files, or an AFL++ output folder", path);
-        return false;
-    }
+    if (access(path, R_OK) != 0)
+        return error_set(error, "cannot read %s: %s", path, strerror(errno));
+    if (!take_path(path, NULL, report))
+        return error_no_memory(error);
+    if (report->inputs.count == first)
+        return error_set(
+            error, "%s holds no inputs; give a folder of files, or an AFL++ output folder", path);
     qsort(report->inputs.items + first, report->inputs.count - first, sizeof *report->inputs.items,
           compare_inputs);
     return true;

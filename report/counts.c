@@ -1,6 +1,6 @@
 #include "report/counts.h"
 
-#define MAX_STRETCHES 64
+#define MAX_JUMPS 64
 
 static struct instruction_count *by_id(const struct counts *counts, uint32_t id)
 {
@@ -16,6 +16,7 @@ static uint32_t find_instruction(const struct counts *counts, uint64_t address)
     return id;
 }
 
+/* 0 if out of memory. Room to list it as touched is made with it. */
 static uint32_t instruction_id(struct counts *counts, const struct binary *binary, uint64_t address)
 {
     uint32_t id = find_instruction(counts, address);
@@ -23,21 +24,25 @@ static uint32_t instruction_id(struct counts *counts, const struct binary *binar
         return id;
     struct x86_instruction decoded;
     bool valid = binary_decode(binary, address, &decoded) != NULL;
-    PUSH(counts->instructions,
-         (struct instruction_count){.address = address,
-                                    .first_input = NO_INDEX,
-                                    .size = valid ? decoded.size : 0,
-                                    .ends_walk =
-                                        !valid || decoded.kind >= PTEDGE_CLASS_CONDITIONAL});
-    if (!index_add(&counts->instruction_index, index_hash(address, 0), counts->instructions.count))
-        out_of_memory();
-    return counts->instructions.count;
+    id = counts->instructions.count + 1;
+    if (!ARRAY_RESERVE(counts->instructions, 1) ||
+        !ARRAY_RESERVE(counts->touched, id - counts->touched.count) ||
+        !index_add(&counts->instruction_index, index_hash(address, 0), id)) {
+        counts->out_of_memory = true;
+        return 0;
+    }
+    counts->instructions.items[counts->instructions.count++] =
+        (struct instruction_count){.address = address,
+                                   .first_input = NO_INDEX,
+                                   .size = valid ? decoded.size : 0,
+                                   .ends_walk = !valid || decoded.kind >= PTEDGE_CLASS_CONDITIONAL};
+    return id;
 }
 
 static struct instruction_count *touch(struct counts *counts, uint32_t id)
 {
     if (!by_id(counts, id)->touched)
-        PUSH(counts->touched, id);
+        counts->touched.items[counts->touched.count++] = id;
     by_id(counts, id)->touched = true;
     return by_id(counts, id);
 }
@@ -45,7 +50,10 @@ static struct instruction_count *touch(struct counts *counts, uint32_t id)
 void counts_arrive(struct counts *counts, const struct binary *binary, uint64_t address,
                    enum arrival arrival, uint64_t times)
 {
-    struct instruction_count *instruction = touch(counts, instruction_id(counts, binary, address));
+    uint32_t id = instruction_id(counts, binary, address);
+    if (!id)
+        return;
+    struct instruction_count *instruction = touch(counts, id);
     int64_t change = arrival == ARRIVAL_STOP ? -(int64_t)times : (int64_t)times;
     instruction->arrivals += change;
     if (arrival == ARRIVAL_START || arrival == ARRIVAL_STOP)
@@ -69,13 +77,11 @@ static struct branch_count *find_branch(const struct counts *counts, uint64_t fr
 void counts_branch(struct counts *counts, uint64_t from, uint64_t to, uint64_t times)
 {
     struct branch_count *branch = find_branch(counts, from, to);
-    if (branch) {
+    if (branch)
         branch->hits += times;
-        return;
-    }
-    PUSH(counts->branches, (struct branch_count){from, to, times});
-    if (!index_add(&counts->branch_index, index_hash(from, to), counts->branches.count))
-        out_of_memory();
+    else if (!ARRAY_PUSH(counts->branches, (struct branch_count){from, to, times}) ||
+             !index_add(&counts->branch_index, index_hash(from, to), counts->branches.count))
+        counts->out_of_memory = true;
 }
 
 /* Moves to the target of the next branch. False unless that is a direct jump or call. */
@@ -91,11 +97,12 @@ static bool follow_direct_branch(const struct binary *binary, uint64_t *address)
     return false;
 }
 
-/* Lists where each stretch of the way starts; returns how many, or 0 if it leads into no loop. */
+/* Lists `address` and the targets of the jumps after it; returns how many, or 0 if it leads into no
+ * loop. */
 static unsigned way_into_endless_loop(const struct binary *binary, uint64_t address,
-                                      uint64_t starts[MAX_STRETCHES])
+                                      uint64_t starts[MAX_JUMPS])
 {
-    for (unsigned count = 1; count <= MAX_STRETCHES; count++) {
+    for (unsigned count = 1; count <= MAX_JUMPS; count++) {
         starts[count - 1] = address;
         if (!follow_direct_branch(binary, &address))
             return 0;
@@ -110,7 +117,7 @@ void counts_enter_endless_loops(struct counts *counts, const struct binary *bina
 {
     for (uint32_t i = 0, touched = counts->touched.count; i < touched; i++) {
         const struct instruction_count *end = by_id(counts, counts->touched.items[i]);
-        uint64_t starts[MAX_STRETCHES];
+        uint64_t starts[MAX_JUMPS];
         unsigned count = end->starts < 0 ? way_into_endless_loop(binary, end->address, starts) : 0;
         for (unsigned k = 0; k < count; k++)
             counts_arrive(counts, binary, starts[k], k ? ARRIVAL_BRANCH : ARRIVAL_START, 1);
@@ -121,7 +128,7 @@ void counts_enter_endless_loops(struct counts *counts, const struct binary *bina
 static void spread_arrivals(struct counts *counts, const struct binary *binary, uint32_t id)
 {
     int64_t arrivals = by_id(counts, id)->arrivals;
-    for (; arrivals; id = by_id(counts, id)->next) {
+    for (; arrivals && id; id = by_id(counts, id)->next) {
         struct instruction_count *instruction = touch(counts, id);
         instruction->run_hits += arrivals;
         if (instruction->ends_walk)
@@ -173,31 +180,31 @@ uint64_t counts_branch_hits(const struct counts *counts, uint64_t from, uint64_t
     return branch ? branch->hits : 0;
 }
 
-struct cfg counts_recover(const struct counts *counts, const struct binary *binary)
+bool counts_recover(const struct counts *counts, const struct binary *binary, struct cfg *cfg,
+                    struct error *error)
 {
     struct observations observed = {0};
+    bool fine = true;
     for (uint32_t i = 0; i < counts->instructions.count; i++) {
         const struct instruction_count *it = &counts->instructions.items[i];
         if (it->size && (it->hits || it->starts_block))
-            PUSH(observed.instructions, (struct observed_instruction){it->address, it->starts_block,
-                                                                      it->entered_from_outside});
+            fine &= ARRAY_PUSH(observed.instructions,
+                               (struct observed_instruction){it->address, it->starts_block,
+                                                             it->entered_from_outside});
     }
     for (uint32_t i = 0; i < counts->branches.count; i++) {
         const struct branch_count *it = &counts->branches.items[i];
         struct x86_instruction branch;
         if (binary_decode(binary, it->from, &branch) &&
             (branch.kind == PTEDGE_CLASS_JUMP || branch.kind == PTEDGE_CLASS_CALL))
-            PUSH(observed.jumps, (struct jump){it->from, it->to});
+            fine &= ARRAY_PUSH(observed.jumps, (struct jump){it->from, it->to});
     }
     SORT(observed.instructions, compare_addresses);
     SORT(observed.jumps, compare_jumps);
-    struct cfg cfg;
-    struct error error;
-    if (!cfg_recover(&cfg, binary, &observed, &error))
-        errx(EXIT_FAILURE, "%s", error.text);
+    fine = fine ? cfg_recover(cfg, binary, &observed, error) : error_no_memory(error);
     ARRAY_FREE(observed.instructions);
     ARRAY_FREE(observed.jumps);
-    return cfg;
+    return fine;
 }
 
 void counts_free(struct counts *counts)

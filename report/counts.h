@@ -5,7 +5,6 @@
 
 #include "base/index.h"
 #include "binary/cfg/cfg.h"
-#include "report/memory.h"
 
 struct instruction_count {
     uint64_t address;
@@ -31,6 +30,7 @@ struct counts {
     struct index instruction_index, branch_index;
     ARRAY(uint32_t) touched;
     bool left_code; /* something ran where the binary has no code */
+    bool out_of_memory;
 };
 
 enum arrival {
@@ -58,7 +58,8 @@ uint64_t counts_hits(const struct counts *counts, uint64_t address);
 uint64_t counts_branch_hits(const struct counts *counts, uint64_t from, uint64_t to);
 
 /* Recovers the binary's control-flow graph, with all that ran in it. */
-struct cfg counts_recover(const struct counts *counts, const struct binary *binary);
+bool counts_recover(const struct counts *counts, const struct binary *binary, struct cfg *cfg,
+                    struct error *error);
 
 void counts_free(struct counts *counts);
 

@@ -1,18 +1,21 @@
 /* The branches that ran but never went some way, ranked by the code that lies that way. */
 #include "report/report.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 /* Each branch is a search of its own, so a module's branches share this many visits of a block. */
 #define VISITS_PER_MODULE (UINT32_C(1) << 28)
 #define LEAST_VISITS_PER_BRANCH 1024
 
-struct search {
+struct frontier_search {
     const struct module *module;
     uint32_t *queue;
     uint32_t *seen_in; /* for each block, the last search that met it */
     uint32_t number, count, limit;
 };
 
-static void visit(struct search *search, uint32_t block)
+static void visit(struct frontier_search *search, uint32_t block)
 {
     if (search->seen_in[block] == search->number || search->module->blocks[block].hits)
         return;
@@ -20,7 +23,7 @@ static void visit(struct search *search, uint32_t block)
     search->queue[search->count++] = block;
 }
 
-static void visit_successors(struct search *search, uint32_t index)
+static void visit_successors(struct frontier_search *search, uint32_t index)
 {
     const struct cfg *cfg = &search->module->cfg;
     const struct basic_block *block = &cfg->blocks.items[index];
@@ -29,7 +32,7 @@ static void visit_successors(struct search *search, uint32_t index)
 }
 
 /* The ways that were taken lead to blocks that ran, and so add nothing. */
-static void count_behind(struct search *search, struct frontier_branch *branch)
+static void count_behind(struct frontier_search *search, struct frontier_branch *branch)
 {
     uint32_t done = 0;
     search->number++;
@@ -41,38 +44,41 @@ static void count_behind(struct search *search, struct frontier_branch *branch)
     branch->at_least = done < search->count;
 }
 
-static void add_if_partly_taken(struct report *report, const struct module *module, uint32_t index)
+static bool add_if_partly_taken(struct report *report, const struct module *module, uint32_t index)
 {
     const struct basic_block *block = &module->cfg.blocks.items[index];
     struct frontier_branch branch = {.module = module, .block = index};
     if (!block_is_decision(module, block) && !block_is_switch(block))
-        return;
+        return true;
     for (uint32_t i = 0; i < block->successor_count; i++) {
         const struct successor *way = &module->cfg.successors.items[block->first_successor + i];
         if (!successor_hits(module, block, way) && !branch.missed_count++)
             branch.missed = *way;
     }
-    if (branch.missed_count && branch.missed_count < block->successor_count)
-        PUSH(report->frontier, branch);
+    return !branch.missed_count || branch.missed_count == block->successor_count ||
+           ARRAY_PUSH(report->frontier, branch);
 }
 
-static void add_branches(struct report *report, const struct module *module)
+static bool add_branches(struct report *report, const struct module *module)
 {
     const struct cfg *cfg = &module->cfg;
     uint32_t first = report->frontier.count;
     for (uint32_t i = 0; i < cfg->blocks.count; i++)
-        if (module->blocks[i].hits)
-            add_if_partly_taken(report, module, i);
+        if (module->blocks[i].hits && !add_if_partly_taken(report, module, i))
+            return false;
 
-    struct search search = {.module = module,
-                            .queue = zeroed(cfg->blocks.count, sizeof *search.queue),
-                            .seen_in = zeroed(cfg->blocks.count, sizeof *search.seen_in),
-                            .limit = VISITS_PER_MODULE / (report->frontier.count - first + 1) +
-                                     LEAST_VISITS_PER_BRANCH};
-    for (uint32_t i = first; i < report->frontier.count; i++)
+    struct frontier_search search = {
+        .module = module,
+        .queue = calloc(cfg->blocks.count + 1, sizeof *search.queue),
+        .seen_in = calloc(cfg->blocks.count + 1, sizeof *search.seen_in),
+        .limit =
+            VISITS_PER_MODULE / (report->frontier.count - first + 1) + LEAST_VISITS_PER_BRANCH};
+    bool fine = search.queue && search.seen_in;
+    for (uint32_t i = first; fine && i < report->frontier.count; i++)
         count_behind(&search, &report->frontier.items[i]);
     free(search.queue);
     free(search.seen_in);
+    return fine;
 }
 
 static int compare_branches(const void *left, const void *right)
@@ -85,9 +91,21 @@ static int compare_branches(const void *left, const void *right)
     return COMPARE(a->block, b->block);
 }
 
-void report_find_frontier(struct report *report)
+bool report_find_frontier(struct report *report)
 {
     for (uint32_t i = 0; i < report->modules.count; i++)
-        add_branches(report, report->modules.items[i]);
+        if (!add_branches(report, report->modules.items[i]))
+            return false;
     SORT(report->frontier, compare_branches);
+    return true;
+}
+
+char *frontier_verdict(const struct frontier_branch *branch, char *text)
+{
+    if (branch->missed.kind != SUCCESSOR_INDIRECT)
+        sprintf(text, "%s taken", branch->missed.kind == SUCCESSOR_TAKEN ? "never" : "always");
+    else
+        sprintf(text, "missed %" PRIu32 " of %" PRIu32 " cases", branch->missed_count,
+                branch->module->cfg.blocks.items[branch->block].successor_count);
+    return text;
 }

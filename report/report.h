@@ -1,9 +1,10 @@
 /* A coverage report: runs go in, report_analyse sets them against the code, and the files in
- * output/ write the result. See docs/reports.md. */
+ * output/ write the result. After an error it can only be freed. See docs/reports.md. */
 #ifndef REPORT_REPORT_H
 #define REPORT_REPORT_H
 
 #include "binary/debug_info.h"
+#include "binary/listing.h"
 #include "ptedge/coverage.h"
 #include "report/counts.h"
 
@@ -11,7 +12,7 @@ struct share {
     uint64_t covered, total;
 };
 
-struct totals {
+struct coverage_totals {
     struct share functions, blocks, instructions;
     struct share directions; /* two for each conditional branch */
     uint64_t gained, lost;   /* blocks, against the baseline */
@@ -31,8 +32,7 @@ struct block_coverage {
 };
 
 struct function_coverage {
-    char *name; /* printable */
-    struct totals totals;
+    struct coverage_totals totals;
     uint32_t first_input;
 };
 
@@ -61,7 +61,7 @@ struct module {
     struct cfg cfg;
     struct function_coverage *functions;
     struct block_coverage *blocks;
-    struct totals totals;
+    struct coverage_totals totals;
 };
 
 enum outcome {
@@ -72,14 +72,14 @@ enum outcome {
     OUTCOME_COUNT,
 };
 
-struct input {
+struct report_input {
     char *path;
     uint32_t new_blocks; /* that no input before it reached; from report_analyse */
     uint8_t outcome;     /* enum outcome */
     bool incomplete;     /* some of its trace was lost */
 };
 
-/* Set the first fields, fill `inputs`, and zero the rest. */
+/* Set the fields before `inputs`, and zero the rest. */
 struct report {
     const char *title;
     const char *source;    /* of the traces; NULL if they were recorded before */
@@ -87,10 +87,11 @@ struct report {
     /* If set, says whether a file belongs in the report. The path is "" for code with no file. */
     bool (*wants)(const void *context, const char *path);
     const void *wants_context;
-    ARRAY(struct input) inputs;
+    __attribute__((format(printf, 1, 2))) void (*warn)(const char *format, ...);
+    ARRAY(struct report_input) inputs;
 
     ARRAY(struct module *) modules;
-    struct totals totals;
+    struct coverage_totals totals;
     uint32_t outcomes[OUTCOME_COUNT], incomplete_inputs;
     ARRAY(struct frontier_branch) frontier; /* most code behind first */
     const char *baseline;                   /* the path of the one compared with, or NULL */
@@ -98,53 +99,58 @@ struct report {
 
 /* collect.c */
 
+/* False if out of memory. */
+bool report_add_input(struct report *report, const char *path);
+
 /* Has a module reported even if nothing in it runs. */
-void report_add_module(struct report *report, const struct ptedge_module *module);
+bool report_add_module(struct report *report, const struct ptedge_module *module,
+                       struct error *error);
 
 /* Adds the decoder's counts as those of an input, whose outcome is set. `image` has the code that
  * came from no ELF file. */
-void report_add_run(struct report *report, uint32_t input, ptedge_coverage *decoder,
-                    ptedge_image *image);
+bool report_add_run(struct report *report, uint32_t input, ptedge_coverage *decoder,
+                    ptedge_image *image, struct error *error);
 
-/* raw_code.c: adds to a module with no path what `image` has of its code. */
-void module_load_raw(struct module *module, ptedge_image *image);
+/* raw_code.c; each is false if out of memory. */
 
-/* raw_code.c: the mode in which the code best explains a run's edges. */
-enum ptedge_mode module_guess_mode(const struct module *module, const struct ptedge_edge *edges,
-                                   uint32_t count);
+/* Adds to a module with no path what `image` has of its code. */
+bool module_load_raw(struct module *module, ptedge_image *image);
+
+/* Sets the mode in which the code best explains a run's edges. */
+bool module_guess_mode(struct module *module, const struct ptedge_edge *edges, uint32_t count);
 
 /* analyse.c */
 
 /* Call it once, after the last run. It leaves only modules that have code, the most run first. */
-void report_analyse(struct report *report);
+bool report_analyse(struct report *report, struct error *error);
 void report_free(struct report *report);
 
 /* Whether the block ends in a conditional branch whose two ways lead to two blocks. If so, these
  * are its successors: first the next, then the taken. */
 bool block_is_decision(const struct module *module, const struct basic_block *block);
 
-static inline bool block_is_switch(const struct basic_block *block)
-{
-    return block->kind == PTEDGE_CLASS_JUMP && block->successor_count > 1;
-}
-
 /* How often the flow went that way. For the return from a call this is an upper bound. */
 uint64_t successor_hits(const struct module *module, const struct basic_block *block,
                         const struct successor *successor);
 
 /* Adjacent instructions of a block that ran equally often. */
-struct part {
+struct span {
     uint64_t address;
     uint32_t size, instructions;
     uint64_t hits;
 };
 
-/* Steps from a zeroed `part` through the block's parts; false after the last. */
-bool block_next_part(const struct module *module, const struct basic_block *block,
-                     struct part *part);
+/* Steps from a zeroed `span` through the block's spans; false after the last. */
+bool block_next_span(const struct module *module, const struct basic_block *block,
+                     struct span *span);
 
 /* frontier.c */
-void report_find_frontier(struct report *report);
+
+/* False if out of memory. */
+bool report_find_frontier(struct report *report);
+
+/* Such as "never taken", in `text` of TEXT_SIZE bytes. */
+char *frontier_verdict(const struct frontier_branch *branch, char *text);
 
 static inline bool trace_has_holes(ptedge_coverage *decoder)
 {

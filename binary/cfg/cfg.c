@@ -178,9 +178,9 @@ static bool allocate_marks(struct recovery *recovery)
 bool cfg_recover(struct cfg *cfg, const struct binary *binary, const struct observations *observed,
                  struct error *error)
 {
-    struct recovery recovery = {.binary = binary};
-    *cfg = (struct cfg){0};
-    if (!disassembler_open(&recovery.disassembler, binary->mode, DISASSEMBLE_OPERANDS, error))
+    struct recovery recovery = {.binary = binary, .disassembler = &cfg->disassembler};
+    *cfg = (struct cfg){.binary = binary};
+    if (!disassembler_open(&cfg->disassembler, binary->mode, DISASSEMBLE_OPERANDS, error))
         return false;
     recovery.out_of_memory = !allocate_marks(&recovery);
     if (!recovery.out_of_memory) {
@@ -202,12 +202,12 @@ bool cfg_recover(struct cfg *cfg, const struct binary *binary, const struct obse
     ARRAY_FREE(recovery.pending_blocks);
     ARRAY_FREE(recovery.pending_jumps);
     ARRAY_FREE(recovery.jumps);
-    disassembler_close(&recovery.disassembler);
     return !recovery.out_of_memory || error_no_memory(error);
 }
 
 void cfg_free(struct cfg *cfg)
 {
+    disassembler_close(&cfg->disassembler);
     ARRAY_FREE(cfg->functions);
     ARRAY_FREE(cfg->blocks);
     ARRAY_FREE(cfg->successors);

@@ -4,6 +4,7 @@
 #define BINARY_CFG_CFG_H
 
 #include "binary/binary.h"
+#include "binary/disassembler.h"
 
 /* An instruction that is known to have run. */
 struct observed_instruction {
@@ -61,6 +62,8 @@ struct function {
 
 /* Functions and blocks are sorted by address. */
 struct cfg {
+    const struct binary *binary;
+    struct disassembler disassembler;
     ARRAY(struct function) functions;
     ARRAY(struct basic_block) blocks;
     ARRAY(struct successor) successors;
@@ -78,6 +81,11 @@ static inline uint64_t function_size(const struct cfg *cfg, const struct functio
     const struct basic_block *last =
         &cfg->blocks.items[function->first_block + function->block_count - 1];
     return last->address + last->size - function->address;
+}
+
+static inline bool block_is_switch(const struct basic_block *block)
+{
+    return block->kind == PTEDGE_CLASS_JUMP && block->successor_count > 1;
 }
 
 static inline uint64_t block_last_address(const struct basic_block *block)

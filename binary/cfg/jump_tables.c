@@ -142,7 +142,7 @@ static bool compute(struct table_search *search, const cs_insn *instruction,
 static void forget_written_registers(struct table_search *search, const cs_insn *instruction)
 {
     cs_regs written;
-    for (int i = disassembled_writes(&search->recovery->disassembler, instruction, written);
+    for (int i = disassembled_writes(search->recovery->disassembler, instruction, written);
          i-- > 0;)
         search->values[register_number(written[i])] = (struct table_value){0};
 }
@@ -207,7 +207,7 @@ static void read_function(struct table_search *search)
         }
         search->starts_instruction[offset] = true;
         const cs_insn *instruction =
-            disassemble(&recovery->disassembler, bytes, decoded.size, search->start + offset);
+            disassemble(recovery->disassembler, bytes, decoded.size, search->start + offset);
         if (instruction)
             interpret(search, instruction);
         if (instruction_ends_flow(bytes, &decoded) || decoded.kind == PTEDGE_CLASS_CALL)
@@ -216,7 +216,8 @@ static void read_function(struct table_search *search)
     }
 }
 
-/* Compilers move unlikely cases to a separate cold part, which has an unwind entry of its own. */
+/* Compilers move unlikely cases to a separate cold section, which has an unwind entry of its own.
+ */
 static bool starts_instruction_elsewhere(struct recovery *recovery, uint64_t target)
 {
     const struct symbol *symbol = binary_symbol_around(recovery->binary, target);

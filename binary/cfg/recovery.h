@@ -3,7 +3,6 @@
 #define BINARY_CFG_RECOVERY_H
 
 #include "binary/cfg/cfg.h"
-#include "binary/disassembler.h"
 
 enum mark {
     MARK_INSTRUCTION = 1 << 0, /* one starts here */
@@ -22,7 +21,7 @@ struct recovery {
     ARRAY(uint64_t) pending_blocks;
     ARRAY(uint64_t) pending_jumps; /* indirect ones, which may have a table */
     ARRAY(struct jump) jumps;
-    struct disassembler disassembler;
+    const struct disassembler *disassembler;
     uint64_t budget;    /* of steps for the searches, which crafted code could make quadratic */
     bool out_of_memory; /* something could not be noted, so the result is of no use */
 };

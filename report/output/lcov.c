@@ -1,6 +1,5 @@
 /* An lcov tracefile. Facts about source files are gathered from all modules, sorted, and merged. */
 #include "report/output/output.h"
-#include "report/text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -25,7 +24,13 @@ struct fact {
 
 struct facts {
     ARRAY(struct fact) all;
+    bool out_of_memory;
 };
+
+static void add_fact(struct facts *facts, struct fact fact)
+{
+    facts->out_of_memory |= !ARRAY_PUSH(facts->all, fact);
+}
 
 bool report_has_lines(const struct report *report)
 {
@@ -40,12 +45,12 @@ static void gather_lines(struct facts *facts, const struct module *module, uint6
     for (uint32_t i = 0; i < module->debug.lines.count; i++) {
         const struct source_line *line = &module->debug.lines.items[i];
         if (line->line && line->starts_statement)
-            PUSH(facts->all,
-                 (struct fact){.file = line->file,
-                               .kind = FACT_LINE,
-                               .line = line->line,
-                               .owner = owner | INDEX_BELOW(module->cfg.functions, line->address),
-                               .hits = counts_hits(&module->counts, line->address)});
+            add_fact(facts, (struct fact){
+                                .file = line->file,
+                                .kind = FACT_LINE,
+                                .line = line->line,
+                                .owner = owner | INDEX_BELOW(module->cfg.functions, line->address),
+                                .hits = counts_hits(&module->counts, line->address)});
     }
 }
 
@@ -64,10 +69,10 @@ static void gather_functions(struct facts *facts, const struct module *module, u
                             .name = name ? name : function->name,
                             .owner = owner | INDEX_BELOW(module->cfg.functions, address),
                             .hits = counts_hits(&module->counts, address)};
-        PUSH(facts->all, fact);
+        add_fact(facts, fact);
         /* As for gcov, the line that names a function counts its calls. */
         fact.kind = FACT_LINE;
-        PUSH(facts->all, fact);
+        add_fact(facts, fact);
     }
 }
 
@@ -82,14 +87,14 @@ static void gather_branches(struct facts *facts, const struct module *module, ui
             continue;
         const struct successor *ways = &cfg->successors.items[block->first_successor];
         for (uint32_t way = 0; way < block->successor_count; way++)
-            PUSH(facts->all,
-                 (struct fact){.file = line->file,
-                               .kind = FACT_BRANCH,
-                               .line = line->line,
-                               .owner = owner | i,
-                               .way = way,
-                               .reached = counts_hits(&module->counts, block_last_address(block)),
-                               .hits = successor_hits(module, block, &ways[way])});
+            add_fact(facts, (struct fact){
+                                .file = line->file,
+                                .kind = FACT_BRANCH,
+                                .line = line->line,
+                                .owner = owner | i,
+                                .way = way,
+                                .reached = counts_hits(&module->counts, block_last_address(block)),
+                                .hits = successor_hits(module, block, &ways[way])});
     }
 }
 
@@ -115,7 +120,7 @@ static int compare_facts(const void *left, const void *right)
     return a->owner != b->owner ? COMPARE(a->owner, b->owner) : COMPARE(b->hits, a->hits);
 }
 
-/* A line ran as often as its busiest part in each function that has it, summed over those. */
+/* A line ran as often as its busiest statement in each function that has it, summed over those. */
 static void merge(struct facts *facts)
 {
     uint32_t kept = 0;
@@ -133,11 +138,11 @@ static void merge(struct facts *facts)
 
 static void write_function(const struct fact *fact, FILE *out)
 {
-    char *name = printable_copy(fact->name);
+    char name[TEXT_SIZE];
+    PRINTABLE(fact->name, name);
     for (char *comma = name; (comma = strchr(comma, ','));)
         *comma = '_';
     fprintf(out, "FN:%" PRIu32 ",%s\nFNDA:%" PRIu64 ",%s\n", fact->line, name, fact->hits, name);
-    free(name);
 }
 
 static void write_branch(const struct fact *fact, uint32_t number_in_line, FILE *out)
@@ -176,7 +181,7 @@ static const struct fact *write_record(const struct fact *fact, const struct fac
     return fact;
 }
 
-void write_lcov(const struct report *report, FILE *out)
+bool write_lcov(const struct report *report, FILE *out, struct error *error)
 {
     struct facts facts = {0};
     for (uint32_t i = 0; i < report->modules.count; i++) {
@@ -184,12 +189,12 @@ void write_lcov(const struct report *report, FILE *out)
         gather_branches(&facts, report->modules.items[i], (uint64_t)i << 32);
         gather_lines(&facts, report->modules.items[i], (uint64_t)i << 32);
     }
-    if (!facts.all.count)
-        return;
     SORT(facts.all, compare_facts);
     merge(&facts);
-    const struct fact *end = facts.all.items + facts.all.count;
-    for (const struct fact *fact = facts.all.items; fact != end;)
-        fact = write_record(fact, end, out);
+    const struct fact *first = facts.all.items;
+    for (const struct fact *fact = first;
+         first && !facts.out_of_memory && fact != first + facts.all.count;)
+        fact = write_record(fact, first + facts.all.count, out);
     ARRAY_FREE(facts.all);
+    return !facts.out_of_memory || error_no_memory(error);
 }

@@ -6,11 +6,9 @@
 
 #include <stdio.h>
 
-void write_summary(const struct report *report, FILE *out);
-void write_drcov(const struct report *report, FILE *out);
-void write_lcov(const struct report *report, FILE *out);
-void write_json(const struct report *report, FILE *out);
-void write_html(const struct report *report, FILE *out);
+typedef bool report_writer(const struct report *report, FILE *out, struct error *error);
+
+report_writer write_summary, write_drcov, write_lcov, write_json, write_html;
 
 /* Without any, there is no lcov to write. */
 bool report_has_lines(const struct report *report);

@@ -1,7 +1,5 @@
 /* The summary for the terminal. */
-#include "report/output/listing.h"
 #include "report/output/output.h"
-#include "report/text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -31,7 +29,8 @@ static void write_share(struct share share, FILE *out)
     fprintf(out, " %14s %5.1f%%", fraction, share_percent(share));
 }
 
-static void write_totals(const char *name, int width, const struct totals *totals, FILE *out)
+static void write_totals(const char *name, int width, const struct coverage_totals *totals,
+                         FILE *out)
 {
     fprintf(out, "%-*s", width, name);
     write_share(totals->functions, out);
@@ -56,16 +55,15 @@ static void write_modules(const struct report *report, FILE *out)
 
 static void write_place(const struct module *module, uint64_t address, uint32_t function, FILE *out)
 {
-    const char *name = module->functions[function].name;
+    char text[TEXT_SIZE];
+    const char *name = listing_function(&module->cfg.functions.items[function], text);
     int length = (int)strnlen(name, LONGEST_NAME);
     while ((name[length] & 0xc0) == 0x80) /* not inside a character */
         length--;
-    char *source = listing_source(module, address);
     fprintf(out, "%s 0x%" PRIx64 " %.*s%s", module->name, address, length, name,
             name[length] ? "..." : "");
-    if (source)
-        fprintf(out, " (%s)", source);
-    free(source);
+    if (debug_info_place(&module->debug, address, text))
+        fprintf(out, " (%s)", text);
 }
 
 static void write_frontier(const struct report *report, FILE *out)
@@ -77,13 +75,11 @@ static void write_frontier(const struct report *report, FILE *out)
     for (uint32_t i = 0; i < report->frontier.count && i < LIST_LENGTH; i++) {
         const struct frontier_branch *branch = &report->frontier.items[i];
         const struct basic_block *block = &branch->module->cfg.blocks.items[branch->block];
-        char *condition = listing_condition(branch->module, block);
-        char *verdict = listing_verdict(branch);
+        char condition[TEXT_SIZE], verdict[TEXT_SIZE];
         fprintf(out, "%9" PRIu32 "%c ", branch->behind, branch->at_least ? '+' : ' ');
         write_place(branch->module, block_last_address(block), block->function, out);
-        fprintf(out, ": %s %s\n", condition, verdict);
-        free(verdict);
-        free(condition);
+        fprintf(out, ": %s %s\n", listing_condition(&branch->module->cfg, block, condition),
+                frontier_verdict(branch, verdict));
     }
 }
 
@@ -101,16 +97,16 @@ static int compare_changes(const void *left, const void *right)
                                   : COMPARE(a->function, b->function);
 }
 
-static void write_changes(const struct report *report, enum change change, FILE *out)
+static bool write_changes(const struct report *report, enum change change, FILE *out)
 {
     ARRAY(struct changed_function) changed = {0};
+    bool fine = true;
     for (uint32_t m = 0; m < report->modules.count; m++) {
         const struct module *module = report->modules.items[m];
         for (uint32_t f = 0; f < module->cfg.functions.count; f++) {
-            const struct totals *totals = &module->functions[f].totals;
+            const struct coverage_totals *totals = &module->functions[f].totals;
             uint64_t blocks = change == CHANGE_GAINED ? totals->gained : totals->lost;
-            if (blocks)
-                PUSH(changed, (struct changed_function){blocks, m, f});
+            fine &= !blocks || ARRAY_PUSH(changed, (struct changed_function){blocks, m, f});
         }
     }
     SORT(changed, compare_changes);
@@ -124,19 +120,19 @@ static void write_changes(const struct report *report, enum change change, FILE 
     if (changed.count > LIST_LENGTH)
         fprintf(out, "%9s  and %" PRIu32 " more functions\n", "", changed.count - LIST_LENGTH);
     ARRAY_FREE(changed);
+    return fine;
 }
 
-void write_summary(const struct report *report, FILE *out)
+bool write_summary(const struct report *report, FILE *out, struct error *error)
 {
     write_inputs(report, out);
     write_modules(report, out);
     write_frontier(report, out);
     if (!report->baseline)
-        return;
-    char *path = printable_copy(report->baseline);
-    fprintf(out, "\nAgainst %s: %" PRIu64 " blocks newly covered, %" PRIu64 " lost\n", path,
-            report->totals.gained, report->totals.lost);
-    free(path);
-    write_changes(report, CHANGE_GAINED, out);
-    write_changes(report, CHANGE_LOST, out);
+        return true;
+    char path[TEXT_SIZE];
+    fprintf(out, "\nAgainst %s: %" PRIu64 " blocks newly covered, %" PRIu64 " lost\n",
+            PRINTABLE(report->baseline, path), report->totals.gained, report->totals.lost);
+    return (write_changes(report, CHANGE_GAINED, out) && write_changes(report, CHANGE_LOST, out)) ||
+           error_no_memory(error);
 }
