@@ -11,8 +11,8 @@
 
 struct module_code {
     struct module_code *next;
-    const struct ptedge_module *module;
-    struct binary *binary; /* NULL if the file cannot be read */
+    uint64_t identity;
+    struct binary *binary; /* NULL if the file cannot be read, or is not the one that ran */
 };
 
 struct candidate {
@@ -30,6 +30,7 @@ struct frontier {
     struct hash_set offers;  /* of an edge with an input's hash, and with the number of the try */
     struct candidate best[MAX_HINTS];
     unsigned count;
+    struct error unreadable; /* the last such file */
 };
 
 struct frontier *frontier_new(struct edge_map *edges, struct hints *hints)
@@ -61,11 +62,12 @@ static const struct binary *binary_of(struct frontier *frontier, const struct pt
 {
     struct module_code *code = frontier->modules;
 
-    while (code && code->module != module)
+    while (code && code->identity != module->identity)
         code = code->next;
     if (!code && (code = malloc(sizeof *code))) {
-        *code = (struct module_code){frontier->modules, module,
-                                     binary_open_module(module, &(struct error){0})};
+        *code = (struct module_code){
+            frontier->modules, module->identity,
+            module->has_no_file ? NULL : binary_open_module(module, &frontier->unreadable)};
         frontier->modules = code;
     }
     return code ? code->binary : NULL;
@@ -157,14 +159,15 @@ static void find_hints(struct frontier *frontier, ptedge_coverage *decoder)
     frontier->hints->count = frontier->count;
 }
 
-void frontier_answer(struct frontier *frontier, ptedge_coverage *decoder, const uint8_t *map,
-                     bool failed)
+const char *frontier_answer(struct frontier *frontier, ptedge_coverage *decoder, const uint8_t *map,
+                            bool failed)
 {
     struct hints *hints = frontier->hints;
 
     hints->runs++;
     if (hints->request == HINTS_IDLE)
-        return;
+        return NULL;
+    frontier->unreadable.text[0] = '\0';
     if (hints->request == HINTS_FIND)
         find_hints(frontier, decoder);
     for (unsigned i = 0; i < frontier->count; i++) {
@@ -173,4 +176,5 @@ void frontier_answer(struct frontier *frontier, ptedge_coverage *decoder, const 
     }
     hints->failed = failed;
     hints->request = HINTS_IDLE;
+    return frontier->unreadable.text[0] ? frontier->unreadable.text : NULL;
 }

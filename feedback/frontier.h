@@ -14,8 +14,9 @@ struct frontier *frontier_new(struct edge_map *edges, struct hints *hints);
 void frontier_free(struct frontier *frontier);
 
 /* Answers the mutator's request, if it made one, from the run that `decoder` and `map` hold.
- * `failed` says that the run crashed or hung. */
-void frontier_answer(struct frontier *frontier, ptedge_coverage *decoder, const uint8_t *map,
-                     bool failed);
+ * `failed` says that the run crashed or hung. Returns NULL, or once for a module why its file
+ * cannot be used. */
+const char *frontier_answer(struct frontier *frontier, ptedge_coverage *decoder, const uint8_t *map,
+                            bool failed);
 
 #endif

@@ -133,9 +133,11 @@ static bool run_input(struct proxy *proxy, const struct runner_clock *clock,
         warnx("%s", error.text);
         return false;
     }
-    if (proxy->frontier)
-        frontier_answer(proxy->frontier, runner_decoder(proxy->runner), proxy->map.bytes,
-                        outcome->crashed || outcome->timed_out);
+    const char *fault;
+    if (proxy->frontier &&
+        (fault = frontier_answer(proxy->frontier, runner_decoder(proxy->runner), proxy->map.bytes,
+                                 outcome->crashed || outcome->timed_out)))
+        warnx("%s, so the mutator cannot read what it compares with", fault);
     if (proxy->showmap.shows_classes)
         round_to_classes(proxy->map.bytes, proxy->options.map_size);
     return true;

@@ -1,4 +1,5 @@
 ptedge_unit_test(comparisons ptedge_feedback)
+ptedge_unit_test(files ptedge_binary)
 
 add_executable(list_program list_program.c)
 target_link_libraries(list_program PRIVATE ptedge_binary)

@@ -127,5 +127,6 @@ expect_exit 1 'empty holds no inputs' cover -i empty "${outputs[@]}" -- ./scenes
 expect_exit 1 'cannot write nowhere/x.info' cover -i before "${outputs[@]}" --lcov nowhere/x.info -- ./scenes
 expect_exit 1 'No space left' cover -i before "${outputs[@]}" --lcov /dev/full -- ./scenes
 expect_exit 1 'two outputs' cover -i before "${outputs[@]}" --lcov kept/../kept/report.json -- ./scenes
+expect_exit 1 'two outputs' cover -i before --json kept/new.json --drcov kept/../kept/new.json -- ./scenes
 expect_equal "files after failures" "report.drcov report.json" "$(find kept -mindepth 1 -printf '%f\n' | sort | xargs)"
 expect_equal "their contents" "earlier earlier" "$(cat kept/* | xargs)"
