@@ -13,12 +13,12 @@
 #define ROUNDS 6
 
 struct result {
-    struct counts counts;
+    struct edge_counts counts;
     struct ptedge_summary summary;
     uint8_t map[MAP_SIZE];
 };
 
-struct subject {
+struct trial {
     struct trace trace;
     size_t cut;              /* where the image is switched; past the end for nowhere */
     bool has_gap;            /* bytes are said to be lost there */
@@ -73,16 +73,16 @@ static struct result take_result(ptedge_coverage *coverage)
     return result;
 }
 
-static struct result decode(const struct way *way, const struct subject *subject, struct dice *dice)
+static struct result decode(const struct way *way, const struct trial *trial, struct dice *dice)
 {
-    const uint8_t *bytes = subject->trace.bytes.items;
-    size_t size = subject->trace.bytes.count, head = subject->cut < size ? subject->cut : size;
+    const uint8_t *bytes = trial->trace.bytes.items;
+    size_t size = trial->trace.bytes.count, head = trial->cut < size ? trial->cut : size;
 
-    ptedge_coverage_set_image(way->coverage, subject->images[0]);
+    ptedge_coverage_set_image(way->coverage, trial->images[0]);
     feed(way, bytes, head, dice);
-    if (subject->has_gap)
+    if (trial->has_gap)
         REQUIRE(ptedge_coverage_gap(way->coverage, 1) == PTEDGE_OK);
-    ptedge_coverage_set_image(way->coverage, subject->images[head < size]);
+    ptedge_coverage_set_image(way->coverage, trial->images[head < size]);
     feed(way, bytes + head, size - head, dice);
     REQUIRE(ptedge_coverage_end(way->coverage) == PTEDGE_OK);
     return take_result(way->coverage);
@@ -118,30 +118,29 @@ static void check_map(const struct result *result)
     REQUIRE(memcmp(map, result->map, MAP_SIZE) == 0);
 }
 
-static void work_out_expected(struct subject *subject, ptedge_image *image,
+static void work_out_expected(struct trial *trial, ptedge_image *image,
                               const struct ptedge_config *config, struct dice *dice)
 {
     struct way engine = {.loops = &loops_scalar};
 
     open_way(&engine, image, config);
-    counts_free(&subject->expected.counts);
-    subject->expected = decode(&engine, subject, dice);
-    check_map(&subject->expected);
+    counts_free(&trial->expected.counts);
+    trial->expected = decode(&engine, trial, dice);
+    check_map(&trial->expected);
     ptedge_coverage_free(engine.coverage);
 }
 
-static void check_threads(ptedge_coverage *coverage, const struct subject *subject,
-                          struct dice *dice)
+static void check_threads(ptedge_coverage *coverage, const struct trial *trial, struct dice *dice)
 {
-    size_t size = subject->trace.bytes.count;
-    struct memory_file file = memory_file_new(subject->trace.bytes.items, size);
+    size_t size = trial->trace.bytes.count;
+    struct memory_file file = memory_file_new(trial->trace.bytes.items, size);
     struct parallel_job job = {.descriptor = file.descriptor, .size = size};
 
     job.threads = 2 + dice_below(dice, 2);
     job.lead_in = size / (9 + dice_below(dice, 8));
-    ptedge_coverage_set_image(coverage, subject->images[0]);
+    ptedge_coverage_set_image(coverage, trial->images[0]);
     REQUIRE(parallel_decode(coverage, &job) == PTEDGE_OK);
-    check(take_result(coverage), &subject->expected);
+    check(take_result(coverage), &trial->expected);
     memory_file_free(&file);
 }
 
@@ -175,26 +174,26 @@ static void change_code(const struct sample *sample, ptedge_image *image, struct
 }
 
 /* Two runs of one program on one CPU, so that what the memo learns from one meets the other. */
-static struct ptedge_config make_subjects(struct subject *subjects, struct sample *sample,
-                                          struct dice *dice)
+static struct ptedge_config make_trials(struct trial *trials, struct sample *sample,
+                                        struct dice *dice)
 {
     struct dice run_dice = dice_fork(dice), packing_dice = dice_fork(dice);
     size_t length = (size_t)40 << dice_below(dice, dice_one_in(dice, 8) ? 8 : 5);
     struct ptedge_config config;
 
     sample_generate(sample, dice);
-    for (struct subject *subject = subjects; subject < subjects + TRACES; subject++) {
+    for (struct trial *trial = trials; trial < trials + TRACES; trial++) {
         struct execution execution = execution_generate(sample, length, dice_fork(&run_dice));
         struct packing packing = packing_generate(&execution, DIALECT_ANY, packing_dice);
-        *subject = (struct subject){.cut = SIZE_MAX};
-        trace_append(&subject->trace, packing.trace.bytes.items, packing.trace.bytes.count);
+        *trial = (struct trial){.cut = SIZE_MAX};
+        trace_append(&trial->trace, packing.trace.bytes.items, packing.trace.bytes.count);
         config = packing.config;
         packing_free(&packing);
         for (uint32_t i = dice_one_in(dice, 2) ? dice_below(dice, 12) : 0; i; i--)
-            damage(&subject->trace, dice);
+            damage(&trial->trace, dice);
         if (dice_one_in(dice, 4)) {
-            subject->cut = dice_below(dice, subject->trace.bytes.count);
-            subject->has_gap = dice_one_in(dice, 2);
+            trial->cut = dice_below(dice, trial->trace.bytes.count);
+            trial->has_gap = dice_one_in(dice, 2);
         }
         execution_free(&execution);
     }
@@ -204,9 +203,9 @@ static struct ptedge_config make_subjects(struct subject *subjects, struct sampl
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct sample sample;
-    struct subject subjects[TRACES];
+    struct trial trials[TRACES];
     struct dice input = dice_from_input(data, size), dice = dice_fork(&input);
-    struct ptedge_config config = make_subjects(subjects, &sample, &input);
+    struct ptedge_config config = make_trials(trials, &sample, &input);
     ptedge_image *image = ptedge_image_new();
     bool changes_code = dice_one_in(&dice, 3);
     struct way ways[] = {
@@ -227,22 +226,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (int round = 0; round < ROUNDS; round++) {
         if (changes_code && dice_one_in(&dice, 2))
             change_code(&sample, images[1], &dice);
-        for (struct subject *subject = subjects; subject < subjects + TRACES; subject++) {
+        for (struct trial *trial = trials; trial < trials + TRACES; trial++) {
             for (size_t i = 0; i < COUNT_OF(images); i++)
-                subject->images[i] = images[dice_below(&dice, 2)];
+                trial->images[i] = images[dice_below(&dice, 2)];
             if (!round || changes_code)
-                work_out_expected(subject, image, &config, &dice);
+                work_out_expected(trial, image, &config, &dice);
             /* The starved decoder learns nothing that lasts. */
             for (size_t i = 0; i < COUNT_OF(ways); i++)
                 if (i != 2 || !round)
-                    check(decode(&ways[i], subject, &dice), &subject->expected);
+                    check(decode(&ways[i], trial, &dice), &trial->expected);
         }
     }
-    for (struct subject *subject = subjects; subject < subjects + TRACES; subject++) {
-        if (subject->cut == SIZE_MAX)
-            check_threads(ways->coverage, subject, &dice);
-        counts_free(&subject->expected.counts);
-        ARRAY_FREE(subject->trace.bytes);
+    for (struct trial *trial = trials; trial < trials + TRACES; trial++) {
+        if (trial->cut == SIZE_MAX)
+            check_threads(ways->coverage, trial, &dice);
+        counts_free(&trial->expected.counts);
+        ARRAY_FREE(trial->trace.bytes);
     }
     for (size_t i = 0; i < COUNT_OF(ways); i++)
         ptedge_coverage_free(ways[i].coverage);

@@ -148,7 +148,7 @@ static void check_flow(const struct subject *subject)
     ptedge_flow_free(other);
 }
 
-static struct counts count_edges(const struct subject *subject, size_t cache_size, int rounds)
+static struct edge_counts count_edges(const struct subject *subject, size_t cache_size, int rounds)
 {
     ptedge_coverage *coverage = ptedge_coverage_new(subject->image, &subject->config, cache_size);
 
@@ -158,15 +158,15 @@ static struct counts count_edges(const struct subject *subject, size_t cache_siz
                 PTEDGE_OK);
         REQUIRE(ptedge_coverage_end(coverage) == PTEDGE_OK);
     }
-    struct counts counts = counts_of(coverage);
+    struct edge_counts counts = counts_of(coverage);
     ptedge_coverage_free(coverage);
     return counts;
 }
 
 static void check_coverage(const struct subject *subject)
 {
-    struct counts engine = count_edges(subject, 0, 1);
-    struct counts memo = count_edges(subject, UNPOOLED_CACHE_SIZE, 3);
+    struct edge_counts engine = count_edges(subject, 0, 1);
+    struct edge_counts memo = count_edges(subject, UNPOOLED_CACHE_SIZE, 3);
 
     REQUIRE(counts_equal(&memo, &engine));
     counts_free(&engine);

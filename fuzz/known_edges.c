@@ -11,7 +11,8 @@
 #define ROUNDS 4
 
 /* An edge or a start adds its count from its target through the next branch; a stop takes it. */
-static void check_instruction_counts(const struct execution *execution, const struct counts *counts)
+static void check_instruction_counts(const struct execution *execution,
+                                     const struct edge_counts *counts)
 {
     const struct sample *sample = execution->sample;
     uint64_t runs[MAX_STATEMENTS] = {0}, arrivals[MAX_STATEMENTS] = {0}, running = 0;
@@ -36,7 +37,7 @@ static void check_instruction_counts(const struct execution *execution, const st
 }
 
 static void check_coverage(ptedge_image *image, const struct execution *execution,
-                           const struct packing *packing, const struct counts *expected)
+                           const struct packing *packing, const struct edge_counts *expected)
 {
     ptedge_coverage *coverage = ptedge_coverage_new(image, &packing->config, UNPOOLED_CACHE_SIZE);
 
@@ -48,7 +49,7 @@ static void check_coverage(ptedge_image *image, const struct execution *executio
         const struct ptedge_summary *summary = ptedge_coverage_summary(coverage);
         REQUIRE(!summary->errors && !summary->lost_bytes);
         REQUIRE(summary->overflows == packing->overflows);
-        struct counts counts = counts_of(coverage);
+        struct edge_counts counts = counts_of(coverage);
         check_instruction_counts(execution, &counts);
         counts_drop_starts_and_stops(&counts);
         REQUIRE(counts_equal(&counts, expected));
@@ -176,7 +177,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     sample_generate(&sample, &dice);
     sample_load(&sample, image);
     struct execution execution = execution_generate(&sample, length, run_dice);
-    struct counts expected = execution_edges(&execution);
+    struct edge_counts expected = execution_edges(&execution);
     for (int i = 0; i < 2; i++) {
         enum dialect dialect = i ? DIALECT_ANY : DIALECT_LIBIPT;
         struct packing packing = packing_generate(&execution, dialect, dice_fork(&packing_dice));

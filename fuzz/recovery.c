@@ -16,9 +16,9 @@ static struct observations choose_observations(const struct binary *binary, stru
 
     for (uint32_t i = 0; i < binary->code.count && i < MAX_OBSERVED; i++) {
         const struct region *code = &binary->code.items[i];
-        uint64_t step = code->size / MAX_OBSERVED + 1;
-        for (uint64_t at = dice_below(dice, 2) * step; at < code->size;
-             at += 1 + dice_below(dice, 2 * step)) {
+        uint64_t stride = code->size / MAX_OBSERVED + 1;
+        for (uint64_t at = dice_below(dice, 2) * stride; at < code->size;
+             at += 1 + dice_below(dice, 2 * stride)) {
             uint64_t address = code->address + at;
             if (!binary_decode(binary, address, &instruction))
                 continue;

@@ -3,6 +3,7 @@
 #ifndef LIBDECODE_TOOLS_H
 #define LIBDECODE_TOOLS_H
 
+#include "libdecode/packet/opcodes.h"
 #include "ptedge.h"
 
 #include <stdio.h>
@@ -11,8 +12,6 @@
 #define OWN_VDSO_FOLDER "/proc/self/fd/"
 
 /* ---- Packets */
-
-#define PSB_SIZE 16
 
 /* Parses the packet at `bytes`. PTEDGE_END means that more bytes are needed; that is never so with
  * PTEDGE_PACKET_MAX_SIZE of them. The result depends on no byte past the packet's end, except

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-void counts_add(struct counts *counts, struct count count)
+void counts_add(struct edge_counts *counts, struct count count)
 {
     REQUIRE(ARRAY_RESERVE(counts->list, 1));
     counts->list.items[counts->list.count++] = count;
@@ -21,7 +21,7 @@ static int compare_edges(const void *left, const void *right)
     return (a->to > b->to) - (a->to < b->to);
 }
 
-void counts_sort(struct counts *counts)
+void counts_sort(struct edge_counts *counts)
 {
     struct count *items = counts->list.items;
     uint32_t kept = 0;
@@ -38,7 +38,7 @@ void counts_sort(struct counts *counts)
 }
 
 struct collector {
-    struct counts *counts;
+    struct edge_counts *counts;
     bool out_of_memory;
 };
 
@@ -54,32 +54,32 @@ static void add_edge(void *context, const struct ptedge_edge *edge)
         collector->out_of_memory = true;
 }
 
-enum ptedge_status counts_take(ptedge_coverage *coverage, struct counts *counts)
+enum ptedge_status counts_take(ptedge_coverage *coverage, struct edge_counts *counts)
 {
     struct collector collector = {counts, false};
 
-    *counts = (struct counts){0};
+    *counts = (struct edge_counts){0};
     enum ptedge_status status = ptedge_coverage_edges(coverage, add_edge, &collector);
     counts_sort(counts);
     return collector.out_of_memory ? PTEDGE_ERROR_MEMORY : status;
 }
 
-struct counts counts_of(ptedge_coverage *coverage)
+struct edge_counts counts_of(ptedge_coverage *coverage)
 {
-    struct counts counts;
+    struct edge_counts counts;
 
     REQUIRE(counts_take(coverage, &counts) == PTEDGE_OK);
     return counts;
 }
 
-void counts_drop_starts_and_stops(struct counts *counts)
+void counts_drop_starts_and_stops(struct edge_counts *counts)
 {
     while (counts->list.count &&
            counts->list.items[counts->list.count - 1].kind >= PTEDGE_EDGE_START)
         counts->list.count--;
 }
 
-bool counts_include(const struct counts *whole, const struct counts *part)
+bool counts_include(const struct edge_counts *whole, const struct edge_counts *part)
 {
     for (uint32_t i = 0, k = 0; i < part->list.count; i++) {
         const struct count *wanted = &part->list.items[i];

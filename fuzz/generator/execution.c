@@ -97,9 +97,9 @@ static enum ptedge_edge_kind edge_kind(const struct statement *from)
                                        : PTEDGE_EDGE_INDIRECT;
 }
 
-struct counts execution_edges(const struct execution *execution)
+struct edge_counts execution_edges(const struct execution *execution)
 {
-    struct counts counts = {0};
+    struct edge_counts counts = {0};
 
     for (size_t i = 0; i < execution->count; i++) {
         const struct statement *from = execution->moves[i].from, *to = execution->moves[i].to;

@@ -29,6 +29,6 @@ static inline bool in_trace(const struct move *move)
 }
 
 /* The edges, with no starts or stops: those depend on the packing. */
-struct counts execution_edges(const struct execution *execution);
+struct edge_counts execution_edges(const struct execution *execution);
 
 #endif

@@ -1,6 +1,6 @@
-/* Each thread starts a little before its part and syncs at a PSB. That is a guess at the state in
- * which the part before it ends. The guess is checked, and a part whose guess was wrong is decoded
- * again by the decoder of the part before. */
+/* Each thread starts a little before its share and syncs at a PSB. That is a guess at the state in
+ * which the share before it ends. The guess is checked, and a share whose guess was wrong is
+ * decoded again by the decoder of the share before. */
 #include "libdecode/coverage/parallel.h"
 
 #include "libdecode/coverage/decoder.h"
@@ -12,9 +12,9 @@
 
 #define PIECE_SIZE ((size_t)256 << 10)
 #define MAX_BYTES_TO_REST 4096
-#define MIN_LEAD_INS_PER_PART 4
+#define MIN_LEAD_INS_PER_SHARE 4
 
-struct part {
+struct share {
     const struct parallel_job *job;
     _Atomic uint64_t *total_fed;
     ptedge_coverage *coverage;
@@ -26,49 +26,49 @@ struct part {
     pthread_t thread;
 };
 
-static void feed_until(struct part *part, uint64_t end)
+static void feed_until(struct share *share, uint64_t end)
 {
-    while (part->fed < end && part->status == PTEDGE_OK) {
-        size_t wanted = end - part->fed < PIECE_SIZE ? end - part->fed : PIECE_SIZE;
-        ssize_t size = pread(part->job->descriptor, part->piece, wanted, (off_t)part->fed);
+    while (share->fed < end && share->status == PTEDGE_OK) {
+        size_t wanted = end - share->fed < PIECE_SIZE ? end - share->fed : PIECE_SIZE;
+        ssize_t size = pread(share->job->descriptor, share->piece, wanted, (off_t)share->fed);
         if (size <= 0) {
-            part->status = PTEDGE_ERROR_FILE;
+            share->status = PTEDGE_ERROR_FILE;
             return;
         }
-        part->status = ptedge_coverage_feed(part->coverage, 0, part->piece, (size_t)size);
-        part->fed += (size_t)size;
-        uint64_t total = atomic_fetch_add(part->total_fed, (size_t)size) + (size_t)size;
-        if (!part->has_thread && part->job->progress)
-            part->job->progress(part->job->progress_context, total);
+        share->status = ptedge_coverage_feed(share->coverage, 0, share->piece, (size_t)size);
+        share->fed += (size_t)size;
+        uint64_t total = atomic_fetch_add(share->total_fed, (size_t)size) + (size_t)size;
+        if (!share->has_thread && share->job->progress)
+            share->job->progress(share->job->progress_context, total);
     }
 }
 
-/* Moves the part's start to where the state is simple enough to compare. */
-static void guess_state(struct part *part)
+/* Moves the share's start to where the state is simple enough to compare. */
+static void guess_state(struct share *share)
 {
-    ptedge_coverage *coverage = part->coverage;
+    ptedge_coverage *coverage = share->coverage;
 
-    part->fed = part->first - part->job->lead_in;
-    part->status = ptedge_coverage_gap(coverage, 0);
-    coverage->reader.position.offset = part->fed;
-    feed_until(part, part->first);
-    for (int i = 0; i < MAX_BYTES_TO_REST && part->fed < part->end; i++)
+    share->fed = share->first - share->job->lead_in;
+    share->status = ptedge_coverage_gap(coverage, 0);
+    coverage->reader.position.offset = share->fed;
+    feed_until(share, share->first);
+    for (int i = 0; i < MAX_BYTES_TO_REST && share->fed < share->end; i++)
         if (!reader_at_rest(&coverage->reader))
-            feed_until(part, part->fed + 1);
-    part->first = part->fed;
-    part->has_guess = part->status == PTEDGE_OK && reader_at_rest(&coverage->reader);
-    if (part->has_guess)
-        decoder_park(coverage, &part->guess);
+            feed_until(share, share->fed + 1);
+    share->first = share->fed;
+    share->has_guess = share->status == PTEDGE_OK && reader_at_rest(&coverage->reader);
+    if (share->has_guess)
+        decoder_park(coverage, &share->guess);
     ptedge_coverage_reset(coverage);
 }
 
-static void *decode_part(void *argument)
+static void *decode_share(void *argument)
 {
-    struct part *part = argument;
+    struct share *share = argument;
 
-    guess_state(part);
-    if (part->has_guess)
-        feed_until(part, part->end);
+    guess_state(share);
+    if (share->has_guess)
+        feed_until(share, share->end);
     return NULL;
 }
 
@@ -112,10 +112,10 @@ static void take_edge(void *context, const struct ptedge_edge *edge)
     coverage->out_of_memory |= !tally_add_edge(&coverage->tally, edge);
 }
 
-static enum ptedge_status take_counts(ptedge_coverage *coverage, const struct part *part)
+static enum ptedge_status take_counts(ptedge_coverage *coverage, const struct share *share)
 {
     struct ptedge_summary *total = &coverage->reader.summary;
-    const struct ptedge_summary *more = &part->coverage->reader.summary;
+    const struct ptedge_summary *more = &share->coverage->reader.summary;
 
     if (!total->errors)
         total->first_error = more->first_error;
@@ -124,24 +124,24 @@ static enum ptedge_status take_counts(ptedge_coverage *coverage, const struct pa
     total->overflows += more->overflows;
     total->errors += more->errors;
     total->memo_bytes += more->memo_bytes;
-    return part->status != PTEDGE_OK ? part->status
-                                     : ptedge_coverage_edges(part->coverage, take_edge, coverage);
+    return share->status != PTEDGE_OK ? share->status
+                                      : ptedge_coverage_edges(share->coverage, take_edge, coverage);
 }
 
-/* Goes through the parts in order, with the decoder that is known to be right. */
-static enum ptedge_status join_parts(ptedge_coverage *coverage, struct parallel_job *job,
-                                     struct part *parts, unsigned count)
+/* Goes through the shares in order, with the decoder that is known to be right. */
+static enum ptedge_status join_shares(ptedge_coverage *coverage, struct parallel_job *job,
+                                      struct share *shares, unsigned count)
 {
-    struct part *current = parts;
+    struct share *current = shares;
     enum ptedge_status status = PTEDGE_OK;
 
-    for (struct part *next = parts + 1; next < parts + count && status == PTEDGE_OK; next++) {
+    for (struct share *next = shares + 1; next < shares + count && status == PTEDGE_OK; next++) {
         feed_until(current, next->first);
         if (next->has_guess && guess_was_right(current->coverage, next->guess)) {
             status = take_counts(coverage, current);
             current = next;
         } else {
-            job->parts_redone++;
+            job->shares_redone++;
         }
     }
     if (status != PTEDGE_OK)
@@ -153,44 +153,44 @@ static enum ptedge_status join_parts(ptedge_coverage *coverage, struct parallel_
 
 enum ptedge_status parallel_decode(ptedge_coverage *coverage, struct parallel_job *job)
 {
-    uint64_t most = job->size / (MIN_LEAD_INS_PER_PART * job->lead_in + 1);
+    uint64_t most = job->size / (MIN_LEAD_INS_PER_SHARE * job->lead_in + 1);
     unsigned count = most > job->threads ? job->threads : most ? (unsigned)most : 1;
-    struct part *parts = calloc(count, sizeof *parts);
+    struct share *shares = calloc(count, sizeof *shares);
     _Atomic uint64_t total_fed = 0;
-    bool ready = parts != NULL;
+    bool ready = shares != NULL;
 
     for (unsigned i = 0; ready && i < count; i++) {
-        parts[i] =
-            (struct part){.job = job,
-                          .total_fed = &total_fed,
-                          .coverage = ptedge_coverage_new(coverage->image, &coverage->reader.config,
-                                                          coverage->cache_size / count),
-                          .piece = malloc(PIECE_SIZE),
-                          .first = job->size / count * i,
-                          .end = job->size / count * (i + 1)};
-        ready = parts[i].coverage && parts[i].piece;
+        shares[i] = (struct share){.job = job,
+                                   .total_fed = &total_fed,
+                                   .coverage = ptedge_coverage_new(coverage->image,
+                                                                   &coverage->reader.config,
+                                                                   coverage->cache_size / count),
+                                   .piece = malloc(PIECE_SIZE),
+                                   .first = job->size / count * i,
+                                   .end = job->size / count * (i + 1)};
+        ready = shares[i].coverage && shares[i].piece;
     }
     enum ptedge_status status = PTEDGE_ERROR_MEMORY;
     decoder_hold_store(coverage);
     if (ready) {
-        /* A part whose thread does not start has no guess, and so is decoded at the join. */
+        /* A share whose thread does not start has no guess, and so is decoded at the join. */
         for (unsigned i = 1; i < count; i++) {
-            parts[i].has_thread = true;
-            if (pthread_create(&parts[i].thread, NULL, decode_part, &parts[i]) != 0)
-                parts[i].has_thread = false;
+            shares[i].has_thread = true;
+            if (pthread_create(&shares[i].thread, NULL, decode_share, &shares[i]) != 0)
+                shares[i].has_thread = false;
         }
-        feed_until(parts, parts->end);
+        feed_until(shares, shares->end);
         for (unsigned i = 1; i < count; i++) {
-            if (parts[i].has_thread)
-                pthread_join(parts[i].thread, NULL);
-            parts[i].has_thread = false;
+            if (shares[i].has_thread)
+                pthread_join(shares[i].thread, NULL);
+            shares[i].has_thread = false;
         }
-        status = join_parts(coverage, job, parts, count);
+        status = join_shares(coverage, job, shares, count);
     }
-    for (unsigned i = 0; parts && i < count; i++) {
-        ptedge_coverage_free(parts[i].coverage);
-        free(parts[i].piece);
+    for (unsigned i = 0; shares && i < count; i++) {
+        ptedge_coverage_free(shares[i].coverage);
+        free(shares[i].piece);
     }
-    free(parts);
+    free(shares);
     return status == PTEDGE_OK && decoder_failed(coverage) ? PTEDGE_ERROR_MEMORY : status;
 }

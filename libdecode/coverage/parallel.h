@@ -12,13 +12,13 @@ struct parallel_job {
     int descriptor;
     uint64_t size;
     unsigned threads;
-    size_t lead_in; /* decoded before each part, uncounted, to learn the state at its start */
+    size_t lead_in; /* decoded before each share, uncounted, to learn the state at its start */
     void (*progress)(void *context, uint64_t bytes); /* optional; called on the caller's thread */
     void *progress_context;
-    unsigned parts_redone; /* a result: the parts whose lead-in gave a wrong state */
+    unsigned shares_redone; /* a result: the shares whose lead-in gave a wrong state */
 };
 
-/* Does what feeding the file as a new trace and ptedge_coverage_end would do. The threads share
+/* Does what feeding the file as a new trace and ptedge_coverage_end would do. The threads divide
  * the decoder's budget, and its image, which must have no callback and no cache limit. */
 enum ptedge_status parallel_decode(ptedge_coverage *coverage, struct parallel_job *job);
 

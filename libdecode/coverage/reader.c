@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static const uint8_t psb_pattern[2] = {0x02, 0x82};
+static const uint8_t psb_pattern[2] = {OPCODE_ESCAPE, ESCAPED_PSB};
 
 static void note_error(struct reader *reader, enum ptedge_status status)
 {
@@ -18,7 +18,7 @@ static void note_error(struct reader *reader, enum ptedge_status status)
         reader->walk.state.no_return_compression = reader->config.no_return_compression;
 }
 
-static void follow_event(struct reader *reader, const struct event *event)
+static void follow_event(struct reader *reader, const struct flow_event *event)
 {
     enum ptedge_status status = walk_event(&reader->walk, event);
 
@@ -52,8 +52,8 @@ static uint64_t extend_pattern(uint64_t pattern, uint8_t byte)
     return byte == psb_pattern[pattern % 2] ? pattern + 1 : byte == psb_pattern[0];
 }
 
-/* Skips to the end of the next PSB. Only the byte after a run of its pattern tells where that is,
- * as the run may begin in another packet's payload. */
+/* Skips to the end of the next PSB. Only the byte after a stretch of its pattern tells where that
+ * is, as the stretch may begin in another packet's payload. */
 static size_t seek(struct reader *reader, const uint8_t *bytes, size_t size)
 {
     struct reader_position *position = &reader->position;
@@ -67,7 +67,7 @@ static size_t seek(struct reader *reader, const uint8_t *bytes, size_t size)
     if (used == size)
         return used;
 
-    /* An odd byte at the end of the run opens the next packet. */
+    /* An odd byte at the end of the stretch opens the next packet. */
     position->partial[0] = psb_pattern[0];
     position->partial_size = position->pattern % 2;
     position->offset -= position->partial_size;

@@ -1,5 +1,6 @@
 /* The hot loop, which docs/architecture.md explains. Part of loop_bodies.h. */
 #include "libdecode/coverage/memo.h"
+#include "libdecode/packet/opcodes.h"
 
 #include <string.h>
 
@@ -10,15 +11,7 @@
 #define SIGHTINGS_TO_ENTER 1 /* a run that is being recorded anyway */
 #define TRACE_PREFETCH_DISTANCE 1024
 
-enum {
-    EXTENDED_OPCODE = 0x02,
-    PSB_OPCODE = 0x82,
-    PSBEND_OPCODE = 0x23,
-    MODE_OPCODE = 0x99,
-    TSC_OPCODE = 0x19,
-    PGE_OPCODE = 0x11,
-    TIP_OPCODES = 1 << 0x01 | 1 << 0x0d | 1 << PGE_OPCODE
-};
+#define TIP_OPCODES (1 << OPCODE_TIP_PGD | 1 << OPCODE_TIP | 1 << OPCODE_TIP_PGE)
 
 struct scan {
     const uint8_t *at, *end;
@@ -165,18 +158,18 @@ LOOP_INLINE size_t join_enable(const uint8_t *bytes, size_t size)
 {
     size_t next = size + first_bit(~mask_equal(bytes + size, 0));
 
-    next += bytes[next] == MODE_OPCODE ? 2 : 0;
+    next += bytes[next] == OPCODE_MODE ? 2 : 0;
     size_t end = next + tip_size(bytes[next]);
-    return (bytes[next] & 0x1f) == PGE_OPCODE && end <= STEP_MAX_SIZE ? end : size;
+    return (bytes[next] & 0x1f) == OPCODE_TIP_PGE && end <= STEP_MAX_SIZE ? end : size;
 }
 
 LOOP_INLINE size_t measure_header(struct memo *memo, const uint8_t *bytes)
 {
     /* A PSB+ with timing starts with a TSC. */
-    memo->met_timing |= bytes[16 + first_bit(~mask_equal(bytes + 16, 0))] == TSC_OPCODE;
+    memo->met_timing |= bytes[16 + first_bit(~mask_equal(bytes + 16, 0))] == OPCODE_TSC;
     for (size_t done = 16; done + 32 < STEP_MAX_SIZE; done += 32) {
         uint32_t ends =
-            mask_equal(bytes + done, EXTENDED_OPCODE) & mask_equal(bytes + done + 1, PSBEND_OPCODE);
+            mask_equal(bytes + done, OPCODE_ESCAPE) & mask_equal(bytes + done + 1, ESCAPED_PSBEND);
         if (ends)
             return join_enable(bytes, done + first_bit(ends) + 2);
     }
@@ -187,7 +180,7 @@ LOOP_INLINE size_t measure_header(struct memo *memo, const uint8_t *bytes)
  * back into step. This is only a guess, as a step is kept only if the engine ends it there too. */
 LOOP_INLINE size_t measure_step(struct memo *memo, const uint8_t *bytes)
 {
-    uint32_t others = mask_odd(bytes) | mask_equal(bytes, EXTENDED_OPCODE) | 1U << 23;
+    uint32_t others = mask_odd(bytes) | mask_equal(bytes, OPCODE_ESCAPE) | 1U << 23;
     size_t other = first_bit(others);
     uint32_t tnt = ~mask_equal(bytes, 0) & low_bits(other);
 
@@ -199,7 +192,7 @@ LOOP_INLINE size_t measure_step(struct memo *memo, const uint8_t *bytes)
         return join_enable(bytes, other + tip_size(bytes[other]));
     if (other)
         return other;
-    if (bytes[0] == EXTENDED_OPCODE && bytes[1] == PSB_OPCODE)
+    if (bytes[0] == OPCODE_ESCAPE && bytes[1] == ESCAPED_PSB)
         return measure_header(memo, bytes);
     return memo_measure_rare_step(memo, bytes);
 }
@@ -319,7 +312,7 @@ LOOP_INLINE bool take_step(struct memo *memo, struct scan *scan)
     if (!size || size > (size_t)(scan->end - scan->at))
         return false;
     /* PSBs fall anywhere, so a run that held one would not come again. */
-    if (scan->at[0] == EXTENDED_OPCODE && scan->at[1] == PSB_OPCODE)
+    if (scan->at[0] == OPCODE_ESCAPE && scan->at[1] == ESCAPED_PSB)
         memo_end_recording(memo);
 
     uint32_t hash = hash_step(scan->at, size, scan->state);

@@ -29,8 +29,8 @@ LOOP_TARGET static void strip_bytes(struct strip *strip, const uint8_t *stop)
         __builtin_prefetch(in + TRACE_PREFETCH_DISTANCE);
         uint64_t inside = low_bits(carried), dropped = rule.is_timing ? inside : 0;
         uint64_t starts =
-            ~inside & join_masks(mask_odd(in) | mask_equal(in, EXTENDED_OPCODE),
-                                 mask_odd(in + 32) | mask_equal(in + 32, EXTENDED_OPCODE));
+            ~inside & join_masks(mask_odd(in) | mask_equal(in, OPCODE_ESCAPE),
+                                 mask_odd(in + 32) | mask_equal(in + 32, OPCODE_ESCAPE));
         uint64_t pads = join_masks(mask_equal(in, 0), mask_equal(in + 32, 0));
         size_t end = 0;
         while (starts) {

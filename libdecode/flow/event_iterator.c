@@ -80,8 +80,8 @@ static bool recovery_is_real(const ptedge_events *events, struct cursor *ahead)
 
 /* Reads up to the first packet after an OVF that says something of the flow, and returns its event;
  * NULL if there is none. `psb` is set to the offset of a PSB on the way. */
-static const struct event *find_recovery(const ptedge_events *events, struct cursor *ahead,
-                                         struct arrival *arrival, size_t *psb)
+static const struct flow_event *find_recovery(const ptedge_events *events, struct cursor *ahead,
+                                              struct arrival *arrival, size_t *psb)
 {
     while (ahead->builder.phase != PHASE_IDLE && read_packet(events, ahead, arrival) == PTEDGE_OK) {
         if (arrival->packet.type == PTEDGE_PACKET_PSB && !*psb)
@@ -101,7 +101,7 @@ static enum ptedge_status add_overflow(ptedge_events *events, const struct arriv
     struct cursor ahead = events->cursor;
     struct arrival found;
     size_t psb = 0;
-    const struct event *next = find_recovery(events, &ahead, &found, &psb);
+    const struct flow_event *next = find_recovery(events, &ahead, &found, &psb);
     enum event_type type = next ? next->type : EVENT_OVERFLOW;
     bool at_once = next && found.phase == PHASE_OVERFLOWED, awaits_fup = false;
     bool may_lack_fup = events->config.errata & PTEDGE_SKD010;
@@ -151,7 +151,7 @@ static enum ptedge_status queue_packet(ptedge_events *events, struct arrival *ar
         keep_time(events, &arrival->packet);
     if (type == PTEDGE_PACKET_OVF) {
         if (arrival->phase == PHASE_HEADER) {
-            const struct event *sync = &arrival->events.items[0];
+            const struct flow_event *sync = &arrival->events.items[0];
             arrival->was_enabled = sync->type == EVENT_SYNC;
             queue_end_header(queue, arrival, false, arrival->was_enabled, sync->at);
         }

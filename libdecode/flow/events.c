@@ -2,12 +2,12 @@
 
 #include "libdecode/packet/parse.h"
 
-static struct event *emit(const struct event_builder *builder, struct event_list *events,
-                          enum event_type type)
+static struct flow_event *emit(const struct event_builder *builder, struct event_list *events,
+                               enum event_type type)
 {
-    struct event *event = &events->items[events->count++];
+    struct flow_event *event = &events->items[events->count++];
 
-    *event = (struct event){.type = type, .mode = builder->state.mode};
+    *event = (struct flow_event){.type = type, .mode = builder->state.mode};
     return event;
 }
 
@@ -54,7 +54,7 @@ static void judge_recovery(struct event_builder *builder, bool tracing_is_on,
 static void emit_sync(struct event_builder *builder, struct event_list *events)
 {
     judge_recovery(builder, builder->has_fup, events);
-    struct event *event = emit(builder, events, EVENT_SYNC);
+    struct flow_event *event = emit(builder, events, EVENT_SYNC);
 
     event->has_at = builder->state.enabled = builder->has_fup;
     event->at = builder->fup;
@@ -73,7 +73,7 @@ static void end_header(struct event_builder *builder, uint32_t errata, struct ev
 static void emit_recovered(struct event_builder *builder, struct event_list *events)
 {
     enter_next_mode(builder);
-    struct event *event = emit(builder, events, EVENT_RECOVERED);
+    struct flow_event *event = emit(builder, events, EVENT_RECOVERED);
     event->has_to = builder->state.enabled = builder->has_fup;
     event->to = builder->fup;
 }
@@ -95,7 +95,7 @@ static enum ptedge_status add_fup(struct event_builder *builder, const struct pt
         emit_recovered(builder, events);
     } else if (claimed) {
         enter_next_mode(builder);
-        struct event *event = emit(builder, events, EVENT_POSITION);
+        struct flow_event *event = emit(builder, events, EVENT_POSITION);
         event->has_at = builder->has_fup;
         event->at = builder->fup;
     }
@@ -112,7 +112,7 @@ static enum ptedge_status add_tip(struct event_builder *builder, const struct pt
     enum event_phase phase = builder->phase;
 
     enter_next_mode(builder);
-    struct event *event = emit(builder, events, phase == PHASE_ASYNC ? after_fup : alone);
+    struct flow_event *event = emit(builder, events, phase == PHASE_ASYNC ? after_fup : alone);
     event->has_to = take_ip(&builder->state, packet, &event->to);
     event->has_at = phase == PHASE_ASYNC && builder->has_fup;
     event->at = builder->fup;
@@ -127,7 +127,7 @@ static enum ptedge_status add_tnt(struct event_builder *builder, const struct pt
                                   struct event_list *events)
 {
     bool misplaced = builder->phase == PHASE_HEADER || builder->phase == PHASE_ASYNC;
-    struct event *event = emit(builder, events, EVENT_TNT);
+    struct flow_event *event = emit(builder, events, EVENT_TNT);
 
     event->value = packet->tnt.bits;
     event->count = packet->tnt.count;
@@ -138,7 +138,7 @@ static enum ptedge_status add_tnt(struct event_builder *builder, const struct pt
 static void add_space(struct event_builder *builder, enum event_type type, uint64_t value,
                       struct event_list *events)
 {
-    struct event *event = emit(builder, events, type);
+    struct flow_event *event = emit(builder, events, type);
 
     event->value = value;
     event->is_bound = builder->phase != PHASE_IDLE;

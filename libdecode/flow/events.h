@@ -21,7 +21,7 @@ enum event_type {
     EVENT_VMCS,           /* the VMCS is now `value` */
 };
 
-struct event {
+struct flow_event {
     enum event_type type;
     enum ptedge_mode mode; /* from the event on */
     bool has_at, has_to;
@@ -34,7 +34,7 @@ struct event {
 #define EVENTS_PER_PACKET 4
 
 struct event_list {
-    struct event items[EVENTS_PER_PACKET];
+    struct flow_event items[EVENTS_PER_PACKET];
     unsigned count;
 };
 

@@ -5,27 +5,28 @@
 #include <string.h>
 
 struct ptedge_flow {
-    /* With PTEDGE_INSTRUCTIONS: what is left of the current leg, and of the current block. */
+    /* With PTEDGE_INSTRUCTIONS: what is left of the current range, and of the current block. */
     const struct listed_instruction *listed;
-    const struct leg *leg;
+    const struct instruction_range *range;
     struct ptedge_location location;
     uint32_t left;
     uint32_t next_mark, end_mark;
 
-    bool step_has_begun; /* one of its blocks has been reported */
+    bool turn_has_begun; /* one of its blocks has been reported */
     bool has_stopped;    /* its error has */
     struct follower follower;
 };
 
-static inline const struct leg *leg_at(const struct follower *follower, uint32_t position)
+static inline const struct instruction_range *range_at(const struct follower *follower,
+                                                       uint32_t position)
 {
-    return &follower->legs.by_link.items[mark_id(follower->walk.trail.marks.items[position])];
+    return &follower->ranges.by_link.items[mark_id(follower->walk.trail.marks.items[position])];
 }
 
 static inline const struct ptedge_location *start_of(const struct follower *follower,
-                                                     const struct leg *leg)
+                                                     const struct instruction_range *range)
 {
-    return &follower->walk.graph.blocks.items[leg->block].start;
+    return &follower->walk.graph.blocks.items[range->block].start;
 }
 
 /* Joins the next marks into a block. False if they hold no instructions. */
@@ -35,12 +36,12 @@ __attribute__((always_inline)) static inline bool take_block(ptedge_flow *flow,
     struct follower *follower = &flow->follower;
     struct follower_state *now = &follower->now;
     uint32_t read = now->read;
-    const struct leg *first = leg_at(follower, read++), *last = first;
+    const struct instruction_range *first = range_at(follower, read++), *last = first;
     uint32_t count = first->count;
     bool split = false;
 
     for (; count && !last->ends_block && read < now->end; read++) {
-        const struct leg *next = leg_at(follower, read);
+        const struct instruction_range *next = range_at(follower, read);
         if (!next->count)
             continue;
         if (next->section != first->section || (split = count + next->count > UINT16_MAX))
@@ -51,9 +52,9 @@ __attribute__((always_inline)) static inline bool take_block(ptedge_flow *flow,
     now->read = read;
     if (!count)
         return false;
-    if (flow->step_has_begun)
+    if (flow->turn_has_begun)
         now->offset = now->later_offset;
-    flow->step_has_begun = true;
+    flow->turn_has_begun = true;
     block->start = *start_of(follower, first);
     block->last = start_of(follower, last)->address + last->last_offset;
     block->count = (uint16_t)count;
@@ -87,8 +88,8 @@ __attribute__((always_inline)) static inline enum ptedge_status next_block(ptedg
             flow->has_stopped = true;
             return now->status;
         } else {
-            flow->step_has_begun = false;
-            follower_step(follower);
+            flow->turn_has_begun = false;
+            follower_take_turn(follower);
         }
     }
 }
@@ -97,24 +98,24 @@ static inline void take_instruction(ptedge_flow *flow, struct ptedge_item *item)
 {
     const struct listed_instruction *listed = flow->listed++;
     struct ptedge_instruction *instruction = &item->instruction;
-    const struct leg *leg = flow->leg;
+    const struct instruction_range *range = flow->range;
 
     item->type = PTEDGE_ITEM_INSTRUCTION;
     instruction->location = flow->location;
     memcpy(instruction->bytes, listed->bytes, sizeof instruction->bytes);
     instruction->size = listed->size;
-    instruction->kind = --flow->left ? PTEDGE_CLASS_OTHER : leg->kind;
-    instruction->mode = leg->mode;
+    instruction->kind = --flow->left ? PTEDGE_CLASS_OTHER : range->kind;
+    instruction->mode = range->mode;
     instruction->speculative = flow->follower.now.speculative;
-    instruction->spans_sections = leg->spans_sections;
+    instruction->spans_sections = range->spans_sections;
     instruction->starts_block = false;
     flow->location.address += listed->size;
     flow->location.offset += listed->size;
 }
 
-/* Reads the first instruction of the next leg, or else the next event. */
-__attribute__((noinline)) static enum ptedge_status next_leg(ptedge_flow *flow,
-                                                             struct ptedge_item *item)
+/* Reads the first instruction of the next range, or else the next event. */
+__attribute__((noinline)) static enum ptedge_status next_range(ptedge_flow *flow,
+                                                               struct ptedge_item *item)
 {
     struct follower *follower = &flow->follower;
     bool starts_block = false;
@@ -128,11 +129,11 @@ __attribute__((noinline)) static enum ptedge_status next_leg(ptedge_flow *flow,
             flow->end_mark = follower->now.read;
             starts_block = true;
         }
-        flow->leg = leg_at(follower, flow->next_mark++);
-    } while (!flow->leg->count);
-    flow->left = flow->leg->count;
-    flow->listed = legs_listing(&follower->legs, flow->leg);
-    flow->location = *start_of(follower, flow->leg);
+        flow->range = range_at(follower, flow->next_mark++);
+    } while (!flow->range->count);
+    flow->left = flow->range->count;
+    flow->listed = instruction_ranges_listing(&follower->ranges, flow->range);
+    flow->location = *start_of(follower, flow->range);
     take_instruction(flow, item);
     item->instruction.starts_block = starts_block;
     return PTEDGE_OK;
@@ -150,7 +151,7 @@ enum ptedge_status ptedge_flow_next(ptedge_flow *flow, struct ptedge_item *item)
         take_instruction(flow, item);
         return PTEDGE_OK;
     }
-    return flow->follower.events.options & PTEDGE_INSTRUCTIONS ? next_leg(flow, item)
+    return flow->follower.events.options & PTEDGE_INSTRUCTIONS ? next_range(flow, item)
                                                                : read_block(flow, item);
 }
 
@@ -185,7 +186,7 @@ void ptedge_flow_free(ptedge_flow *flow)
     if (!flow)
         return;
     walk_free(&flow->follower.walk);
-    legs_free(&flow->follower.legs);
+    instruction_ranges_free(&flow->follower.ranges);
     free(flow);
 }
 
@@ -233,6 +234,6 @@ struct ptedge_flow_state ptedge_flow_state(const ptedge_flow *flow)
         .time = follower->event.time,
         .space = now->space,
         .enabled =
-            follower_is_on(follower) || in_blocks || (now->reports_event && flow->step_has_begun),
+            follower_is_on(follower) || in_blocks || (now->reports_event && flow->turn_has_begun),
     };
 }

@@ -8,15 +8,15 @@
 static void drop_caches(struct follower *follower)
 {
     graph_free(&follower->walk.graph);
-    legs_free(&follower->legs);
+    instruction_ranges_free(&follower->ranges);
 }
 
 void follower_restart(struct follower *follower)
 {
     struct walk *walk = &follower->walk;
 
-    /* Links without legs are left only by a failure that the caches cannot outlive. */
-    if (walk->graph.out_of_memory || follower->legs.by_link.count != walk->graph.links.count)
+    /* Links without ranges are left only by a failure that the caches cannot outlive. */
+    if (walk->graph.out_of_memory || follower->ranges.by_link.count != walk->graph.links.count)
         drop_caches(follower);
     follower->now = (struct follower_state){.space = {PTEDGE_ANY_SPACE, PTEDGE_ANY_SPACE},
                                             .offset = follower->events.cursor.offset};
@@ -32,7 +32,7 @@ void follower_restart(struct follower *follower)
 static void keep_budget(struct follower *follower)
 {
     struct walk *walk = &follower->walk;
-    size_t bytes = graph_bytes(&walk->graph) + legs_bytes(&follower->legs);
+    size_t bytes = graph_bytes(&walk->graph) + instruction_ranges_bytes(&follower->ranges);
 
     if (bytes <= follower->cache_size / 2 || bytes <= MIN_CACHE_BYTES || follower->now.ahead)
         return;
@@ -116,8 +116,8 @@ static void report_tick(struct follower *follower, const struct ptedge_event *ca
     follower->now.tick_due = false;
 }
 
-/* The block that ran last in this step; NULL if none did. */
-static const struct block *last_run(const struct follower *follower)
+/* The block that ran last in this turn; NULL if none did. */
+static const struct block *last_executed(const struct follower *follower)
 {
     uint32_t count = follower->walk.trail.marks.count;
 
@@ -145,7 +145,7 @@ static enum ptedge_status follow_branch_with_ticks(struct follower *follower, bo
         now->tick_due = true;
     }
     enum ptedge_status status = follower_walk(follower, is_tnt ? EVENT_TNT : EVENT_TIP);
-    const struct block *block = last_run(follower);
+    const struct block *block = last_executed(follower);
     if (status != PTEDGE_OK || follower->walk.state.bit_count)
         return status;
     if (now->tick_due)
@@ -213,7 +213,7 @@ static void hold_back_unfinished(struct follower *follower)
     }
 }
 
-static inline void finish_step(struct follower *follower)
+static inline void finish_turn(struct follower *follower)
 {
     struct follower_state *now = &follower->now;
     const struct walk *walk = &follower->walk;
@@ -226,8 +226,9 @@ static inline void finish_step(struct follower *follower)
         now->ahead = follower_link(follower, now->end - 1)->count;
     else if (walk->state.bit_count && now->status == PTEDGE_OK)
         hold_back_unfinished(follower);
-    if (follower->legs.by_link.count != walk->graph.links.count) {
-        status = legs_update(&follower->legs, &walk->graph, follower->events.options);
+    if (follower->ranges.by_link.count != walk->graph.links.count) {
+        status =
+            instruction_ranges_update(&follower->ranges, &walk->graph, follower->events.options);
         now->cache_grew = true;
     }
     if (status != PTEDGE_OK || walk->graph.out_of_memory) {
@@ -239,7 +240,7 @@ static inline void finish_step(struct follower *follower)
     }
 }
 
-static inline void begin_step(struct follower *follower)
+static inline void begin_turn(struct follower *follower)
 {
     struct follower_state *now = &follower->now;
     struct trail *trail = &follower->walk.trail;
@@ -270,10 +271,10 @@ static void report_disabled(struct follower *follower)
 
 static void start_at(struct follower *follower, uint64_t address)
 {
-    struct event start = {.type = EVENT_RECOVERED,
-                          .mode = follower->events.cursor.builder.state.mode,
-                          .has_to = true,
-                          .to = address};
+    struct flow_event start = {.type = EVENT_RECOVERED,
+                               .mode = follower->events.cursor.builder.state.mode,
+                               .has_to = true,
+                               .to = address};
 
     walk_event(&follower->walk, &start);
 }
@@ -364,7 +365,7 @@ static inline bool needs_only_the_walk(const struct follower *follower)
 static inline enum ptedge_status follow_plain_branch(struct follower *follower,
                                                      const struct arrival *arrival)
 {
-    const struct event *event = &arrival->events.items[0];
+    const struct flow_event *event = &arrival->events.items[0];
     struct follower_state *now = &follower->now;
 
     now->has_anchor = true;
@@ -408,16 +409,16 @@ static inline void follow_next(struct follower *follower)
     fail(follower, status);
 }
 
-void follower_step(struct follower *follower)
+void follower_take_turn(struct follower *follower)
 {
-    begin_step(follower);
+    begin_turn(follower);
     if (follower->walk.graph.out_of_memory)
         follower->now.status = PTEDGE_ERROR_MEMORY;
     else if (follower->now.is_lost)
         seek_position(follower);
     else
         follow_next(follower);
-    finish_step(follower);
+    finish_turn(follower);
 }
 
 enum ptedge_status follower_resync(struct follower *follower)
@@ -438,6 +439,6 @@ enum ptedge_status follower_resync(struct follower *follower)
     now->read = walk->trail.marks.count;
     follower_switch(follower);
     seek_position(follower);
-    finish_step(follower);
+    finish_turn(follower);
     return now->status;
 }

@@ -1,20 +1,20 @@
-/* Gives the public events to the walk, one step at a time, and places each among the instructions.
+/* Gives the public events to the walk, one in each turn, and places each among the instructions.
  *
- * A step yields marks on the trail, then perhaps an event, then perhaps an error. */
+ * A turn leaves marks on the trail, then perhaps an event, then perhaps an error. */
 #ifndef LIBDECODE_FLOW_FOLLOWER_H
 #define LIBDECODE_FLOW_FOLLOWER_H
 
 #include "libdecode/flow/event_iterator.h"
-#include "libdecode/flow/legs.h"
+#include "libdecode/flow/instruction_ranges.h"
 #include "libdecode/flow/walk.h"
 
 /* All that a sync clears. */
 struct follower_state {
-    /* The last step's result. */
+    /* The last turn's result. */
     uint32_t read, end; /* the marks that are still to be reported */
     bool reports_event;
     enum ptedge_status status;
-    uint64_t offset, later_offset; /* for the step's first block, and for the others */
+    uint64_t offset, later_offset; /* for the turn's first block, and for the others */
     uint64_t fault_address;
     bool cache_grew;
     bool is_broken; /* the caches are, so only a sync helps */
@@ -44,7 +44,7 @@ struct follower_state {
 
 struct follower {
     struct walk walk;
-    struct legs legs;
+    struct instruction_ranges ranges;
     struct follower_state now;
     struct ptedge_event event, held;
     ptedge_image *image;
@@ -57,13 +57,13 @@ struct follower {
 /* Forgets the position, as the event iterator has moved. */
 void follower_restart(struct follower *follower);
 
-/* Takes the next step, once all of the last is reported. */
-void follower_step(struct follower *follower);
+/* Takes the next turn, once all of the last is reported. */
+void follower_take_turn(struct follower *follower);
 
-/* Hands over the step's event, once its marks are reported. */
+/* Hands over the turn's event, once its marks are reported. */
 void follower_report_event(struct follower *follower, struct ptedge_event *event);
 
-/* After a step that failed: skips events up to one that gives an address. */
+/* After a turn that failed: skips events up to one that gives an address. */
 enum ptedge_status follower_resync(struct follower *follower);
 
 /* In placement.c: follows `event`, which is no TNT or TIP. */
@@ -102,7 +102,7 @@ static inline const struct link *follower_link(const struct follower *follower, 
 static inline enum ptedge_status follower_walk(struct follower *follower, enum event_type type)
 {
     const struct ptedge_event *event = &follower->event;
-    struct event plain = {
+    struct flow_event plain = {
         .type = type,
         .mode = follower->events.cursor.builder.state.mode,
         .has_at = event->has_at,

@@ -88,9 +88,9 @@ static enum ptedge_status decode_spanning(const struct context *context, uint64_
 
     while (size < sizeof bytes && address + size >= address &&
            image_find(context->image, context->space, address + size, &code)) {
-        size_t part = code.size < sizeof bytes - size ? code.size : sizeof bytes - size;
-        memcpy(bytes + size, code.bytes, part);
-        size += part;
+        size_t piece = code.size < sizeof bytes - size ? code.size : sizeof bytes - size;
+        memcpy(bytes + size, code.bytes, piece);
+        size += piece;
         enum ptedge_status status = x86_decode(bytes, size, address, context->mode, instruction);
         if (status != PTEDGE_END)
             return status;

@@ -106,18 +106,18 @@ static enum ptedge_status place_after_next(struct follower *follower, enum goal 
 }
 
 /* Runs a number of instructions that need no trace. */
-static enum ptedge_status run_instructions(struct follower *follower, uint64_t count)
+static enum ptedge_status pass_instructions(struct follower *follower, uint64_t count)
 {
     struct walk *walk = &follower->walk;
-    struct event stop = {.type = EVENT_POSITION, .has_at = true};
+    struct flow_event stop = {.type = EVENT_POSITION, .has_at = true};
 
     while (count) {
         enum ptedge_status status = walk_enter(walk);
         if (status != PTEDGE_OK)
             return status;
         if (count < follower_block(follower)->count) {
-            status = legs_find_instruction(&follower->legs, &walk->graph, walk->state.block,
-                                           (unsigned)count, &stop.at);
+            status = instruction_ranges_find_instruction(
+                &follower->ranges, &walk->graph, walk->state.block, (unsigned)count, &stop.at);
             return status == PTEDGE_OK ? walk_event(walk, &stop) : status;
         }
         if (needs_trace(follower_block(follower)))
@@ -149,7 +149,7 @@ static enum ptedge_status place_after(struct follower *follower, enum goal goal)
     if (status != PTEDGE_OK)
         return status;
     if (follower_block(follower)->count > 1)
-        return run_instructions(follower, 1);
+        return pass_instructions(follower, 1);
     follower_report_ahead(follower);
     follower->now.bound |= UINT64_C(1) << follower->event.type;
     return PTEDGE_OK;
@@ -167,7 +167,7 @@ static enum ptedge_status place_trigger(struct follower *follower)
     if (!follower_is_on(follower))
         return PTEDGE_OK;
     follower_catch_up(follower);
-    enum ptedge_status status = run_instructions(follower, event->trig.count - now->since_anchor);
+    enum ptedge_status status = pass_instructions(follower, event->trig.count - now->since_anchor);
     if (status != PTEDGE_OK)
         return status;
     event->has_at = true;
@@ -181,10 +181,10 @@ static enum ptedge_status place_trigger(struct follower *follower)
 static enum ptedge_status follow_status(struct follower *follower)
 {
     const struct ptedge_event *event = &follower->event;
-    struct event sync = {.type = EVENT_SYNC,
-                         .mode = follower->events.cursor.builder.state.mode,
-                         .has_at = event->has_to,
-                         .at = event->to};
+    struct flow_event sync = {.type = EVENT_SYNC,
+                              .mode = follower->events.cursor.builder.state.mode,
+                              .has_at = event->has_to,
+                              .at = event->to};
 
     if (follower->now.is_placed && follower_is_on(follower) != event->has_to)
         return PTEDGE_ERROR_STATUS_UPDATE;
@@ -225,7 +225,7 @@ static enum ptedge_status follow_disabled(struct follower *follower)
 static enum ptedge_status follow_interrupt(struct follower *follower)
 {
     struct ptedge_event *event = &follower->event;
-    struct event position = {.type = EVENT_POSITION, .has_at = event->has_at, .at = event->at};
+    struct flow_event position = {.type = EVENT_POSITION, .has_at = event->has_at, .at = event->at};
 
     follower_catch_up(follower);
     if (event->type == PTEDGE_EVENT_ASYNC_BRANCH)

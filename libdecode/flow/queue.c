@@ -283,7 +283,7 @@ static void add_ptwrite(struct event_queue *queue, const struct arrival *arrival
 /* Adds a TNT, TIP, TIP.PGE or TIP.PGD. */
 static enum ptedge_status add_branch(struct event_queue *queue, const struct arrival *arrival)
 {
-    const struct event *event = &arrival->events.items[arrival->events.count - 1];
+    const struct flow_event *event = &arrival->events.items[arrival->events.count - 1];
     bool leaves = arrival->packet.type == PTEDGE_PACKET_TIP_PGD;
 
     if (arrival->skipped) {

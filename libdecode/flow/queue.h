@@ -49,7 +49,7 @@ struct event_queue {
 };
 
 /* The offset that is reported for one of the builder's events that steer the flow. */
-static inline uint64_t branch_offset(const struct event *event, const struct arrival *arrival)
+static inline uint64_t branch_offset(const struct flow_event *event, const struct arrival *arrival)
 {
     bool waits_for_nothing = event->type == EVENT_TNT || event->type == EVENT_DISABLED;
 
@@ -70,7 +70,7 @@ static inline void queue_begin_event(const struct event_queue *queue, enum ptedg
 }
 
 /* The public form of one of the builder's events that steer the flow. */
-static inline void queue_publish(const struct event_queue *queue, const struct event *event,
+static inline void queue_publish(const struct event_queue *queue, const struct flow_event *event,
                                  const struct arrival *arrival, struct ptedge_event *published)
 {
     /* The first types of both kinds have the same values. */

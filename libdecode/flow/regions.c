@@ -10,7 +10,7 @@ static bool same_mapping(const struct image_code *a, const struct image_code *b)
            a->location.offset - b->location.offset == distance && a->traced == b->traced;
 }
 
-static bool is_in_image(const struct region *region, ptedge_image *image)
+static bool is_in_image(const struct file_region *region, ptedge_image *image)
 {
     struct image_code code;
 
@@ -19,12 +19,12 @@ static bool is_in_image(const struct region *region, ptedge_image *image)
 }
 
 /* Makes a region reach over more code, if one section holds both. */
-static bool extend(struct region *region, ptedge_image *image, const struct image_code *code,
+static bool extend(struct file_region *region, ptedge_image *image, const struct image_code *code,
                    size_t size)
 {
     uint64_t first = region->code.location.address, address = code->location.address;
     uint64_t last = first + (region->code.size - 1);
-    struct region wider = {address < first ? *code : region->code, region->space};
+    struct file_region wider = {address < first ? *code : region->code, region->space};
 
     if (address >= first && address + (size - 1) <= last)
         return true;
@@ -42,14 +42,14 @@ unsigned regions_add(struct regions *regions, ptedge_image *image, struct ptedge
     if (!code->file || size > code->size)
         return SHARED_REGION;
     for (unsigned i = 0; i < regions->count; i++) {
-        struct region *region = &regions->items[i];
+        struct file_region *region = &regions->items[i];
         if (same_mapping(&region->code, code) && region->space.cr3 == space.cr3 &&
             region->space.vmcs == space.vmcs && extend(region, image, code, size))
             return i;
     }
     if (regions->count == SHARED_REGION)
         return SHARED_REGION;
-    regions->items[regions->count] = (struct region){*code, space};
+    regions->items[regions->count] = (struct file_region){*code, space};
     regions->items[regions->count].code.size = size;
     return regions->count++;
 }

@@ -11,14 +11,14 @@
 
 #define SHARED_REGION 31
 
-struct region {
+struct file_region {
     struct image_code code; /* without its bytes */
     struct ptedge_space space;
 };
 
 /* All zero is empty. */
 struct regions {
-    struct region items[SHARED_REGION];
+    struct file_region items[SHARED_REGION];
     unsigned count;
     uint32_t suspects; /* a bit for each region */
     uint64_t epoch;    /* counts the changes after which what was found right may be wrong */

@@ -90,7 +90,7 @@ static inline void follow(struct walk *walk, enum link_kind kind, bool to_target
 }
 
 /* Ends the flow before the instruction at `ip`. */
-static void step_out(struct walk *walk)
+static void end_flow(struct walk *walk)
 {
     if (walk->state.block)
         take(walk, LINK_STOP, walk->state.ip);
@@ -99,7 +99,7 @@ static void step_out(struct walk *walk)
 
 static void stop(struct walk *walk, enum walk_phase phase)
 {
-    step_out(walk);
+    end_flow(walk);
     walk->state.phase = (uint8_t)phase;
     walk->state.ip = 0;
 }
@@ -136,7 +136,7 @@ static void set_mode(struct walk *walk, enum ptedge_mode mode, uint64_t ip)
 static void leave_old_context(struct walk *walk)
 {
     if (walk->state.block && current_block(walk)->context != walk->state.context)
-        step_out(walk);
+        end_flow(walk);
 }
 
 static void start(struct walk *walk, enum ptedge_mode mode, uint64_t ip)
@@ -309,7 +309,7 @@ static enum ptedge_status spend_bits(struct walk *walk)
     return PTEDGE_OK;
 }
 
-static enum ptedge_status walk_tnt(struct walk *walk, const struct event *event)
+static enum ptedge_status walk_tnt(struct walk *walk, const struct flow_event *event)
 {
     if (walk->state.bit_count)
         return PTEDGE_ERROR_MISMATCH;
@@ -318,7 +318,7 @@ static enum ptedge_status walk_tnt(struct walk *walk, const struct event *event)
     return spend_bits(walk);
 }
 
-static enum ptedge_status walk_tip(struct walk *walk, const struct event *event)
+static enum ptedge_status walk_tip(struct walk *walk, const struct flow_event *event)
 {
     enum ptedge_status status = advance(walk, GOAL_BRANCH, 0);
 
@@ -343,7 +343,7 @@ static enum ptedge_status walk_to(struct walk *walk, uint64_t address)
 
 /* Walks to where an event happened. BDM64: the branch before an abort may have a wrong target, so
  * the flow is taken up again at the abort if it does not get there. */
-static enum ptedge_status walk_to_event(struct walk *walk, const struct event *event)
+static enum ptedge_status walk_to_event(struct walk *walk, const struct flow_event *event)
 {
     uint32_t first_mark = walk->trail.marks.count;
     struct walk_state first_state = walk->state;
@@ -354,7 +354,7 @@ static enum ptedge_status walk_to_event(struct walk *walk, const struct event *e
     walk->went_off_trail = true;
     walk->trail.marks.count = first_mark;
     walk->state = first_state;
-    step_out(walk);
+    end_flow(walk);
     start(walk, PTEDGE_MODE_UNKNOWN, event->at);
     return PTEDGE_OK;
 }
@@ -365,7 +365,7 @@ bool walk_at_stray_fup(struct walk *walk)
            current_block(walk)->enters_vm && current_block(walk)->count == 1;
 }
 
-static enum ptedge_status walk_disabled(struct walk *walk, const struct event *event)
+static enum ptedge_status walk_disabled(struct walk *walk, const struct flow_event *event)
 {
     enum ptedge_status status =
         event->has_to ? advance(walk, GOAL_EXIT_TO, event->to) : advance(walk, GOAL_EXIT, 0);
@@ -381,7 +381,7 @@ static enum ptedge_status walk_disabled(struct walk *walk, const struct event *e
     return PTEDGE_OK;
 }
 
-static enum ptedge_status walk_space(struct walk *walk, const struct event *event)
+static enum ptedge_status walk_space(struct walk *walk, const struct flow_event *event)
 {
     struct context context = *current_context(walk);
     enum ptedge_status status = PTEDGE_OK;
@@ -406,7 +406,7 @@ static enum ptedge_status walk_space(struct walk *walk, const struct event *even
 }
 
 /* Follows an event that gives the address at which it happened. */
-static enum ptedge_status walk_located(struct walk *walk, const struct event *event)
+static enum ptedge_status walk_located(struct walk *walk, const struct flow_event *event)
 {
     if (!event->has_at)
         return event->type == EVENT_SYNC ? PTEDGE_ERROR_STATUS_UPDATE : PTEDGE_ERROR_NO_IP;
@@ -421,7 +421,7 @@ static enum ptedge_status walk_located(struct walk *walk, const struct event *ev
     } else if (event->type == EVENT_ASYNC_BRANCH) {
         if (!event->has_to)
             return PTEDGE_ERROR_NO_IP;
-        step_out(walk);
+        end_flow(walk);
         start(walk, event->mode, event->to);
     } else {
         set_mode(walk, event->mode, event->at);
@@ -432,7 +432,7 @@ static enum ptedge_status walk_located(struct walk *walk, const struct event *ev
     return PTEDGE_OK;
 }
 
-static enum ptedge_status walk_while_on(struct walk *walk, const struct event *event)
+static enum ptedge_status walk_while_on(struct walk *walk, const struct flow_event *event)
 {
     if (event->type == EVENT_TNT)
         return walk_tnt(walk, event);
@@ -448,7 +448,7 @@ static enum ptedge_status walk_while_on(struct walk *walk, const struct event *e
 }
 
 /* Follows an event without a position, and takes one from it where that is safe. */
-static enum ptedge_status walk_while_off(struct walk *walk, const struct event *event)
+static enum ptedge_status walk_while_off(struct walk *walk, const struct flow_event *event)
 {
     enum walk_phase phase = walk->state.phase;
     bool lost = phase == WALK_LOST || phase == WALK_ADRIFT;
@@ -481,7 +481,7 @@ static enum ptedge_status walk_while_off(struct walk *walk, const struct event *
     return PTEDGE_OK;
 }
 
-enum ptedge_status walk_event(struct walk *walk, const struct event *event)
+enum ptedge_status walk_event(struct walk *walk, const struct flow_event *event)
 {
     if (event->type == EVENT_OVERFLOW || event->type == EVENT_RETRACTED) {
         walk_lose(walk);

@@ -42,7 +42,7 @@ bool walk_begin(struct walk *walk, ptedge_image *image);
 
 /* Follows an event, adding to the trail. After an error `state.ip` is the address at fault, and
  * walk_lose must come next. */
-enum ptedge_status walk_event(struct walk *walk, const struct event *event);
+enum ptedge_status walk_event(struct walk *walk, const struct flow_event *event);
 
 /* Gives up the position. An event that failed may then be given again, to go on from its address.
  */

@@ -9,7 +9,7 @@
 
 #define CALLBACK_BYTES 256
 
-struct range {
+struct traced_range {
     uint64_t first, last;
 };
 
@@ -21,7 +21,7 @@ struct layer {
 struct ptedge_image {
     struct layer *layers;
     size_t layer_count;
-    struct range *traced_ranges;
+    struct traced_range *traced_ranges;
     size_t traced_range_count;
     struct image_stamp stamp;
     ptedge_read_code *callback;
@@ -202,11 +202,11 @@ enum ptedge_status ptedge_image_trace_range(ptedge_image *image, uint64_t first,
 {
     if (first > last)
         return PTEDGE_ERROR_ARGUMENT;
-    struct range *ranges =
+    struct traced_range *ranges =
         reallocarray(image->traced_ranges, image->traced_range_count + 1, sizeof *ranges);
     if (!ranges)
         return PTEDGE_ERROR_MEMORY;
-    ranges[image->traced_range_count++] = (struct range){first, last};
+    ranges[image->traced_range_count++] = (struct traced_range){first, last};
     image->traced_ranges = ranges;
     image->stamp.version++;
     return PTEDGE_OK;
@@ -275,7 +275,7 @@ static void apply_traced_ranges(const ptedge_image *image, struct image_code *co
 {
     uint64_t address = code->location.address, last = address + (code->size - 1);
     for (size_t i = 0; i < image->traced_range_count; i++) {
-        struct range range = image->traced_ranges[i];
+        struct traced_range range = image->traced_ranges[i];
         if (range.first <= address && address <= range.last) {
             code->size = lesser(code->size - 1, range.last - address) + 1;
             return;

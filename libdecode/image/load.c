@@ -181,25 +181,25 @@ enum ptedge_status ptedge_image_add_elf(ptedge_image *image, const char *path, u
     return status;
 }
 
-struct page {
+struct dumped_page {
     uint64_t address, index;
 };
 
 static int compare_pages(const void *left, const void *right)
 {
-    const struct page *a = left, *b = right;
+    const struct dumped_page *a = left, *b = right;
     if (a->address != b->address)
         return a->address < b->address ? -1 : 1;
     return (a->index > b->index) - (a->index < b->index);
 }
 
 /* Lists the mapped pages by address, keeping the last dump of each. Returns how many. */
-static size_t sort_pages(const uint64_t *addresses, size_t count, struct page *pages)
+static size_t sort_pages(const uint64_t *addresses, size_t count, struct dumped_page *pages)
 {
     size_t mapped = 0, distinct = 0;
     for (size_t i = 0; i < count; i++)
         if (addresses[i] % PAGE_BYTES == 0)
-            pages[mapped++] = (struct page){addresses[i], i};
+            pages[mapped++] = (struct dumped_page){addresses[i], i};
     qsort(pages, mapped, sizeof *pages, compare_pages);
     for (size_t i = 0; i < mapped; i++)
         if (i + 1 == mapped || pages[i + 1].address != pages[i].address)
@@ -208,7 +208,7 @@ static size_t sort_pages(const uint64_t *addresses, size_t count, struct page *p
 }
 
 static enum ptedge_status add_adjacent_pages(const struct destination *to, int dump,
-                                             const struct page *pages, size_t count)
+                                             const struct dumped_page *pages, size_t count)
 {
     struct image_blob *blob = image_blob_new(count * PAGE_BYTES);
     for (size_t i = 0; blob && i < count; i++) {
@@ -225,7 +225,7 @@ static enum ptedge_status add_page_dump(const struct destination *to, int list, 
                                         size_t count)
 {
     uint64_t *addresses = calloc(count + 1, sizeof *addresses);
-    struct page *pages = calloc(count + 1, sizeof *pages);
+    struct dumped_page *pages = calloc(count + 1, sizeof *pages);
     enum ptedge_status status = PTEDGE_OK;
     if (!addresses || !pages)
         status = PTEDGE_ERROR_MEMORY;

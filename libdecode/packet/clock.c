@@ -1,3 +1,5 @@
+/* Time from timing packets. The facts, such as how they combine and how SKL168 shows, come from
+ * Intel's manual and errata sheets and from libipt. */
 #include "libdecode/packet/clock.h"
 
 #include <stdlib.h>

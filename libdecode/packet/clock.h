@@ -29,7 +29,7 @@ struct trace_clock {
     uint64_t tick_tsc;       /* the time of the last crystal tick that we know of */
     uint64_t since_tick;     /* TSC ticks since then */
     uint32_t crystal;        /* the crystal's count at that tick, as far as MTC shows it */
-    uint32_t crystal_at_cyc; /* ... and when the current run of cycles began */
+    uint32_t crystal_at_cyc; /* ... and when the current count of cycles began */
     bool has_tma, has_crystal;
     bool in_header;
     struct clock_calibration calibration;

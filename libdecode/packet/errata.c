@@ -1,3 +1,5 @@
+/* Which CPUs have which faults. The facts come from Intel's errata sheets (its specification
+ * updates) and from libipt. */
 #include "ptedge/config.h"
 
 #include <string.h>
@@ -16,7 +18,7 @@ static const struct {
      EVERY_CORE | PTEDGE_SKD007 | PTEDGE_SKD010 | PTEDGE_SKL014 | PTEDGE_SKL168},
     /* Cannon Lake to Rocket Lake */
     {6, {0x66, 0x7d, 0x7e, 0x8c, 0x8d, 0xa7, 0xa8}, EVERY_CORE | PTEDGE_SKL014},
-    /* The hybrid parts, from Alder Lake on */
+    /* The hybrid CPUs, from Alder Lake on */
     {6,
      {0x97, 0x9a, 0xaa, 0xac, 0xb5, 0xb7, 0xba, 0xbd, 0xbf, 0xc5, 0xc6, 0xcc, 0xd5},
      EVERY_CORE | PTEDGE_APL11},

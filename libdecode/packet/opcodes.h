@@ -1,4 +1,5 @@
-/* The packet encodings that the parser and the encoder share. */
+/* The packet encodings that all readers and writers of PT share. It includes nothing, as code that
+ * runs in the target uses it too. */
 #ifndef LIBDECODE_PACKET_OPCODES_H
 #define LIBDECODE_PACKET_OPCODES_H
 
@@ -44,6 +45,7 @@ enum {
 #define MNT_THIRD_BYTE 0x88
 #define FUP_FOLLOWS 0x80 /* the IP bit of EXSTOP, PTW, BEP, CFE and TRIG */
 #define CYC_MAX_SIZE 9
+#define PSB_SIZE 16
 #define PSB_BYTES "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
 
 /* The payload size for an IPBytes field, or -1 if that value is reserved. */

@@ -2,13 +2,10 @@
  * in place, with no call and few branches. */
 #include "harness/emulated/plugin/plugin.h"
 
+#include "libdecode/packet/opcodes.h"
+
 #include <string.h>
 
-#define TIP 0x0d
-#define TIP_PGE 0x11
-#define TIP_PGD 0x01
-#define FUP 0x1d
-#define MODE 0x99
 #define MODE_64 0x01
 #define MODE_32 0x02
 
@@ -79,20 +76,18 @@ static void put_bytes(const uint8_t *bytes, uint32_t size)
 
 static void put_mode(void)
 {
-    put_bytes((const uint8_t[]){MODE, guest.is_64_bit ? MODE_64 : MODE_32}, 2);
+    put_bytes((const uint8_t[]){OPCODE_MODE, guest.is_64_bit ? MODE_64 : MODE_32}, 2);
 }
 
 /* `running` is the block about to run, or OUTSIDE. */
 static void put_psb(packed_block running)
 {
-    static const uint8_t psb[] = {2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
-                                  2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82};
-    static const uint8_t psbend[] = {2, 0x23};
-    put_bytes(psb, sizeof psb);
+    static const uint8_t psbend[] = {OPCODE_ESCAPE, ESCAPED_PSBEND};
+    put_bytes((const uint8_t *)PSB_BYTES, PSB_SIZE);
     self.last_ip = 0;
     put_mode();
     if (running != OUTSIDE)
-        put_ip(FUP, block_start(running));
+        put_ip(OPCODE_FUP, block_start(running));
     put_bytes(psbend, sizeof psbend);
 }
 
@@ -124,17 +119,17 @@ static __attribute__((noinline)) void enable(uint64_t address, const void *regis
     self.registers = registers;
     if (!self.bytes)
         begin_stream();
-    put_ip(TIP_PGE, address);
+    put_ip(OPCODE_TIP_PGE, address);
 }
 
 static void disable(void)
 {
-    put_bytes((const uint8_t[]){TIP_PGD}, 1);
+    put_bytes((const uint8_t[]){OPCODE_TIP_PGD}, 1);
 }
 
 static void stop_before(uint64_t address)
 {
-    put_ip(FUP, address);
+    put_ip(OPCODE_FUP, address);
     disable();
 }
 
@@ -144,7 +139,7 @@ static inline void settle(packed_block last, uint64_t address, const void *regis
     if (block_kind(last) == END_CONDITIONAL)
         put_bit(address != block_start(last) + block_size(last));
     else if (block_kind(last) == END_INDIRECT)
-        put_ip(TIP, address);
+        put_ip(OPCODE_TIP, address);
     else if (block_kind(last) < END_DIRECT)
         enable(address, registers);
 }
@@ -163,7 +158,7 @@ static __attribute__((noinline)) void leave_for(uint64_t address)
     if (block_kind(self.last) == END_KERNEL)
         disable();
     else if (self.last != OUTSIDE)
-        put_ip(TIP_PGD, address);
+        put_ip(OPCODE_TIP_PGD, address);
     self.last = OUTSIDE;
 }
 

@@ -260,7 +260,7 @@ static void a_budget_bounds_the_caches_and_changes_no_edge(void **state)
     free(expected);
 }
 
-/* Returns how many parts were decoded twice. */
+/* Returns how many shares were decoded twice. */
 static unsigned check_threads(size_t lead_in)
 {
     struct parallel_job job = {.descriptor = memfd_create("trace", 0),
@@ -277,7 +277,7 @@ static unsigned check_threads(size_t lead_in)
     assert_int_equal(ptedge_coverage_summary(coverage)->bytes, trace.count);
     close(job.descriptor);
     free(expected);
-    return job.parts_redone;
+    return job.shares_redone;
 }
 
 static void threads_count_what_one_does(void **state)

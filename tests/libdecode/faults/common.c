@@ -37,7 +37,7 @@ const struct recorded_run *recorded_run(size_t length)
     return &run;
 }
 
-enum ptedge_status take_edges(ptedge_coverage *coverage, struct counts *edges)
+enum ptedge_status take_edges(ptedge_coverage *coverage, struct edge_counts *edges)
 {
     enum ptedge_status status = counts_take(coverage, edges);
 
@@ -46,7 +46,7 @@ enum ptedge_status take_edges(ptedge_coverage *coverage, struct counts *edges)
 }
 
 enum ptedge_status decode_raw(ptedge_coverage *coverage, const uint8_t *bytes, size_t size,
-                              struct counts *edges)
+                              struct edge_counts *edges)
 {
     ptedge_coverage_reset(coverage);
     ptedge_coverage_feed(coverage, 0, bytes, size);

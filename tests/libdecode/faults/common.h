@@ -14,7 +14,7 @@
 struct recorded_run {
     struct sample sample;
     struct packing packing;
-    struct counts edges;
+    struct edge_counts edges;
     struct memory_file elf;
 };
 
@@ -22,15 +22,15 @@ struct recorded_run {
 const struct recorded_run *recorded_run(size_t length);
 
 /* The edges alone, with no starts or stops. They are valid if the result is PTEDGE_OK. */
-enum ptedge_status take_edges(ptedge_coverage *coverage, struct counts *edges);
+enum ptedge_status take_edges(ptedge_coverage *coverage, struct edge_counts *edges);
 
 /* Resets the decoder first. */
 enum ptedge_status decode_raw(ptedge_coverage *coverage, const uint8_t *bytes, size_t size,
-                              struct counts *edges);
+                              struct edge_counts *edges);
 
 struct perf_result {
     enum ptedge_status status;
-    struct counts edges;
+    struct edge_counts edges;
     uint64_t errors;
     unsigned messages;
 };

@@ -69,7 +69,7 @@ static bool check_damage(const struct subject *subject, ptedge_coverage *coverag
                          ptedge_flow *flow, uint64_t seed)
 {
     struct trace trace = {0};
-    struct counts kept, edges;
+    struct edge_counts kept, edges;
 
     trace_append(&trace, subject->bytes, subject->size);
     size_t intact = damage(&trace, &(struct dice){.state = seed});

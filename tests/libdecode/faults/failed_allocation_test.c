@@ -32,7 +32,7 @@ static void fail_each_allocation(enum ptedge_status (*attempt)(void))
     assert_true(refusals >= count / 2);
 }
 
-static enum ptedge_status check_edges(enum ptedge_status status, struct counts *edges)
+static enum ptedge_status check_edges(enum ptedge_status status, struct edge_counts *edges)
 {
     if (status == PTEDGE_OK && !counts_equal(edges, &run->edges))
         fail_msg("allocation %zu: wrong edges", allocator.first_to_fail);
@@ -67,7 +67,7 @@ static enum ptedge_status decode_and_fill(ptedge_coverage *coverage)
     const struct trace *trace = &run->packing.trace;
     size_t half = trace->bytes.count / 2;
     uint8_t map[MAP_SIZE] = {0}, expected[MAP_SIZE] = {0};
-    struct counts edges = {0};
+    struct edge_counts edges = {0};
 
     ptedge_coverage_reset(coverage);
     ptedge_coverage_feed(coverage, 1, trace->bytes.items, half);
@@ -91,7 +91,7 @@ static enum ptedge_status decode_on_threads(ptedge_coverage *coverage)
     struct memory_file file = memory_file_new(trace->bytes.items, trace->bytes.count);
     struct parallel_job job = {
         .descriptor = file.descriptor, .size = trace->bytes.count, .threads = 2, .lead_in = 100};
-    struct counts edges = {0};
+    struct edge_counts edges = {0};
     enum ptedge_status status = parallel_decode(coverage, &job);
 
     memory_file_free(&file);

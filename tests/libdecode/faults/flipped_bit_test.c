@@ -12,7 +12,7 @@ static void test_compressed_return(void **state)
     struct stream stream = {.tnt_capacity = 6};
     ptedge_image *image = ptedge_image_new();
     ptedge_coverage *coverage = ptedge_coverage_new(image, NULL, UNPOOLED_CACHE_SIZE);
-    struct counts edges, least = {0};
+    struct edge_counts edges, least = {0};
 
     (void)state;
     ptedge_image_add_memory(image, code, sizeof code, ADDRESS, NULL, 0);

@@ -23,9 +23,9 @@ static struct execution proved_by(struct execution execution, const struct packi
 }
 
 static void check_edges(ptedge_coverage *coverage, const uint8_t *bytes, size_t size,
-                        const struct execution *proved, const struct counts *all)
+                        const struct execution *proved, const struct edge_counts *all)
 {
-    struct counts least = execution_edges(proved), edges;
+    struct edge_counts least = execution_edges(proved), edges;
 
     assert_int_equal(decode_raw(coverage, bytes, size, &edges), PTEDGE_OK);
     assert_int_equal(ptedge_coverage_summary(coverage)->errors, 0);
@@ -65,7 +65,7 @@ static void test_raw_traces(void **state)
         sample_load(&sample, image);
         struct execution all = execution_generate(&sample, RUN_LENGTH, dice_fork(&dice));
         struct packing packing = packing_generate(&all, DIALECT_ANY, dice_fork(&dice));
-        struct counts edges = execution_edges(&all);
+        struct edge_counts edges = execution_edges(&all);
         ptedge_coverage *coverage =
             ptedge_coverage_new(image, &packing.config, UNPOOLED_CACHE_SIZE);
         ptedge_flow *flow = ptedge_flow_new(image, &packing.config, PTEDGE_INSTRUCTIONS, SIZE_MAX);
