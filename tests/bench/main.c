@@ -1,7 +1,9 @@
 /* The benchmark. docs/performance.md has its method. */
 #include "cli/numbers.h"
 #include "tests/bench/generate.h"
+#include "tests/bench/measure.h"
 #include "tests/bench/random_set.h"
+#include "tests/bench/repack.h"
 #include "tests/bench/table.h"
 #include "tests/bench/two_threads.h"
 
@@ -136,50 +138,95 @@ static bool is_wanted(const struct bench *bench, const char *work)
     return !bench->only || strcasecmp(bench->only, work) == 0;
 }
 
-static void compare(struct bench *bench, const struct comparison *comparison,
+/* Returns whether the first peer can read the set. */
+static bool compare(struct bench *bench, const struct comparison *comparison,
                     const struct trace_set *set)
 {
-    struct speed speeds[3];
+    double speeds[3];
 
     if (!is_wanted(bench, comparison->work))
-        return;
+        return true;
     measure(&bench->method, set, comparison->kind, comparison->decoders, 3, speeds);
-    if (speeds[0].megabytes_per_second <= 0)
+    if (speeds[0] <= 0)
         errx(EXIT_FAILURE, "%s does not decode cleanly; `ptedge edges` says why", set->name);
     for (size_t i = 1; i < 3; i++)
         if (comparison->decoders[i])
-            table_add(&bench->table, &(struct row){comparison->work, set->name,
-                                                   comparison->peers[i - 1], speeds[0], speeds[i]});
+            table_add(&bench->table,
+                      &(struct cell){comparison->work, set->name, comparison->peers[i - 1],
+                                     speeds[0], speeds[i]});
+    return !comparison->decoders[1] || speeds[1] > 0;
 }
 
-static void compare_on_sets(struct bench *bench)
+static void compare_commands(struct bench *bench, const struct trace_set *set)
+{
+    const char *const *const commands[] = {
+        (const char *const[]){PTEDGE_PATH, "map", "--pages", set->pages, NULL},
+        (const char *const[]){LIBXDC_MAP_PATH, bench->libxdc, set->folder, NULL}};
+    double speeds[2];
+
+    measure_commands(&bench->method, set, commands, speeds);
+    table_add(&bench->table, &(struct cell){"process", set->name, "libxdc", speeds[0], speeds[1]});
+}
+
+/* Beside libxdc, or else libipt. */
+static void compare_packings(struct bench *bench, const struct trace_set *set)
+{
+    static const struct {
+        const char *work;
+        struct packing packing;
+    } packings[] = {{"psb-160", {160, false}},
+                    {"psb-16k", {16384, false}},
+                    {"no-psb", {SIZE_MAX, false}},
+                    {"native", {SIZE_MAX, true}}};
+
+    for (size_t i = 0; i < sizeof packings / sizeof *packings; i++) {
+        if (!is_wanted(bench, packings[i].work))
+            continue;
+        struct trace_set repacked = repack(set, packings[i].packing);
+        compare(bench,
+                &(struct comparison){packings[i].work,
+                                     WORK_UNSEEN,
+                                     {&ptedge_map, bench->libxdc ? &libxdc_map : &libipt_blocks},
+                                     {bench->libxdc ? "libxdc" : "libipt"}},
+                &repacked);
+        repack_free(&repacked);
+    }
+}
+
+static void compare_on_set(struct bench *bench, const struct trace_set *set)
 {
     const struct decoder *libxdc = bench->libxdc ? &libxdc_map : NULL;
+    bool is_stream = set->trace_count > 1;
     const struct comparison comparisons[] = {
-        {"unseen", WORK_UNSEEN, {&ptedge_map, libxdc, &libipt_blocks}, {"libxdc", "libipt"}},
-        {"repeated", WORK_REPEATED, {&ptedge_map, libxdc, &libipt_blocks}, {"libxdc", "libipt"}},
+        {is_stream ? "unseen" : "repeated",
+         is_stream ? WORK_UNSEEN : WORK_REPEATED,
+         {&ptedge_map, libxdc, &libipt_blocks},
+         {"libxdc", "libipt"}},
         {"first", WORK_FIRST, {&ptedge_map, libxdc, &libipt_blocks}, {"libxdc", "libipt"}},
         {"blocks", WORK_SAMPLE, {&ptedge_blocks, &libipt_blocks}, {"libipt"}},
         {"instructions", WORK_SAMPLE, {&ptedge_instructions, &libipt_instructions}, {"libipt"}},
     };
 
-    for (size_t i = 0; i < sizeof comparisons / sizeof *comparisons; i++)
-        for (const struct trace_set *set = bench->sets; set < bench->sets + bench->set_count; set++)
-            if (comparisons[i].kind != (set->trace_count > 1 ? WORK_REPEATED : WORK_UNSEEN))
-                compare(bench, &comparisons[i], set);
+    if (compare(bench, comparisons, set) && is_stream) {
+        if (libxdc && is_wanted(bench, "process"))
+            compare_commands(bench, set);
+        compare_packings(bench, set);
+    }
+    for (size_t i = 1; i < sizeof comparisons / sizeof *comparisons; i++)
+        compare(bench, &comparisons[i], set);
 }
 
 static void compare_threads(struct bench *bench)
 {
     const struct trace_set *largest = bench->sets;
-    struct speed speeds[2];
+    double speeds[2];
 
     for (size_t i = 1; i < bench->set_count; i++)
         largest = bench->sets[i].bytes > largest->bytes ? &bench->sets[i] : largest;
     measure_two_threads(&bench->method, largest, bench->long_size, speeds);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): load_sets exits if there is no set */
-    struct row row = {"threads", largest->name, "two processes", speeds[0], speeds[1]};
-    table_add(&bench->table, &row);
+    struct cell cell = {"threads", largest->name, "two processes", speeds[0], speeds[1]};
+    table_add(&bench->table, &cell);
 }
 
 int main(int argc, char **argv)
@@ -198,7 +245,8 @@ int main(int argc, char **argv)
     } else {
         load_sets(&bench, (const char *const *)bench.generation.command, (size_t)argc);
     }
-    compare_on_sets(&bench);
+    for (size_t i = 0; i < bench.set_count; i++)
+        compare_on_set(&bench, &bench.sets[i]);
     if (is_wanted(&bench, "threads"))
         compare_threads(&bench);
     random = random_set(bench.long_size / LONG_TRACE_PER_RANDOM_TRACE);
@@ -206,9 +254,9 @@ int main(int argc, char **argv)
             &(struct comparison){
                 "random", WORK_FIRST, {&ptedge_map, &ptedge_map_without_memo}, {"no memo"}},
             &random);
-    if (!bench.table.rows.count)
+    if (!bench.table.cells.count)
         errx(EXIT_FAILURE, "no work is named '%s' for these sets", bench.only);
-    table_print_means(&bench.table);
+    table_print(&bench.table);
     if (bench.chart)
         table_draw(&bench.table, bench.chart);
     return EXIT_SUCCESS;

@@ -2,11 +2,14 @@
 
 #include <err.h>
 #include <fcntl.h>
+#include <math.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -64,21 +67,17 @@ static size_t decode_sample(struct stopwatch *watch, const struct trace_set *set
     return next;
 }
 
-static struct speed measure_once(const struct method *method, const struct trace_set *set,
-                                 enum work work, const struct decoder *decoder)
+static double measure_once(const struct method *method, const struct trace_set *set, enum work work,
+                           const struct decoder *decoder)
 {
     struct stopwatch watch = {
         decoder, decoder->open(set), allocate(method->evict_bytes + 1), method->evict_bytes, 0, 0};
     size_t next = set->trace_count / 2;
-    double before[3] = {0};
-    struct speed speed = {0};
 
     if (work == WORK_SAMPLE)
         next = decode_sample(&watch, set, 0);
     else if (work != WORK_FIRST)
         decode_traces(&watch, set, 0, work == WORK_UNSEEN ? next : WARM_UP_REPEATS);
-    if (decoder->count_bytes)
-        decoder->count_bytes(watch.handle, before);
     watch.seconds = watch.bytes = 0;
     if (work == WORK_FIRST)
         decode_traces(&watch, set, 0, 1);
@@ -90,19 +89,24 @@ static struct speed measure_once(const struct method *method, const struct trace
         while (watch.seconds < REPEATED_SECONDS)
             decode_traces(&watch, set, 0, WARM_UP_REPEATS);
 
-    speed.megabytes_per_second = watch.bytes / watch.seconds / 1e6;
-    if (decoder->count_bytes)
-        decoder->count_bytes(watch.handle, speed.shares);
-    for (size_t i = 0; i < 3; i++)
-        speed.shares[i] = (speed.shares[i] - before[i]) / watch.bytes;
     free(watch.evictor);
-    return speed;
+    return watch.bytes / watch.seconds / 1e6;
+}
+
+/* libxdc prints what it cannot read, and aborts. */
+static void silence(void)
+{
+    int quiet = open("/dev/null", O_WRONLY);
+
+    dup2(quiet, STDOUT_FILENO);
+    dup2(quiet, STDERR_FILENO);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 }
 
 void measure(const struct method *method, const struct trace_set *set, enum work work,
-             const struct decoder *const *decoders, size_t count, struct speed *speeds)
+             const struct decoder *const *decoders, size_t count, double *speeds)
 {
-    struct speed *result =
+    double *result =
         mmap(NULL, sizeof *result, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
     if (result == MAP_FAILED)
@@ -111,21 +115,52 @@ void measure(const struct method *method, const struct trace_set *set, enum work
     fflush(stdout);
     for (size_t turn = 0; turn < method->rounds * count; turn++) {
         size_t i = turn % count;
-        *result = (struct speed){0};
+        *result = 0;
         pid_t child = decoders[i] ? fork() : -1;
         if (child == 0) {
-            /* libxdc prints what it cannot read, and aborts. */
-            int quiet = open("/dev/null", O_WRONLY);
-            dup2(quiet, STDOUT_FILENO);
-            dup2(quiet, STDERR_FILENO);
-            setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+            silence();
             *result = measure_once(method, set, work, decoders[i]);
             _exit(EXIT_SUCCESS);
         }
         if (decoders[i] && (child < 0 || waitpid(child, NULL, 0) != child))
             err(EXIT_FAILURE, "cannot start a measurement");
-        if (result->megabytes_per_second > speeds[i].megabytes_per_second)
+        if (*result > speeds[i])
             speeds[i] = *result;
     }
     munmap(result, sizeof *result);
+}
+
+/* 0 if it fails. It is spawned, as a fork would make it pay for dropping our memory. */
+static double command_speed(const struct trace_set *set, const char *const *command)
+{
+    size_t count = 0;
+    posix_spawn_file_actions_t actions;
+    struct rusage usage;
+    pid_t child;
+    int status;
+
+    while (command[count])
+        count++;
+    char **argv = memcpy(allocate((count + set->trace_count + 1) * sizeof *argv), command,
+                         count * sizeof *argv);
+    memcpy(argv + count, set->paths, set->trace_count * sizeof *argv);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    if (posix_spawn(&child, argv[0], &actions, NULL, argv, environ) != 0 ||
+        wait4(child, &status, 0, &usage) != child)
+        errx(EXIT_FAILURE, "cannot run %s", command[0]);
+    posix_spawn_file_actions_destroy(&actions);
+    free(argv);
+    timeradd(&usage.ru_utime, &usage.ru_stime, &usage.ru_utime);
+    return status ? 0
+                  : (double)set->bytes /
+                        ((double)usage.ru_utime.tv_sec * 1e6 + (double)usage.ru_utime.tv_usec);
+}
+
+void measure_commands(const struct method *method, const struct trace_set *set,
+                      const char *const *const commands[2], double speeds[2])
+{
+    speeds[0] = speeds[1] = 0;
+    for (size_t turn = 0; turn < (size_t)2 * method->rounds; turn++)
+        speeds[turn % 2] = fmax(speeds[turn % 2], command_speed(set, commands[turn % 2]));
 }

@@ -18,15 +18,16 @@ struct method {
     size_t evict_bytes; /* written between traces, off the clock, as a target would */
 };
 
-struct speed {
-    double megabytes_per_second; /* 0 if the decoder cannot read the set */
-    double shares[3];            /* of count_bytes, in the timed part */
-};
-
 double clock_seconds(clockid_t clock);
 
-/* Gives each decoder its best of the rounds. They take turns, each time in a new process. */
+/* Gives each decoder its best of the rounds, in MB/s, or 0 if it cannot read the set. They take
+ * turns, each time in a new process. */
 void measure(const struct method *method, const struct trace_set *set, enum work work,
-             const struct decoder *const *decoders, size_t count, struct speed *speeds);
+             const struct decoder *const *decoders, size_t count, double *speeds);
+
+/* The same for whole processes, in user and system time. Each command gets the set's traces as
+ * further arguments. */
+void measure_commands(const struct method *method, const struct trace_set *set,
+                      const char *const *const commands[2], double speeds[2]);
 
 #endif

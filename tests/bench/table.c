@@ -6,106 +6,131 @@
 #include <string.h>
 
 #define CHART_WIDTH 720
-#define LABEL_WIDTH 200
-#define BAR_WIDTH 440
+#define LABEL_WIDTH 150
+#define BAR_WIDTH 460
 #define LINE_HEIGHT 22
 
-static double ratio(const struct row *row)
-{
-    double theirs = row->theirs.megabytes_per_second;
+#define FOR_EACH_CELL(cell, table)                                                                 \
+    for (const struct cell *(cell) = (table)->cells.items;                                         \
+         (cell) < (table)->cells.items + (table)->cells.count; (cell)++)
 
-    return theirs > 0 ? row->ours.megabytes_per_second / theirs : 0;
+/* The ratios of the cells that match a pattern, in which NULL matches all. */
+struct ratios {
+    const struct cell *first;
+    double mean, worst; /* 0 if there is none */
+};
+
+static bool matches(const char *name, const char *pattern)
+{
+    return !pattern || strcmp(name, pattern) == 0;
 }
 
-void table_add(struct table *table, const struct row *row)
+static struct ratios find_ratios(const struct table *table, const char *peer, const char *work,
+                                 const char *set)
 {
-    const double *shares = row->ours.shares;
+    struct ratios ratios = {NULL, 0, 0};
+    double logarithms = 0, count = 0;
 
-    if (!table->rows.count)
-        puts("| work | set | MB/s | peer | its MB/s | ratio | runs, steps, engine (%) |\n"
-             "|---|---|--:|---|--:|--:|--:|");
-    if (!ARRAY_RESERVE(table->rows, 1))
-        errx(EXIT_FAILURE, "out of memory");
-    table->rows.items[table->rows.count++] = *row;
-    printf("| %s | %s | %.1f | %s | ", row->work, row->set, row->ours.megabytes_per_second,
-           row->peer);
-    if (ratio(row) > 0)
-        printf("%.1f | %.2f |", row->theirs.megabytes_per_second, ratio(row));
-    else
-        printf("fails | |");
-    if (shares[0] + shares[1] + shares[2] > 0)
-        printf(" %.1f, %.1f, %.1f", 100 * shares[0], 100 * shares[1], 100 * shares[2]);
-    puts(" |");
-}
-
-static bool same_comparison(const struct row *a, const struct row *b)
-{
-    return ratio(a) > 0 && ratio(b) > 0 && strcmp(a->work, b->work) == 0 &&
-           strcmp(a->peer, b->peer) == 0;
-}
-
-void table_print_means(const struct table *table)
-{
-    const struct row *rows = table->rows.items, *end = rows + table->rows.count;
-
-    for (const struct row *row = rows; row < end; row++) {
-        double logarithms = 0;
-        unsigned count = 0;
-        const struct row *last = NULL;
-        for (const struct row *other = rows; other < end; other++)
-            if (same_comparison(row, other)) {
-                logarithms += log(ratio(other));
-                count++;
-                last = other;
-            }
-        if (count > 1 && last == row)
-            printf("| %s | geometric mean | | %s | | %.2f | |\n", row->work, row->peer,
-                   exp(logarithms / count));
+    FOR_EACH_CELL(cell, table)
+    {
+        if (!matches(cell->peer, peer) || !matches(cell->work, work) || !matches(cell->set, set) ||
+            cell->theirs <= 0)
+            continue;
+        double ratio = cell->ours / cell->theirs;
+        ratios.worst = ratios.first ? fmin(ratios.worst, ratio) : ratio;
+        ratios.first = ratios.first ? ratios.first : cell;
+        logarithms += log(ratio);
+        ratios.mean = exp(logarithms / ++count);
     }
+    return ratios;
 }
 
-static bool is_drawn(const struct row *row)
+static bool heads_column(const struct table *table, const char *peer, const struct cell *cell)
 {
-    return ratio(row) > 0 && strcmp(row->peer, "libxdc") == 0;
+    return find_ratios(table, peer, cell->work, NULL).first == cell;
 }
 
-static void write_text(FILE *file, const char *text)
+void table_add(struct table *table, const struct cell *cell)
 {
-    for (; *text; text++)
-        fprintf(file, strchr("<>&", *text) ? "&#%d;" : "%c", *text);
+    if (!ARRAY_PUSH(table->cells, *cell))
+        errx(EXIT_FAILURE, "out of memory");
+    fprintf(stderr, "%s, %s: %.1f MB/s; %s: %.1f\n", cell->work, cell->set, cell->ours, cell->peer,
+            cell->theirs);
+}
+
+/* With no set, the mean or the worst of all. */
+static void print_row(const struct table *table, const char *peer, const char *set, bool is_worst)
+{
+    printf("| %s |", set ? set : is_worst ? "**worst**" : "**geometric mean**");
+    FOR_EACH_CELL(cell, table)
+    {
+        struct ratios ratios = find_ratios(table, peer, cell->work, set);
+        if (heads_column(table, peer, cell))
+            printf(ratios.first ? " %.2f |" : " |", is_worst ? ratios.worst : ratios.mean);
+    }
+    putchar('\n');
+}
+
+static void print_peer(const struct table *table, const char *peer)
+{
+    printf("\n| times %s |", peer);
+    FOR_EACH_CELL(cell, table)
+    if (heads_column(table, peer, cell))
+        printf(" %s |", cell->work);
+    printf("\n|---|");
+    FOR_EACH_CELL(cell, table)
+    if (heads_column(table, peer, cell))
+        printf("--:|");
+    putchar('\n');
+    FOR_EACH_CELL(cell, table)
+    if (find_ratios(table, peer, NULL, cell->set).first == cell)
+        print_row(table, peer, cell->set, false);
+    print_row(table, peer, NULL, false);
+    print_row(table, peer, NULL, true);
+}
+
+void table_print(const struct table *table)
+{
+    FOR_EACH_CELL(cell, table)
+    if (find_ratios(table, cell->peer, NULL, NULL).first == cell)
+        print_peer(table, cell->peer);
 }
 
 void table_draw(const struct table *table, const char *path)
 {
-    const struct row *rows = table->rows.items, *end = rows + table->rows.count;
     FILE *file = fopen(path, "w");
     double most = 1;
     int lines = 0, y = LINE_HEIGHT;
 
     if (!file)
         err(EXIT_FAILURE, "%s", path);
-    for (const struct row *row = rows; row < end; row++) {
-        lines += is_drawn(row);
-        most = is_drawn(row) ? fmax(most, ratio(row)) : most;
+    FOR_EACH_CELL(cell, table)
+    {
+        lines += heads_column(table, "libxdc", cell);
+        most = fmax(most, find_ratios(table, "libxdc", cell->work, NULL).mean);
     }
     fprintf(file,
             "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' "
             "font-family='sans-serif' font-size='13'>\n"
             "<rect width='100%%' height='100%%' fill='white'/>\n"
-            "<text x='%d' y='%d' font-weight='bold'>Decoding speed, as a multiple of libxdc's "
-            "(dashed)</text>\n",
+            "<text x='%d' y='%d' font-weight='bold'>Speed as a multiple of libxdc's (dashed): "
+            "mean, and worst (dark)</text>\n",
             CHART_WIDTH, (lines + 2) * LINE_HEIGHT, LABEL_WIDTH, y - 4);
-    for (const struct row *row = rows; row < end; row++) {
-        if (!is_drawn(row))
+    FOR_EACH_CELL(cell, table)
+    {
+        struct ratios ratios = find_ratios(table, "libxdc", cell->work, NULL);
+        double length = ratios.mean / most * BAR_WIDTH;
+        if (ratios.first != cell)
             continue;
-        double length = ratio(row) / most * BAR_WIDTH;
         y += LINE_HEIGHT;
-        fprintf(file, "<text x='%d' y='%d' text-anchor='end'>", LABEL_WIDTH - 8, y);
-        write_text(file, row->set);
         fprintf(file,
-                ", %s</text><rect x='%d' y='%d' width='%.0f' height='16' fill='#2b6cb0'/>"
-                "<text x='%.0f' y='%d'>%.1f</text>\n",
-                row->work, LABEL_WIDTH, y - 13, length, LABEL_WIDTH + length + 6, y, ratio(row));
+                "<text x='%d' y='%d' text-anchor='end'>%s</text>"
+                "<path d='M%d %dh%.0f' stroke='#90b8e0' stroke-width='16'/>"
+                "<path d='M%d %dh%.0f' stroke='#2b6cb0' stroke-width='16'/>"
+                "<text x='%.0f' y='%d'>%.1f, %.1f</text>\n",
+                LABEL_WIDTH - 8, y, cell->work, LABEL_WIDTH, y - 5, length, LABEL_WIDTH, y - 5,
+                ratios.worst / most * BAR_WIDTH, LABEL_WIDTH + length + 6, y, ratios.mean,
+                ratios.worst);
     }
     fprintf(
         file,

@@ -1,26 +1,27 @@
-/* The results, as a Markdown table and as a chart. */
+/* The results, as Markdown tables and as a chart. */
 #ifndef TESTS_BENCH_TABLE_H
 #define TESTS_BENCH_TABLE_H
 
 #include "base/array.h"
-#include "tests/bench/measure.h"
 
-struct row {
+/* Speeds are in MB/s, and 0 for a decoder that cannot read the set. */
+struct cell {
     const char *work, *set, *peer;
-    struct speed ours, theirs;
+    double ours, theirs;
 };
 
 struct table {
-    ARRAY(struct row) rows;
+    ARRAY(struct cell) cells;
 };
 
-/* Prints the row too. */
-void table_add(struct table *table, const struct row *row);
+/* Shows the speeds on standard error too. */
+void table_add(struct table *table, const struct cell *cell);
 
-/* Prints the geometric mean of the ratios of each work and peer that has several sets. */
-void table_print_means(const struct table *table);
+/* For each peer, the ratios: a row for each set, a column for each work, and their means and worst
+ * cases. */
+void table_print(const struct table *table);
 
-/* Draws the ratios to libxdc as SVG. Exits with a message on error. */
+/* Draws the mean and worst ratios to libxdc as SVG. Exits with a message on error. */
 void table_draw(const struct table *table, const char *path);
 
 #endif

@@ -9,8 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LIBXDC_END_MARK 0x55
-
 void *allocate(size_t size)
 {
     void *memory = calloc(1, size);
@@ -37,36 +35,24 @@ struct trace read_file(const char *folder, const char *name)
 
     if (file < 0 || fstat(file, &status) != 0)
         err(EXIT_FAILURE, "%s", path);
-    struct trace whole = {allocate((size_t)status.st_size + 2), (size_t)status.st_size};
-    if (read(file, whole.bytes, whole.size) != status.st_size)
+    struct trace whole = {malloc((size_t)status.st_size + 2), (size_t)status.st_size};
+    if (!whole.bytes || read(file, whole.bytes, whole.size) != status.st_size)
         err(EXIT_FAILURE, "%s", path);
     whole.bytes[whole.size] = LIBXDC_END_MARK;
+    whole.bytes[whole.size + 1] = 0;
     close(file);
     free(path);
     return whole;
 }
 
-struct trace_set trace_set_load(const char *folder)
+struct trace_set trace_set_load_code(const char *folder)
 {
     char *path = realpath(folder, NULL);
-    glob_t found;
 
     if (!path)
         err(EXIT_FAILURE, "%s", folder);
-    char *pattern = join_text(path, "/*.pt");
-    if (glob(pattern, 0, NULL, &found) != 0)
-        errx(EXIT_FAILURE, "%s has no *.pt file; is it a trace set?", folder);
     struct trace_set set = {
-        .name = join_text(strrchr(path, '/') + 1, ""),
-        .pages = join_text(path, "/image"),
-        .traces = allocate(found.gl_pathc * sizeof *set.traces),
-        .trace_count = found.gl_pathc,
-    };
-    for (size_t i = 0; i < set.trace_count; i++) {
-        set.traces[i] = read_file(found.gl_pathv[i], "");
-        set.bytes += set.traces[i].size;
-    }
-
+        .name = strrchr(path, '/') + 1, .folder = path, .pages = join_text(path, "/image")};
     struct trace addresses = read_file(set.pages, ".addr"), pages = read_file(set.pages, ".dump");
     set.page_addresses = (const void *)addresses.bytes;
     set.page_bytes = pages.bytes;
@@ -78,9 +64,25 @@ struct trace_set trace_set_load(const char *folder)
     set.filter[0] = strtoull(filter, &rest, 16);
     set.filter[1] = strtoull(rest, NULL, 16);
     free(filter);
-    globfree(&found);
+    return set;
+}
+
+struct trace_set trace_set_load(const char *folder)
+{
+    char *pattern = join_text(folder, "/*.pt");
+    glob_t found;
+
+    if (glob(pattern, 0, NULL, &found) != 0)
+        errx(EXIT_FAILURE, "%s has no *.pt file; is it a trace set?", folder);
+    struct trace_set set = trace_set_load_code(folder);
+    set.paths = found.gl_pathv;
+    set.trace_count = found.gl_pathc;
+    set.traces = allocate(set.trace_count * sizeof *set.traces);
+    for (size_t i = 0; i < set.trace_count; i++) {
+        set.traces[i] = read_file(set.paths[i], "");
+        set.bytes += set.traces[i].size;
+    }
     free(pattern);
-    free(path);
     return set;
 }
 

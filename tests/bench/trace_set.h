@@ -5,6 +5,7 @@
 #include "ptedge.h"
 
 #define PAGE_BYTES 4096
+#define LIBXDC_END_MARK 0x55
 
 struct trace {
     uint8_t *bytes; /* followed by the end mark that libxdc needs */
@@ -12,8 +13,9 @@ struct trace {
 };
 
 struct trace_set {
-    char *name;
-    char *pages; /* the prefix of the page dump */
+    char *name, *folder;
+    char **paths; /* of the traces */
+    char *pages;  /* the prefix of the page dump */
     struct trace *traces;
     size_t trace_count, bytes;
     uint64_t filter[2];
@@ -24,6 +26,7 @@ struct trace_set {
 
 /* These exit with a message on error. */
 struct trace read_file(const char *folder, const char *name);
+struct trace_set trace_set_load_code(const char *folder);
 struct trace_set trace_set_load(const char *folder);
 ptedge_image *trace_set_image(const struct trace_set *set);
 

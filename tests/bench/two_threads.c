@@ -63,16 +63,16 @@ static double megabytes_per_second(ptedge_image *image, const struct parallel_jo
 }
 
 void measure_two_threads(const struct method *method, const struct trace_set *set, size_t size,
-                         struct speed speeds[2])
+                         double speeds[2])
 {
     /* The whole, then each half. */
     struct parallel_job jobs[3] = {write_file(set, size), write_file(set, size / 2),
                                    write_file(set, size / 2)};
     ptedge_image *image = trace_set_image(set);
 
-    speeds[0] = speeds[1] = (struct speed){0};
+    speeds[0] = speeds[1] = 0;
     for (unsigned turn = 0; turn < 2 * method->rounds; turn++) {
-        double *best = &speeds[turn % 2].megabytes_per_second;
+        double *best = &speeds[turn % 2];
         *best = fmax(*best, megabytes_per_second(image, jobs + turn % 2, turn % 2 + 1));
     }
     if (decode(image, jobs[0], 1) != decode(image, jobs[0], 2))

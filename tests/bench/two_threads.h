@@ -8,6 +8,6 @@
  * then that of two processes that decode a half each. Exits with a message if two threads do not
  * count what one does. */
 void measure_two_threads(const struct method *method, const struct trace_set *set, size_t size,
-                         struct speed speeds[2]);
+                         double speeds[2]);
 
 #endif

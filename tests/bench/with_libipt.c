@@ -67,5 +67,5 @@ static bool decode_instructions(void *image, const struct trace *trace)
     return status == -pte_eos;
 }
 
-const struct decoder libipt_blocks = {open_libipt, decode_blocks, NULL};
-const struct decoder libipt_instructions = {open_libipt, decode_instructions, NULL};
+const struct decoder libipt_blocks = {open_libipt, decode_blocks};
+const struct decoder libipt_instructions = {open_libipt, decode_instructions};

@@ -1,7 +1,5 @@
 #include "tests/bench/decoders.h"
 
-#include "feedback/map.h"
-
 #include <dlfcn.h>
 #include <err.h>
 #include <stdlib.h>
@@ -74,13 +72,18 @@ static void *open_libxdc(const struct trace_set *set)
             pages->by_address[pages->count++] = page;
     qsort_r(pages->by_address, pages->count, sizeof *pages->by_address, compare_pages,
             (void *)set->page_addresses);
-    return xdc.init(filters, fetch_page, pages, allocate(MAP_DEFAULT_SIZE), MAP_DEFAULT_SIZE);
+    struct libxdc_handle *handle = allocate(sizeof *handle);
+    handle->map = allocate(MAP_SIZE);
+    handle->decoder = xdc.init(filters, fetch_page, pages, handle->map, MAP_SIZE);
+    return handle;
 }
 
-static bool decode(void *decoder, const struct trace *trace)
+static bool decode(void *handle, const struct trace *trace)
 {
+    void *decoder = ((struct libxdc_handle *)handle)->decoder;
+
     xdc.clear_map(decoder);
     return xdc.decode(decoder, trace->bytes, trace->size) <= XDC_SUCCESS_WITH_OVERFLOW;
 }
 
-const struct decoder libxdc_map = {open_libxdc, decode, NULL};
+const struct decoder libxdc_map = {open_libxdc, decode};

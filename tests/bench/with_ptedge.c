@@ -1,19 +1,17 @@
 #include "tests/bench/decoders.h"
 
 #include "feedback/map.h"
-#include "libdecode/coverage/decoder.h"
 
 #include <string.h>
 
 struct mapper {
     ptedge_coverage *coverage;
-    uint64_t bytes;
-    uint8_t map[MAP_DEFAULT_SIZE];
+    uint8_t map[MAP_SIZE];
 };
 
 static void *open_mapper(const struct trace_set *set, size_t cache_size)
 {
-    static size_t map_size = MAP_DEFAULT_SIZE;
+    static size_t map_size = MAP_SIZE;
     struct mapper *mapper = allocate(sizeof *mapper);
 
     mapper->coverage = ptedge_coverage_new(trace_set_image(set), NULL, cache_size);
@@ -36,7 +34,6 @@ static bool fill_map(void *handle, const struct trace *trace)
     struct mapper *mapper = handle;
 
     memset(mapper->map, 0, sizeof mapper->map);
-    mapper->bytes += trace->size;
     ptedge_coverage_reset(mapper->coverage);
     return ptedge_coverage_feed(mapper->coverage, 0, trace->bytes, trace->size) == PTEDGE_OK &&
            ptedge_coverage_end(mapper->coverage) == PTEDGE_OK &&
@@ -44,16 +41,5 @@ static bool fill_map(void *handle, const struct trace *trace)
            !ptedge_coverage_summary(mapper->coverage)->errors;
 }
 
-static void count_bytes(void *handle, double bytes[3])
-{
-    const struct mapper *mapper = handle;
-    const struct memo *memo = &mapper->coverage->memo;
-
-    bytes[0] = (double)memo->run_bytes +
-               (mapper->coverage->strip ? (double)mapper->coverage->strip->dropped_bytes : 0);
-    bytes[1] = (double)memo->step_bytes;
-    bytes[2] = (double)mapper->bytes - bytes[0] - bytes[1];
-}
-
-const struct decoder ptedge_map = {open_with_memo, fill_map, count_bytes};
-const struct decoder ptedge_map_without_memo = {open_without_memo, fill_map, NULL};
+const struct decoder ptedge_map = {open_with_memo, fill_map};
+const struct decoder ptedge_map_without_memo = {open_without_memo, fill_map};
