@@ -12,9 +12,10 @@ struct binary *binary_new_raw(enum ptedge_mode mode)
 
 bool binary_add_raw(struct binary *binary, uint64_t address, uint8_t *bytes, size_t size)
 {
-    struct region region = {.address = address, .size = size, .bytes = bytes, .executable = true};
-    if (ARRAY_PUSH(binary->segments, region))
-        return ARRAY_PUSH(binary->code, region);
+    struct binary_range range = {
+        .address = address, .size = size, .bytes = bytes, .executable = true};
+    if (ARRAY_PUSH(binary->segments, range))
+        return ARRAY_PUSH(binary->code, range);
     free(bytes);
     return false;
 }
@@ -67,7 +68,7 @@ static void merge_symbols(struct binary *binary)
     uint32_t count = 0;
     for (uint32_t i = 0; i < binary->symbols.count; i++) {
         struct symbol symbol = binary->symbols.items[i];
-        const struct region *code = binary_code_at(binary, symbol.address);
+        const struct binary_range *code = binary_code_at(binary, symbol.address);
         if (!code || code->is_plt)
             continue;
         if (symbol.size > code->size - (symbol.address - code->address))
@@ -94,7 +95,7 @@ static void drop_overlapping_code(struct binary *binary)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < binary->code.count; i++) {
-        const struct region *previous = count ? &binary->code.items[count - 1] : NULL;
+        const struct binary_range *previous = count ? &binary->code.items[count - 1] : NULL;
         if (!previous || binary->code.items[i].address - previous->address >= previous->size)
             binary->code.items[count++] = binary->code.items[i];
     }
@@ -111,25 +112,25 @@ void binary_sort(struct binary *binary)
     merge_symbols(binary);
 }
 
-static const struct region *region_at(const struct region *regions, uint32_t count,
-                                      uint64_t address)
+static const struct binary_range *range_at(const struct binary_range *ranges, uint32_t count,
+                                           uint64_t address)
 {
-    uint32_t i = count_up_to(regions, count, sizeof *regions, address);
-    return i && address - regions[i - 1].address < regions[i - 1].size ? &regions[i - 1] : NULL;
+    uint32_t i = count_up_to(ranges, count, sizeof *ranges, address);
+    return i && address - ranges[i - 1].address < ranges[i - 1].size ? &ranges[i - 1] : NULL;
 }
 
-const struct region *binary_code_at(const struct binary *binary, uint64_t address)
+const struct binary_range *binary_code_at(const struct binary *binary, uint64_t address)
 {
-    return region_at(binary->code.items, binary->code.count, address);
+    return range_at(binary->code.items, binary->code.count, address);
 }
 
-struct region binary_at(const struct binary *binary, uint64_t address)
+struct binary_range binary_at(const struct binary *binary, uint64_t address)
 {
-    const struct region *segment =
-        region_at(binary->segments.items, binary->segments.count, address);
+    const struct binary_range *segment =
+        range_at(binary->segments.items, binary->segments.count, address);
     if (!segment)
-        return (struct region){0};
-    struct region rest = *segment;
+        return (struct binary_range){0};
+    struct binary_range rest = *segment;
     uint64_t skipped = address - segment->address;
     rest.address = address;
     rest.size -= skipped;
@@ -146,7 +147,7 @@ static const struct pointer_slot *slot_at(const struct binary *binary, uint64_t 
 
 bool binary_read(const struct binary *binary, uint64_t address, size_t size, uint64_t *value)
 {
-    struct region data = binary_at(binary, address);
+    struct binary_range data = binary_at(binary, address);
     if (!data.bytes || data.size < size)
         return false;
     const struct pointer_slot *slot = slot_at(binary, address);
@@ -168,7 +169,7 @@ const struct symbol *binary_symbol_around(const struct binary *binary, uint64_t 
 const uint8_t *binary_decode(const struct binary *binary, uint64_t address,
                              struct x86_instruction *instruction)
 {
-    const struct region *code = binary_code_at(binary, address);
+    const struct binary_range *code = binary_code_at(binary, address);
     if (!code)
         return NULL;
     uint64_t offset = address - code->address;

@@ -8,7 +8,7 @@
 #include "libdecode/x86/x86.h"
 #include "ptedge/image.h"
 
-struct region {
+struct binary_range {
     uint64_t address, size;
     const uint8_t *bytes;
     uint64_t file_offset; /* of a segment */
@@ -33,8 +33,8 @@ struct pointer_slot {
 /* The arrays are sorted by address, once binary_sort has been called. */
 struct binary {
     enum ptedge_mode mode;
-    ARRAY(struct region) segments;
-    ARRAY(struct region) code; /* these never overlap */
+    ARRAY(struct binary_range) segments;
+    ARRAY(struct binary_range) code; /* these never overlap */
     ARRAY(struct symbol) symbols;
     ARRAY(struct pointer_slot) slots;
     uint64_t got; /* what 32-bit position-independent code addresses from; 0 if unknown */
@@ -67,13 +67,13 @@ void binary_add_symbol(struct binary *binary, const GElf_Sym *symbol, const char
 void binary_sort(struct binary *binary);
 
 /* The segment from `address` on. All zero if it is in none. */
-struct region binary_at(const struct binary *binary, uint64_t address);
+struct binary_range binary_at(const struct binary *binary, uint64_t address);
 
 /* Reads a little-endian number of up to 8 bytes, as it is once the module is relocated. */
 bool binary_read(const struct binary *binary, uint64_t address, size_t size, uint64_t *value);
 
 /* NULL if `address` is not in code. */
-const struct region *binary_code_at(const struct binary *binary, uint64_t address);
+const struct binary_range *binary_code_at(const struct binary *binary, uint64_t address);
 
 /* The symbol whose size spans `address`, or NULL. */
 const struct symbol *binary_symbol_around(const struct binary *binary, uint64_t address);

@@ -21,7 +21,7 @@ struct common_entry {
 
 static struct frame_cursor cursor_at(const struct binary *binary, uint64_t address)
 {
-    struct region data = binary_at(binary, address);
+    struct binary_range data = binary_at(binary, address);
     const uint8_t *bytes = data.bytes;
     return (struct frame_cursor){bytes,   bytes ? bytes + data.size : NULL,       bytes,
                                  address, binary->mode == PTEDGE_MODE_64 ? 8 : 4, !bytes};

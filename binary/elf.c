@@ -16,7 +16,7 @@ struct elf_reader {
 static Elf_Data *data_at(const struct binary *binary, uint64_t address, uint64_t size,
                          Elf_Type type)
 {
-    struct region data = binary_at(binary, address);
+    struct binary_range data = binary_at(binary, address);
     if (size > data.size)
         size = data.size;
     size -= size % gelf_fsize(binary->file.elf, type, 1, EV_CURRENT);
@@ -40,12 +40,12 @@ static void read_segments(struct binary *binary)
             elf_getdata_rawchunk(binary->file.elf, (int64_t)header.p_offset, size, ELF_T_BYTE);
         binary->out_of_memory |=
             data &&
-            !ARRAY_PUSH(binary->segments, (struct region){.address = header.p_vaddr,
-                                                          .size = size,
-                                                          .bytes = data->d_buf,
-                                                          .file_offset = header.p_offset,
-                                                          .executable = header.p_flags & PF_X,
-                                                          .writable = header.p_flags & PF_W});
+            !ARRAY_PUSH(binary->segments, (struct binary_range){.address = header.p_vaddr,
+                                                                .size = size,
+                                                                .bytes = data->d_buf,
+                                                                .file_offset = header.p_offset,
+                                                                .executable = header.p_flags & PF_X,
+                                                                .writable = header.p_flags & PF_W});
     }
     SORT(binary->segments, compare_addresses);
 }
@@ -69,7 +69,7 @@ static struct elf_reader read_tags(struct binary *binary)
 
 static void add_code(struct binary *binary, uint64_t address, uint64_t size, bool is_plt)
 {
-    struct region code = binary_at(binary, address);
+    struct binary_range code = binary_at(binary, address);
     code.size = size < code.size ? size : code.size;
     code.is_plt = is_plt;
     binary->out_of_memory |= code.size && !ARRAY_PUSH(binary->code, code);
@@ -115,7 +115,7 @@ static const char *dynamic_name(const struct elf_reader *reader, const GElf_Sym 
     enum {
         MAX_NAME = 65536
     };
-    struct region name = binary_at(reader->binary, reader->tags[DT_STRTAB] + symbol->st_name);
+    struct binary_range name = binary_at(reader->binary, reader->tags[DT_STRTAB] + symbol->st_name);
     return name.size && *name.bytes &&
                    memchr(name.bytes, 0, name.size < MAX_NAME ? name.size : MAX_NAME)
                ? (const char *)name.bytes
@@ -131,7 +131,7 @@ static void add_slot(struct elf_reader *reader, GElf_Rela relocation, bool adden
     uint64_t type = GELF_R_TYPE(relocation.r_info);
     GElf_Sym symbol;
     if (type == R_X86_64_RELATIVE) {
-        struct region data = binary_at(binary, slot.address);
+        struct binary_range data = binary_at(binary, slot.address);
         if (addend_in_place && data.size >= sizeof(uint32_t))
             memcpy(&slot.target, data.bytes, sizeof(uint32_t));
     } else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64) &&

@@ -24,7 +24,7 @@ char *listing_function(const struct function *function, char *text)
     return text;
 }
 
-static bool quote_string(struct region data, char *text)
+static bool quote_string(struct binary_range data, char *text)
 {
     size_t length = 0;
     *text++ = '"';

@@ -15,7 +15,7 @@ static bool is_small_negative(const struct token *token)
     return true;
 }
 
-static bool add_token(void *context, const struct comparison *comparison)
+static bool add_token(void *context, const struct branch_comparison *comparison)
 {
     struct dictionary *dictionary = context;
     struct token token =
@@ -41,7 +41,7 @@ void dictionary_add_file(struct dictionary *dictionary, const char *path)
     struct binary *binary = is_full(dictionary) ? NULL : binary_open(path, &ignored);
 
     for (unsigned i = 0; binary && i < binary->segments.count && !is_full(dictionary); i++) {
-        const struct region *code = &binary->segments.items[i];
+        const struct binary_range *code = &binary->segments.items[i];
         uint64_t allowed = DICTIONARY_MAX_CODE - dictionary->scanned_bytes;
         uint64_t size = code->size < allowed ? code->size : allowed;
 

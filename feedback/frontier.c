@@ -84,7 +84,7 @@ static bool make_candidate(struct frontier *frontier, const struct ptedge_edge *
                            struct candidate *candidate)
 {
     const struct binary *binary = binary_of(frontier, edge->from.module);
-    struct comparison comparison;
+    struct branch_comparison comparison;
 
     if (!binary || !comparison_at(binary, edge->from.offset, &comparison))
         return false;

@@ -15,7 +15,7 @@ static struct observations choose_observations(const struct binary *binary, stru
     struct x86_instruction instruction;
 
     for (uint32_t i = 0; i < binary->code.count && i < MAX_OBSERVED; i++) {
-        const struct region *code = &binary->code.items[i];
+        const struct binary_range *code = &binary->code.items[i];
         uint64_t stride = code->size / MAX_OBSERVED + 1;
         for (uint64_t at = dice_below(dice, 2) * stride; at < code->size;
              at += 1 + dice_below(dice, 2 * stride)) {

@@ -30,10 +30,10 @@ uint64_t successor_hits(const struct module *module, const struct basic_block *b
 }
 
 bool block_next_span(const struct module *module, const struct basic_block *block,
-                     struct span *span)
+                     struct block_span *span)
 {
     uint64_t address = span->size ? span->address + span->size : block->address;
-    *span = (struct span){.address = address, .hits = counts_hits(&module->counts, address)};
+    *span = (struct block_span){.address = address, .hits = counts_hits(&module->counts, address)};
     struct x86_instruction instruction;
     while (address - block->address < block->size &&
            counts_hits(&module->counts, address) == span->hits &&
@@ -64,7 +64,7 @@ static struct block_coverage cover_block(const struct module *module,
                                          struct coverage_totals *totals)
 {
     struct block_coverage coverage = {.first_input = NO_INDEX};
-    for (struct span span = {0}; block_next_span(module, block, &span);) {
+    for (struct block_span span = {0}; block_next_span(module, block, &span);) {
         const struct instruction_count *ran = counts_find(&module->counts, span.address);
         coverage.uneven = span.size != block->size;
         if (span.hits > coverage.hits)

@@ -11,7 +11,7 @@
 static bool cut_to_new(const struct binary *binary, struct ptedge_code *code)
 {
     uint64_t address = code->start.address, room = UINT64_MAX;
-    const struct region *known = binary_code_at(binary, address);
+    const struct binary_range *known = binary_code_at(binary, address);
     uint32_t next = INDEX_BELOW(binary->code, address) + 1;
     if (known)
         room = known->size - (address - known->address);
@@ -36,13 +36,13 @@ static bool copy_code(struct binary *binary, ptedge_image *image, uint64_t addre
 bool module_load_raw(struct module *module, ptedge_image *image)
 {
     uint64_t address = module->identity << 32, last = address + UINT32_MAX;
-    ARRAY(struct region) found = {0};
+    ARRAY(struct binary_range) found = {0};
     struct ptedge_code code;
     bool fine = true;
     for (; fine && ptedge_image_next_code(image, NULL, address, &code) &&
            (address = code.start.address) < last;
          address += code.size) {
-        struct region *previous = found.count ? &found.items[found.count - 1] : NULL;
+        struct binary_range *previous = found.count ? &found.items[found.count - 1] : NULL;
         if (code.size > last - address)
             code.size = last - address;
         if (!cut_to_new(module->binary, &code) || !code.traced || code.start.module)
@@ -51,7 +51,7 @@ bool module_load_raw(struct module *module, ptedge_image *image)
         if (previous && address == previous->address + previous->size)
             previous->size += code.size;
         else
-            fine = ARRAY_PUSH(found, (struct region){.address = address, .size = code.size});
+            fine = ARRAY_PUSH(found, (struct binary_range){.address = address, .size = code.size});
     }
     for (uint32_t i = 0; fine && i < found.count; i++)
         fine = copy_code(module->binary, image, found.items[i].address, found.items[i].size);

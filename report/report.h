@@ -134,7 +134,7 @@ uint64_t successor_hits(const struct module *module, const struct basic_block *b
                         const struct successor *successor);
 
 /* Adjacent instructions of a block that ran equally often. */
-struct span {
+struct block_span {
     uint64_t address;
     uint32_t size, instructions;
     uint64_t hits;
@@ -142,7 +142,7 @@ struct span {
 
 /* Steps from a zeroed `span` through the block's spans; false after the last. */
 bool block_next_span(const struct module *module, const struct basic_block *block,
-                     struct span *span);
+                     struct block_span *span);
 
 /* frontier.c */
 

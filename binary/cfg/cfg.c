@@ -31,8 +31,8 @@ static void add_observed(struct recovery *recovery, const struct observations *o
     }
 }
 
-static struct basic_block read_block(const struct recovery *recovery, const struct region *code,
-                                     uint64_t offset)
+static struct basic_block read_block(const struct recovery *recovery,
+                                     const struct binary_range *code, uint64_t offset)
 {
     const uint8_t *marks = marks_at(recovery, code->address);
     struct basic_block block = {.address = code->address + offset};
@@ -56,7 +56,7 @@ static void list_blocks(struct recovery *recovery, struct cfg *cfg)
 {
     const unsigned wanted = MARK_INSTRUCTION | MARK_BLOCK;
     for (uint32_t i = 0; i < recovery->binary->code.count; i++) {
-        const struct region *code = &recovery->binary->code.items[i];
+        const struct binary_range *code = &recovery->binary->code.items[i];
         for (uint64_t offset = 0; offset < code->size; offset++)
             if ((recovery->marks[i][offset] & wanted) == wanted)
                 NOTE(recovery, cfg->blocks, read_block(recovery, code, offset));

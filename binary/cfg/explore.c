@@ -36,7 +36,7 @@ static void follow_branch(struct recovery *recovery, uint64_t address,
     if (instruction->direct) {
         bool is_call = instruction->kind == PTEDGE_CLASS_CALL &&
                        instruction->target != address + instruction->size;
-        const struct region *code = binary_code_at(recovery->binary, instruction->target);
+        const struct binary_range *code = binary_code_at(recovery->binary, instruction->target);
         recovery_add_block(recovery, instruction->target,
                            is_call || (code && code->is_plt)        ? MARK_FUNCTION
                            : instruction->kind == PTEDGE_CLASS_JUMP ? 0

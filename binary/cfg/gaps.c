@@ -23,7 +23,7 @@ static bool is_padding(const uint8_t *bytes, size_t size)
 
 static uint64_t skip_filler(const struct binary *binary, uint64_t address, uint64_t end)
 {
-    const struct region *code = binary_code_at(binary, address);
+    const struct binary_range *code = binary_code_at(binary, address);
     struct x86_instruction instruction;
     while (address < end) {
         const uint8_t *bytes = code->bytes + (address - code->address);
@@ -93,7 +93,8 @@ static bool reads_as_code(struct recovery *recovery, uint64_t address, uint64_t 
     return address <= end && (!falls_through || (next && *next & MARK_INSTRUCTION));
 }
 
-static uint64_t gap_end(struct recovery *recovery, const struct region *code, uint64_t address)
+static uint64_t gap_end(struct recovery *recovery, const struct binary_range *code,
+                        uint64_t address)
 {
     const uint8_t *marks = marks_at(recovery, code->address);
     uint64_t offset = address - code->address;
@@ -112,7 +113,7 @@ static bool take_if_code(struct recovery *recovery, uint64_t address, uint64_t e
     return true;
 }
 
-static void search_region(struct recovery *recovery, const struct region *code)
+static void search_range(struct recovery *recovery, const struct binary_range *code)
 {
     const uint8_t *marks = marks_at(recovery, code->address);
     uint64_t offset = 0;
@@ -134,11 +135,11 @@ void recovery_search_gaps(struct recovery *recovery)
     const struct binary *binary = recovery->binary;
     for (uint32_t i = 0; i < binary->slots.count && recovery->budget; i++) {
         uint64_t target = binary->slots.items[i].target;
-        const struct region *code = target ? binary_code_at(binary, target) : NULL;
+        const struct binary_range *code = target ? binary_code_at(binary, target) : NULL;
         if (code && !code->is_plt)
             take_if_code(recovery, target, gap_end(recovery, code, target));
     }
     for (uint32_t i = 0; i < binary->code.count; i++)
         if (!binary->code.items[i].is_plt)
-            search_region(recovery, &binary->code.items[i]);
+            search_range(recovery, &binary->code.items[i]);
 }

@@ -283,7 +283,7 @@ static void find_bounds(struct table_search *search, uint64_t address)
         search->end = symbol->address + symbol->size;
         return;
     }
-    const struct region *code = binary_code_at(search->recovery->binary, address);
+    const struct binary_range *code = binary_code_at(search->recovery->binary, address);
     const uint8_t *marks = marks_at(search->recovery, code->address);
     uint64_t here = address - code->address, start = here, end = here + 1;
     for (uint64_t i = here; here - i < MAX_FUNCTION_SIZE; i--) {

@@ -17,7 +17,7 @@ enum mark {
 
 struct recovery {
     const struct binary *binary;
-    uint8_t **marks; /* for each of the binary's code regions */
+    uint8_t **marks; /* for each of the binary's code ranges */
     ARRAY(uint64_t) pending_blocks;
     ARRAY(uint64_t) pending_jumps; /* indirect ones, which may have a table */
     ARRAY(struct jump) jumps;
@@ -31,7 +31,7 @@ struct recovery {
 /* NULL if `address` is not in code. */
 static inline uint8_t *marks_at(const struct recovery *recovery, uint64_t address)
 {
-    const struct region *code = binary_code_at(recovery->binary, address);
+    const struct binary_range *code = binary_code_at(recovery->binary, address);
     return code ? recovery->marks[code - recovery->binary->code.items] + (address - code->address)
                 : NULL;
 }

@@ -36,14 +36,14 @@ static struct token stepped(const struct value *verdict, int64_t step)
 }
 
 static bool read_branch(const struct value *flags, const cs_insn *branch,
-                        struct comparison *comparison)
+                        struct branch_comparison *comparison)
 {
     const struct condition *ordering = find_ordering(branch->id);
 
     if (flags->kind != VALUE_VERDICT || !flags->token.size ||
         (!ordering && branch->id != X86_INS_JE && branch->id != X86_INS_JNE))
         return false;
-    *comparison = (struct comparison){
+    *comparison = (struct branch_comparison){
         .branch = branch->address,
         .ordered = ordering != NULL,
         .taken.destination = (uint64_t)branch->detail->x86.operands[0].imm,
@@ -65,7 +65,7 @@ static bool read_branch(const struct value *flags, const cs_insn *branch,
 /* 0 if there is no instruction at `address`. */
 static unsigned instruction_size(const struct binary *binary, uint64_t address)
 {
-    struct region code = binary_at(binary, address);
+    struct binary_range code = binary_at(binary, address);
     struct x86_instruction instruction;
 
     if (!code.executable ||
@@ -78,8 +78,8 @@ static void scan(struct values *values, uint64_t address, uint64_t end, comparis
                  void *context)
 {
     while (address < end) {
-        struct region code = binary_at(values->binary, address);
-        struct comparison comparison;
+        struct binary_range code = binary_at(values->binary, address);
+        struct branch_comparison comparison;
 
         if (!code.executable)
             return;
@@ -117,13 +117,14 @@ static bool leads_to(const struct binary *binary, uint64_t start, uint64_t end)
     return start == end;
 }
 
-static bool keep_last(void *last, const struct comparison *comparison)
+static bool keep_last(void *last, const struct branch_comparison *comparison)
 {
-    *(struct comparison *)last = *comparison;
+    *(struct branch_comparison *)last = *comparison;
     return true;
 }
 
-bool comparison_at(const struct binary *binary, uint64_t address, struct comparison *comparison)
+bool comparison_at(const struct binary *binary, uint64_t address,
+                   struct branch_comparison *comparison)
 {
     /* x86 cannot be read backwards, but a wrong start falls into step within a few instructions. */
     uint64_t start = address > LOOK_BACK ? address - LOOK_BACK : 0;

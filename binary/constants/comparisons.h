@@ -11,20 +11,21 @@ struct branch_side {
     struct token token;
 };
 
-struct comparison {
+struct branch_comparison {
     uint64_t branch;
     bool ordered; /* less or greater, not equal or unequal */
     struct branch_side taken, not_taken;
 };
 
 /* Returns false to end the scan. */
-typedef bool comparison_visitor(void *context, const struct comparison *comparison);
+typedef bool comparison_visitor(void *context, const struct branch_comparison *comparison);
 
 /* Visits each branch that has a token in the code from `start` up to `end`. */
 void comparisons_scan(const struct binary *binary, uint64_t start, uint64_t end,
                       comparison_visitor *visit, void *context);
 
 /* False if the branch at `address` has no token. */
-bool comparison_at(const struct binary *binary, uint64_t address, struct comparison *comparison);
+bool comparison_at(const struct binary *binary, uint64_t address,
+                   struct branch_comparison *comparison);
 
 #endif

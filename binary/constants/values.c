@@ -24,17 +24,17 @@ static struct token make_token(enum token_kind kind, const void *bytes, uint64_t
 }
 
 /* The file's bytes that a value points to. */
-static struct region pointee(const struct values *values, const struct value *pointer)
+static struct binary_range pointee(const struct values *values, const struct value *pointer)
 {
     if (pointer->kind == VALUE_ADDRESS ||
         (pointer->kind == VALUE_CONSTANT && !values->binary->position_independent))
         return binary_at(values->binary, pointer->number);
-    return (struct region){0};
+    return (struct binary_range){0};
 }
 
 static bool is_read_only(const struct values *values, uint64_t address)
 {
-    struct region data = binary_at(values->binary, address);
+    struct binary_range data = binary_at(values->binary, address);
 
     return data.size && !data.writable;
 }
@@ -73,7 +73,7 @@ static struct value load(const struct values *values, const cs_insn *instruction
                          const cs_x86_op *operand)
 {
     struct value address = effective_address(values, instruction, &operand->mem);
-    struct region data = pointee(values, &address);
+    struct binary_range data = pointee(values, &address);
     struct value unknown = {
         .width = operand->size, .base = operand->mem.base, .displacement = operand->mem.disp};
     uint64_t number = 0;
@@ -175,7 +175,7 @@ static struct value add(struct value value, uint64_t number)
     return value;
 }
 
-static uint64_t string_length(struct region data)
+static uint64_t string_length(struct binary_range data)
 {
     uint64_t length = 0;
 
@@ -190,7 +190,7 @@ static uint64_t string_length(struct region data)
 static struct value compare_memory(const struct values *values, const struct value *first,
                                    const struct value *second, const struct value *size)
 {
-    struct region data = pointee(values, second);
+    struct binary_range data = pointee(values, second);
     struct value verdict = {.kind = VALUE_VERDICT};
 
     if (!data.size)

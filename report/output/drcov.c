@@ -40,7 +40,7 @@ static uint32_t write_entries(const struct module *module, uint16_t id, FILE *ou
     uint32_t count = 0;
     for (uint32_t i = 0; i < module->cfg.blocks.count; i++) {
         const struct basic_block *block = &module->cfg.blocks.items[i];
-        for (struct span span = {0};
+        for (struct block_span span = {0};
              module->blocks[i].hits && block_next_span(module, block, &span);)
             if (span.hits)
                 count += write_span(id, span.address - image_base(module), span.size, out);
@@ -50,7 +50,8 @@ static uint32_t write_entries(const struct module *module, uint16_t id, FILE *ou
 
 static void write_row(const struct module *module, uint16_t id, FILE *out)
 {
-    const struct region *last = &module->binary->segments.items[module->binary->segments.count - 1];
+    const struct binary_range *last =
+        &module->binary->segments.items[module->binary->segments.count - 1];
     uint64_t base = image_base(module),
              size = (last->address + last->size - base + PAGE_MASK) & ~PAGE_MASK;
     /* A relocatable file was somewhere else in each run, so it gets a place of its own. */

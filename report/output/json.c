@@ -106,7 +106,7 @@ static void write_spans(struct json_writer *json, const struct module *module,
                         const struct basic_block *block)
 {
     json_open(json, "parts", '[');
-    for (struct span span = {0}; block_next_span(module, block, &span);) {
+    for (struct block_span span = {0}; block_next_span(module, block, &span);) {
         json_open(json, NULL, '{');
         json_address(json, "address", span.address);
         json_count(json, "size", span.size);

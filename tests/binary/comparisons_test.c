@@ -45,7 +45,7 @@ static void expect_token(const struct token *token, const char *bytes, size_t si
 /* The tokens for taking the branch and for not taking it; "" for none. */
 #define EXPECT(code, branch, when_taken, when_not_taken)                                           \
     do {                                                                                           \
-        struct comparison found;                                                                   \
+        struct branch_comparison found;                                                            \
         assert_true(comparison_at(self, ASSEMBLE(code, branch), &found));                          \
         expect_token(&found.taken.token, when_taken, sizeof(when_taken) - 1);                      \
         expect_token(&found.not_taken.token, when_not_taken, sizeof(when_not_taken) - 1);          \
@@ -53,7 +53,7 @@ static void expect_token(const struct token *token, const char *bytes, size_t si
 
 #define EXPECT_BOTH(code, branch, token) EXPECT(code, branch, token, token)
 #define EXPECT_NONE(code, branch)                                                                  \
-    assert_false(comparison_at(self, ASSEMBLE(code, branch), &(struct comparison){0}))
+    assert_false(comparison_at(self, ASSEMBLE(code, branch), &(struct branch_comparison){0}))
 
 static void equality(void **state)
 {
@@ -138,9 +138,9 @@ static void arguments_on_the_stack(void **state)
 {
     /* push 0x1010; push eax; call next; test eax, eax; je next; ret */
     static const uint8_t code[] = "\x68\x10\x10\0\0\x50\xe8\0\0\0\0\x85\xc0\x74\0\xc3word";
-    struct region segment = {0x1000, sizeof code, code, .executable = true};
+    struct binary_range segment = {0x1000, sizeof code, code, .executable = true};
     const struct binary binary = {PTEDGE_MODE_32, .segments = {&segment, .count = 1}};
-    struct comparison found;
+    struct branch_comparison found;
 
     (void)state;
     assert_true(comparison_at(&binary, 0x100d, &found));
@@ -152,9 +152,9 @@ static void arguments_stored_in_place(void **state)
     /* mov [esp + 4], 0x1017; mov [esp + 8], 3; call ebx; test eax, eax; je next; ret */
     static const uint8_t code[] =
         "\xc7\x44\x24\4\x17\x10\0\0\xc7\x44\x24\x08\3\0\0\0\xff\xd3\x85\xc0\x74\0\xc3word";
-    struct region segment = {0x1000, sizeof code, code, .executable = true};
+    struct binary_range segment = {0x1000, sizeof code, code, .executable = true};
     const struct binary binary = {PTEDGE_MODE_32, .segments = {&segment, .count = 1}};
-    struct comparison found;
+    struct branch_comparison found;
 
     (void)state;
     assert_true(comparison_at(&binary, 0x1014, &found));
@@ -168,11 +168,11 @@ static void data_found_from_the_offset_table(void **state)
         "\x8d\x83\x0f\xe0\xff\xff\x50\x51\xff\xd3\x85\xc0\x74\0\xc3word";
     /* The same with mov eax, [0x3000] and a nop first, which loads a pointer to the word. */
     static const uint8_t loaded[] = "\xa1\0\x30\0\0\x90\x50\x51\xff\xd3\x85\xc0\x74\0\xc3word";
-    struct region segments[] = {{0x1000, sizeof direct, .executable = true},
-                                {0x3000, 4, (const uint8_t *)"\x0f\x10\0", .writable = true}};
+    struct binary_range segments[] = {{0x1000, sizeof direct, .executable = true},
+                                      {0x3000, 4, (const uint8_t *)"\x0f\x10\0", .writable = true}};
     const struct binary binary = {PTEDGE_MODE_32, .segments = {segments, .count = 2},
                                   .got = 0x3000};
-    struct comparison found;
+    struct branch_comparison found;
 
     (void)state;
     for (int i = 0; i < 2; i++) {
