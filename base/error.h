@@ -8,7 +8,8 @@
 enum error_code {
     ERROR_OTHER,
     ERROR_NO_MEMORY,
-    ERROR_NOT_LOADED, /* the dynamic loader gave up on a target */
+    ERROR_ENDED_EARLY, /* a target was loaded, but ended before its entry */
+    ERROR_NOT_LOADED,  /* the dynamic loader gave up on a target */
 };
 
 struct error {

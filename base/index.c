@@ -4,6 +4,7 @@
 
 /* Below this an index grows fast, as moving its slots costs more than the room saves. */
 #define SMALL_INDEX_SLOTS 8192
+#define MOST_HASHES (UINT32_C(4) << 20)
 
 static void place(struct index *index, struct index_slot slot)
 {
@@ -46,4 +47,25 @@ void index_free(struct index *index)
 {
     pool_release(index->pool, index->slots, index_bytes(index));
     *index = (struct index){.pool = index->pool};
+}
+
+static uint32_t id_of(uint64_t hash)
+{
+    return (uint32_t)(hash >> 32) | 1;
+}
+
+bool index_add_hash(struct index *set, uint64_t hash)
+{
+    return set->count < MOST_HASHES && !index_has_hash(set, hash) &&
+           index_add(set, (uint32_t)hash, id_of(hash));
+}
+
+bool index_has_hash(const struct index *set, uint64_t hash)
+{
+    struct index_search search = index_search(set, (uint32_t)hash);
+    uint32_t id;
+
+    while ((id = index_next(&search)) && id != id_of(hash))
+        continue;
+    return id != 0;
 }

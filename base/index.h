@@ -60,4 +60,9 @@ static inline size_t index_bytes(const struct index *index)
 bool index_add(struct index *index, uint32_t hash, uint32_t id);
 void index_free(struct index *index);
 
+/* An index also serves as a set of 64-bit hashes, with one half of each as its id. Adding returns
+ * false if the hash is there already, or there is no room: a set stays within 64 MiB. */
+bool index_add_hash(struct index *set, uint64_t hash);
+bool index_has_hash(const struct index *set, uint64_t hash);
+
 #endif

@@ -54,20 +54,23 @@ bool elf_file_next_segment(const struct elf_file *file, uint32_t type, int *inde
     return false;
 }
 
+bool elf_file_holds(const struct elf_file *file, const void *bytes, size_t size)
+{
+    GElf_Phdr segment;
+    for (int index = 0; elf_file_next_segment(file, PT_LOAD, &index, &segment);) {
+        Elf_Data *data = elf_getdata_rawchunk(file->elf, (int64_t)segment.p_offset,
+                                              segment.p_filesz, ELF_T_BYTE);
+        if (data && data->d_buf && memmem(data->d_buf, data->d_size, bytes, size))
+            return true;
+    }
+    return false;
+}
+
 /* Searches the segments, as a stripped program may have no section headers to find imports by. */
 static bool starts_through_glibc(const struct elf_file *file, const char *interpreter)
 {
     static const char import[] = "__libc_start_main";
-    GElf_Phdr segment;
-    if (!strstr(interpreter, "ld-linux"))
-        return false;
-    for (int index = 0; elf_file_next_segment(file, PT_LOAD, &index, &segment);) {
-        Elf_Data *data = elf_getdata_rawchunk(file->elf, (int64_t)segment.p_offset,
-                                              segment.p_filesz, ELF_T_BYTE);
-        if (data && data->d_buf && memmem(data->d_buf, data->d_size, import, sizeof import))
-            return true;
-    }
-    return false;
+    return strstr(interpreter, "ld-linux") && elf_file_holds(file, import, sizeof import);
 }
 
 static bool is_cut_short(const struct elf_file *file)
@@ -104,8 +107,10 @@ bool elf_file_kind(const struct elf_file *file, const char *name, struct program
     return true;
 }
 
-static bool find_symbol(Elf *elf, const char *name, uint64_t *address)
+bool elf_file_find_symbol(const struct elf_file *file, const char *name, bool defined,
+                          uint64_t *address)
 {
+    Elf *elf = file->elf;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
         if (!gelf_getshdr(section, &header) ||
@@ -115,7 +120,7 @@ static bool find_symbol(Elf *elf, const char *name, uint64_t *address)
         GElf_Sym symbol;
         for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
             const char *text = elf_strptr(elf, header.sh_link, symbol.st_name);
-            if (text && symbol.st_shndx != SHN_UNDEF && strcmp(text, name) == 0) {
+            if (text && (symbol.st_shndx != SHN_UNDEF || !defined) && strcmp(text, name) == 0) {
                 *address = symbol.st_value;
                 return true;
             }
@@ -134,7 +139,7 @@ static bool read_address(const char *text, uint64_t *address)
 
 bool elf_file_find_place(const struct elf_file *file, const char *place, uint64_t *address)
 {
-    return find_symbol(file->elf, place, address) || read_address(place, address);
+    return elf_file_find_symbol(file, place, true, address) || read_address(place, address);
 }
 
 bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_t *offset)

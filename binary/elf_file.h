@@ -34,6 +34,13 @@ struct program_kind {
 bool elf_file_kind(const struct elf_file *file, const char *name, struct program_kind *kind,
                    struct error *error);
 
+/* Whether these bytes are in what the file loads. */
+bool elf_file_holds(const struct elf_file *file, const void *bytes, size_t size);
+
+/* Without `defined`, a symbol that the file only uses is found too. */
+bool elf_file_find_symbol(const struct elf_file *file, const char *name, bool defined,
+                          uint64_t *address);
+
 /* The address, as linked, of a symbol that the file defines, or else of a hexadecimal number. */
 bool elf_file_find_place(const struct elf_file *file, const char *place, uint64_t *address);
 

@@ -9,6 +9,7 @@
 #include <err.h>
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #define BANNER_SIZE 32
 
@@ -83,10 +84,15 @@ static bool run_with_proxy(struct campaign campaign, const struct runner_options
     return done;
 }
 
+static void relay(const char *line)
+{
+    fprintf(stderr, "%s%s", isatty(STDERR_FILENO) ? "\033[K" : "", line);
+}
+
 int command_fuzz(int argc, char **argv)
 {
     char mutator[PATH_MAX], banner[BANNER_SIZE];
-    struct fuzz_options options = {.campaign.banner = banner};
+    struct fuzz_options options = {.campaign = {.banner = banner, .warn = warnx, .relay = relay}};
 
     fuzz_options_parse(argc, argv, &options);
     bool done = (options.no_mutator || find_mutator(&options.campaign, mutator)) &&

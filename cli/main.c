@@ -3,6 +3,7 @@
 
 #include <argp.h>
 #include <err.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,12 +60,19 @@ static int run_command(int argc, char **argv)
     return EXIT_USAGE;
 }
 
+/* Past `ulimit -f`, a write then fails and says so. Unlike SIG_IGN, this is not passed on. */
+static void let_write_fail(int signal_number)
+{
+    (void)signal_number;
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2) {
         print_usage(stderr);
         return EXIT_USAGE;
     }
+    signal(SIGXFSZ, let_write_fail);
     argp_err_exit_status = EXIT_USAGE;
     int status = run_command(argc - 1, argv + 1);
     if (fflush(stdout) != 0 || ferror(stdout)) {

@@ -1,6 +1,7 @@
 #include "base/whole_file.h"
 #include "cli/commands.h"
 #include "cli/memory.h"
+#include "cli/runner_options.h"
 #include "cli/target_options.h"
 #include "feedback/input.h"
 #include "harness/recorder.h"
@@ -11,7 +12,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 struct record_arguments {
@@ -60,12 +60,6 @@ static void interrupt(int signal_number)
     raise(signal_number);
 }
 
-/* Unlike SIG_IGN, a handler is not passed on to the target. */
-static void let_write_fail(int signal_number)
-{
-    (void)signal_number;
-}
-
 static void handle_signals(void)
 {
     static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
@@ -73,28 +67,32 @@ static void handle_signals(void)
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
         if (signal(signals[i], interrupt) == SIG_IGN)
             signal(signals[i], SIG_IGN);
-    signal(SIGXFSZ, let_write_fail);
 }
 
-static bool run(struct target *target, bool is_library, struct target_result *result)
+static void allow_interrupt(void *context, pid_t pid, uint64_t grace_ms)
 {
+    (void)context, (void)grace_ms;
+    running_process = pid;
+}
+
+static bool was_interrupted(void *context, int status)
+{
+    (void)context, (void)status;
+    running_process = 0;
+    return interrupted;
+}
+
+static bool run(struct runner *runner, bool is_library, struct runner_outcome *outcome)
+{
+    const struct runner_clock clock = {.start = allow_interrupt, .stop = was_interrupted};
     struct error error;
     input_buffer buffer = {0};
     struct target_input input;
-    pid_t process = 0;
+    bool ran = (!is_library || input_read(&buffer, &input, &error)) &&
+               runner_run(runner, is_library ? &input : NULL, &clock, NULL, outcome, &error);
 
-    if (is_library && !input_read(&buffer, &input)) {
-        ARRAY_FREE(buffer);
-        return false;
-    }
-    /* Preparing a library's worker would run the input once more. */
-    if (!is_library && (process = target_prepare(target, NULL, &error)) > 0)
-        running_process = process;
-    bool ran = process >= 0 && target_run(target, is_library ? &input : NULL, result, &error);
-    running_process = 0;
     ARRAY_FREE(buffer);
-    for (const char *notice; (notice = target_next_notice(target));)
-        warnx("%s", notice);
+    print_notices(runner);
     if (!ran)
         warnx("%s", error.text);
     return ran;
@@ -103,15 +101,9 @@ static bool run(struct target *target, bool is_library, struct target_result *re
 static void tell_outcome(const char *path, uint64_t trace_size, const struct source_type *source,
                          const struct target_result *result)
 {
-    char outcome[64];
+    char ending[TARGET_ENDING_SIZE];
+    const char *outcome = interrupted ? "was interrupted" : target_describe_ending(result, ending);
 
-    if (result->timed_out || interrupted)
-        snprintf(outcome, sizeof outcome, "%s", interrupted ? "was interrupted" : "timed out");
-    else if (WIFSIGNALED(result->status))
-        snprintf(outcome, sizeof outcome, "crashed with signal %d (%s)", WTERMSIG(result->status),
-                 strsignal(WTERMSIG(result->status)));
-    else
-        snprintf(outcome, sizeof outcome, "exited with status %d", WEXITSTATUS(result->status));
     if (result->lost)
         warnx("some of the trace was lost");
     warnx("%s: %" PRIu64 " bytes of trace from the %s source; the target %s", path, trace_size,
@@ -120,19 +112,21 @@ static void tell_outcome(const char *path, uint64_t trace_size, const struct sou
 
 static bool record(const struct record_arguments *arguments, struct recorder *recorder)
 {
-    struct target_sink sink = recorder_sink(recorder);
+    struct runner_options options = {
+        .target = arguments->target, .observe_only = true, .observer = recorder_sink(recorder)};
     struct recorder_result recorded;
-    struct target_result result = {0};
+    struct runner_outcome outcome = {0};
     struct error error;
-    struct target *target = target_open(&arguments->target, &sink, &error);
+    struct runner *runner = runner_open(&options, &error);
 
-    if (!target) {
+    if (!runner) {
         warnx("%s", error.text);
         return false;
     }
+    struct target *target = runner_target(runner);
     const struct source_type *source = target_info(target)->source;
     bool done = recorder_start(recorder, target_info(target), output.stream) &&
-                run(target, arguments->target.library != NULL, &result);
+                run(runner, arguments->target.library != NULL, &outcome);
     if (!recorder_finish(recorder, &recorded) ||
         (done && recorded.trace_size &&
          !(whole_file_sync(&output) && whole_file_commit(&output)))) {
@@ -144,11 +138,11 @@ static bool record(const struct record_arguments *arguments, struct recorder *re
               arguments->output);
         done = false;
     }
-    target_close(target);
+    runner_close(runner);
     if (recorded.warning)
         warnx("%s", recorded.warning);
     if (done)
-        tell_outcome(arguments->output, recorded.trace_size, source, &result);
+        tell_outcome(arguments->output, recorded.trace_size, source, &outcome.run);
     return done;
 }
 

@@ -1,3 +1,4 @@
+#include "cli/afl_stderr.h"
 #include "cli/commands.h"
 #include "cli/run_summary.h"
 #include "cli/runner_options.h"
@@ -5,13 +6,15 @@
 #include "feedback/afl/proxy.h"
 #include "feedback/afl/tool.h"
 
+#include <err.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 enum {
     KEY_NEW_HANDSHAKE = 0x100
-};
-
-struct run_options {
-    struct runner_options runner;
-    bool new_handshake;
 };
 
 static const struct argp_option option_table[] = {
@@ -22,7 +25,7 @@ static const struct argp_option option_table[] = {
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
-    struct run_options *options = state->input;
+    struct proxy_options *options = state->input;
 
     (void)text;
     if (key == ARGP_KEY_INIT)
@@ -48,16 +51,37 @@ static const struct argp parser = {
     .children = runner_options_children,
 };
 
+static void leave(void)
+{
+    _exit(EXIT_SUCCESS);
+}
+
+static int serve_tool(const struct proxy_options *options)
+{
+    struct error error;
+    int ending;
+
+    if (!proxy_serve(options, &ending, &error)) {
+        warnx("%s", error.text);
+        return EXIT_FAILURE;
+    }
+    if (WIFSIGNALED(ending)) {
+        prctl(PR_SET_DUMPABLE, 0);
+        signal(WTERMSIG(ending), SIG_DFL);
+        raise(WTERMSIG(ending));
+    }
+    return WEXITSTATUS(ending);
+}
+
 int command_run(int argc, char **argv)
 {
-    struct run_options options = {0};
+    struct proxy_options options = {.warn = warnx, .on_hangup = leave};
     bool under_afl = tool_is_parent();
 
     if (under_afl)
-        tool_share_stderr();
+        afl_share_stderr();
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &options);
-    int status = under_afl ? proxy_serve(options.runner, options.new_handshake)
-                           : run_with_summary(options.runner);
+    int status = under_afl ? serve_tool(&options) : run_with_summary(options.runner);
     target_options_free(&options.runner.target);
     return status;
 }

@@ -1,5 +1,6 @@
 #include "cli/run_summary.h"
 
+#include "cli/runner_options.h"
 #include "feedback/input.h"
 #include "harness/last_branches.h"
 
@@ -7,7 +8,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <xxhash.h>
 
 struct totals {
@@ -22,17 +22,6 @@ static void count_edge(void *context, const struct ptedge_edge *edge)
         totals->edges++;
         totals->branches += edge->count;
     }
-}
-
-static void print_outcome(const struct runner_outcome *outcome)
-{
-    if (outcome->timed_out)
-        printf("outcome  timed out\n");
-    else if (WIFSIGNALED(outcome->status))
-        printf("outcome  crashed with signal %d (%s)\n", WTERMSIG(outcome->status),
-               strsignal(WTERMSIG(outcome->status)));
-    else
-        printf("outcome  exited with status %d\n", WEXITSTATUS(outcome->status));
 }
 
 static void print_coverage(struct runner *runner, const uint8_t *map, size_t map_size)
@@ -98,11 +87,13 @@ static bool run_and_print(struct runner *runner, const struct target_input *inpu
     struct error error = {ERROR_NO_MEMORY, "out of memory"};
     bool ran = map && runner_run(runner, input, NULL, map, &outcome, &error);
 
+    print_notices(runner);
     if (ran) {
+        char ending[TARGET_ENDING_SIZE];
         map[MAP_FIXED_BYTE] = 0; /* as in `ptedge map` */
-        print_outcome(&outcome);
+        printf("outcome  %s\n", target_describe_ending(&outcome.run, ending));
         print_coverage(runner, map, map_size);
-        if (outcome.crashed || outcome.timed_out)
+        if (outcome.run.crash.kind || outcome.run.timed_out)
             last_branches_visit(branches, runner_target(runner), print_history, NULL);
     } else {
         warnx("%s", error.text);
@@ -121,11 +112,13 @@ int run_with_summary(struct runner_options options)
     options.target.show_output = true;
     options.observer = last_branches_sink(&branches);
     struct runner *runner = runner_open(&options, &error);
-    if (!runner)
+    bool ready = runner && (!options.target.library || input_read(&buffer, &input, &error));
+    if (ready)
+        print_notices(runner);
+    else
         warnx("%s", error.text);
-    bool done =
-        runner && (!options.target.library || input_read(&buffer, &input)) &&
-        run_and_print(runner, options.target.library ? &input : NULL, options.map_size, &branches);
+    bool done = ready && run_and_print(runner, options.target.library ? &input : NULL,
+                                       options.map_size, &branches);
     runner_close(runner);
     last_branches_free(&branches);
     ARRAY_FREE(buffer);

@@ -3,6 +3,8 @@
 #include "cli/numbers.h"
 #include "cli/target_options.h"
 
+#include <err.h>
+
 enum {
     KEY_MAP_SIZE = 0x7500,
     KEY_CACHE_SIZE
@@ -14,6 +16,12 @@ static const struct argp_option option_table[] = {
      "Memory for the decoder's caches (256M); 0 turns the fast path off", 0},
     {0},
 };
+
+void print_notices(struct runner *runner)
+{
+    for (const char *notice; (notice = runner_next_notice(runner));)
+        warnx("%s", notice);
+}
 
 size_t map_size_option(struct argp_state *state, const char *text)
 {

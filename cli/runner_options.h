@@ -13,6 +13,8 @@ extern const struct argp_child runner_options_children[];
 /* Gives the value of --map-size, or ends the program with a usage error. */
 size_t map_size_option(struct argp_state *state, const char *text);
 
+void print_notices(struct runner *runner);
+
 #define RUNNER_OPTIONS_USAGE "[--] TARGET [ARGUMENT...]\n--library LIB [--function NAME]"
 
 #endif

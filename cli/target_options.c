@@ -1,5 +1,6 @@
 #include "cli/target_options.h"
 
+#include "cli/afl_variables.h"
 #include "cli/numbers.h"
 
 #include <errno.h>
@@ -16,6 +17,8 @@ enum {
     KEY_ENTRY,
     KEY_TIMEOUT,
     KEY_ENV,
+    KEY_UNSET,
+    KEY_CRASH_EXIT,
     KEY_QEMU,
     KEY_LIBRARY,
     KEY_FUNCTION,
@@ -30,6 +33,9 @@ static const struct argp_option option_table[] = {
     {"entry", KEY_ENTRY, "SYMBOL|ADDRESS", 0, "Fork or take the snapshot here (default: main)", 0},
     {"timeout", KEY_TIMEOUT, "MS", 0, "End a run after this many milliseconds", 0},
     {"env", KEY_ENV, "NAME=VALUE", 0, "Set a variable for the target alone; repeatable", 0},
+    {"unset", KEY_UNSET, "NAME", 0, "Hide a variable from the target; repeatable", 0},
+    {"crash-exit", KEY_CRASH_EXIT, "STATUS", 0,
+     "Take an exit with this status for a crash; repeatable", 0},
     {"qemu", KEY_QEMU, "PATH", 0, "The emulator (default: qemu-x86_64 or qemu-i386 in PATH)", 0},
     {"library", KEY_LIBRARY, "LIB", 0, "Run a function of this library, in place of a program", 0},
     {"function", KEY_FUNCTION, "NAME", 0,
@@ -88,6 +94,14 @@ static unsigned parse_timeout(const char *text, struct argp_state *state)
     return (unsigned)milliseconds;
 }
 
+static uint8_t parse_exit_status(const char *text, struct argp_state *state)
+{
+    uint64_t status = 0;
+    if (!parse_number(text, &status) || status > UINT8_MAX)
+        argp_error(state, "--crash-exit takes an exit status from 0 to 255, not '%s'", text);
+    return (uint8_t)status;
+}
+
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct target_options *options = state->input;
@@ -116,6 +130,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
             argp_error(state, "--env takes NAME=VALUE, not '%s'", text);
         add_name(&options->environment, text, state);
         return 0;
+    case KEY_CRASH_EXIT:
+        options->crash_exits[parse_exit_status(text, state)] = true;
+        return 0;
+    case KEY_UNSET:
+        add_name(&options->environment, text, state);
+        return 0;
     case KEY_QEMU:
         options->qemu = text;
         return 0;
@@ -139,14 +159,18 @@ void target_options_take_command(struct target_options *options, struct argp_sta
     state->next = state->argc;
 }
 
-void target_options_require_target(const struct target_options *options, struct argp_state *state)
+void target_options_require_target(struct target_options *options, struct argp_state *state)
 {
+    struct error error;
+
     if (options->function && !options->library)
         argp_error(state, "--function needs --library");
     if (options->argv && options->library)
         argp_error(state, "give a program or --library, not both");
     if (!options->argv && !options->library)
         argp_error(state, "no target: give a program after '--', or --library");
+    if (!afl_variables_take(options, &error))
+        argp_failure(state, EXIT_FAILURE, 0, "%s", error.text);
 }
 
 struct arguments {
@@ -178,7 +202,8 @@ char **target_options_arguments(const struct target_options *options)
     while (options->argv && options->argv[words])
         words++;
     size_t most = sizeof option_table / sizeof *option_table + options->modules.count +
-                  options->excludes.count + options->environment.count + words + 2;
+                  options->excludes.count + options->environment.count +
+                  sizeof options->crash_exits + words + 2;
     struct arguments list = {.items = calloc(most, sizeof *list.items)};
     if (!list.items)
         return NULL;
@@ -189,7 +214,15 @@ char **target_options_arguments(const struct target_options *options)
     append(&list, "--mode=", options->mode ? target_mode_name(options->mode) : NULL);
     append_names(&list, "--module=", options->modules);
     append_names(&list, "--exclude=", options->excludes);
-    append_names(&list, "--env=", options->environment);
+    for (size_t i = 0; i < options->environment.count; i++) {
+        const char *change = options->environment.items[i];
+        append(&list, strchr(change, '=') ? "--env=" : "--unset=", change);
+    }
+    for (unsigned status = 0; status <= UINT8_MAX; status++) {
+        char number[4];
+        snprintf(number, sizeof number, "%u", status);
+        append(&list, "--crash-exit=", options->crash_exits[status] ? number : NULL);
+    }
     append(&list, "--entry=", options->entry);
     append(&list, "--timeout=", options->timeout_ms ? timeout : NULL);
     append(&list, "--qemu=", options->qemu);

@@ -20,8 +20,9 @@ char *target_options_source_help(void);
  * the target's command, so the "--" before them is optional. */
 void target_options_take_command(struct target_options *options, struct argp_state *state);
 
-/* At ARGP_KEY_END: a usage error unless there is a command or a library, and not both. */
-void target_options_require_target(const struct target_options *options, struct argp_state *state);
+/* At ARGP_KEY_END: a usage error unless there is a command or a library, and not both. Also
+ * takes what AFL++'s variables ask for the target. */
+void target_options_require_target(struct target_options *options, struct argp_state *state);
 
 /* The arguments that give a child `ptedge run` these options, then "--" and the command if there is
  * one, then NULL. Returns NULL if out of memory; free with target_arguments_free. */

@@ -4,7 +4,8 @@ add_library(ptedge_feedback STATIC ${sources})
 target_link_libraries(ptedge_feedback PUBLIC ptedge_harness)
 
 # It is loaded into afl-fuzz, so it takes no sanitizer, and no library that does.
-add_library(ptedge_mutator MODULE mutator/mutator.c mutator/search.c hash_set.c)
+add_library(ptedge_mutator MODULE mutator/mutator.c mutator/search.c
+  ../base/index.c ../base/array.c ../base/pool.c)
 target_link_libraries(ptedge_mutator PRIVATE ptedge_strict PkgConfig::XXHASH)
 set_target_properties(ptedge_mutator PROPERTIES PREFIX "" OUTPUT_NAME mutator
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${PTEDGE_HELPER_DIR})

@@ -2,8 +2,6 @@
 
 #include "binary/constants/comparisons.h"
 
-#include <xxhash.h>
-
 /* afl-fuzz warns of longer ones, and the mutator still has them. */
 #define LONGEST_TOKEN 32
 
@@ -24,7 +22,7 @@ static bool add_token(void *context, const struct branch_comparison *comparison)
     token.size = (uint8_t)token_significant_size(&token);
     if (!comparison->ordered && token.size > 1 && token.size <= LONGEST_TOKEN &&
         !is_small_negative(&token) &&
-        hash_set_add(&dictionary->known, XXH3_64bits(token.bytes, token.size)))
+        index_add_hash(&dictionary->known, XXH3_64bits(token.bytes, token.size)))
         dictionary->tokens[dictionary->count++] = token;
     return dictionary->count < DICTIONARY_MAX_TOKENS;
 }
@@ -55,6 +53,6 @@ void dictionary_add_file(struct dictionary *dictionary, const char *path)
 
 void dictionary_clear(struct dictionary *dictionary)
 {
-    hash_set_clear(&dictionary->known);
+    index_free(&dictionary->known);
     dictionary->count = dictionary->scanned_bytes = 0;
 }

@@ -2,8 +2,8 @@
 #ifndef FEEDBACK_DICTIONARY_H
 #define FEEDBACK_DICTIONARY_H
 
+#include "base/index.h"
 #include "binary/constants/token.h"
-#include "feedback/hash_set.h"
 
 /* More tokens would leave each too small a chance of being tried. */
 #define DICTIONARY_MAX_TOKENS 1024
@@ -14,7 +14,7 @@ struct dictionary {
     struct token tokens[DICTIONARY_MAX_TOKENS];
     size_t count;
     uint64_t scanned_bytes;
-    struct hash_set known;
+    struct index known;
 };
 
 /* Adds the tokens of an ELF file, until one of the limits above is reached. Tokens that random

@@ -1,7 +1,7 @@
 #include "feedback/frontier.h"
 
+#include "base/index.h"
 #include "binary/constants/comparisons.h"
-#include "feedback/hash_set.h"
 
 #include <stdlib.h>
 
@@ -26,8 +26,8 @@ struct frontier {
     struct edge_map *edges;
     struct hints *hints;
     struct module_code *modules;
-    struct hash_set settled; /* edges that will give no more hints */
-    struct hash_set offers;  /* of an edge with an input's hash, and with the number of the try */
+    struct index settled; /* edges that will give no more hints */
+    struct index offers;  /* of an edge with an input's hash, and with the number of the try */
     struct candidate best[MAX_HINTS];
     unsigned count;
     struct error unreadable; /* the last such file */
@@ -53,8 +53,8 @@ void frontier_free(struct frontier *frontier)
         binary_free(code->binary);
         free(code);
     }
-    hash_set_clear(&frontier->settled);
-    hash_set_clear(&frontier->offers);
+    index_free(&frontier->settled);
+    index_free(&frontier->offers);
     free(frontier);
 }
 
@@ -95,7 +95,7 @@ static bool make_candidate(struct frontier *frontier, const struct ptedge_edge *
     candidate->hint = (struct hint){.branch = comparison.branch, .token = other->token};
     candidate->wanted_edge = edge_hash(&edge->from, &wanted);
     candidate->usual_slot = edge_map_slot(frontier->edges, edge);
-    while (hash_set_has(&frontier->offers, candidate->usual_edge + candidate->tries))
+    while (index_has_hash(&frontier->offers, candidate->usual_edge + candidate->tries))
         candidate->tries++;
     return other->token.size && !is_zero(&other->token) &&
            !edge_map_has(frontier->edges, candidate->wanted_edge) &&
@@ -137,13 +137,13 @@ static void consider_edge(void *context, const struct ptedge_edge *edge)
     if (edge->kind != PTEDGE_EDGE_CONDITIONAL || !edge->from.module)
         return;
     struct candidate candidate = {.usual_edge = edge_hash(&edge->from, &edge->to)};
-    if (hash_set_has(&frontier->settled, candidate.usual_edge) ||
-        hash_set_has(&frontier->offers, candidate.usual_edge ^ frontier->hints->input_hash))
+    if (index_has_hash(&frontier->settled, candidate.usual_edge) ||
+        index_has_hash(&frontier->offers, candidate.usual_edge ^ frontier->hints->input_hash))
         return;
     if (make_candidate(frontier, edge, &candidate))
         keep_if_among_best(frontier, &candidate);
     else
-        hash_set_add(&frontier->settled, candidate.usual_edge);
+        index_add_hash(&frontier->settled, candidate.usual_edge);
 }
 
 static void find_hints(struct frontier *frontier, ptedge_coverage *decoder)
@@ -152,8 +152,8 @@ static void find_hints(struct frontier *frontier, ptedge_coverage *decoder)
     ptedge_coverage_edges(decoder, consider_edge, frontier);
     for (unsigned i = 0; i < frontier->count; i++) {
         const struct candidate *candidate = &frontier->best[i];
-        hash_set_add(&frontier->offers, candidate->usual_edge + candidate->tries);
-        hash_set_add(&frontier->offers, candidate->usual_edge ^ frontier->hints->input_hash);
+        index_add_hash(&frontier->offers, candidate->usual_edge + candidate->tries);
+        index_add_hash(&frontier->offers, candidate->usual_edge ^ frontier->hints->input_hash);
         frontier->hints->items[i] = candidate->hint;
     }
     frontier->hints->count = frontier->count;

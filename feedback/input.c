@@ -1,10 +1,14 @@
 #include "feedback/input.h"
 
-#include <err.h>
+#include "base/index.h"
+#include "base/whole_file.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define READ_SIZE 65536
@@ -28,16 +32,15 @@ static bool read_all(int fd, input_buffer *buffer)
     return size == 0;
 }
 
-bool input_read(input_buffer *buffer, struct target_input *input)
+bool input_read(input_buffer *buffer, struct target_input *input, struct error *error)
 {
     lseek(STDIN_FILENO, 0, SEEK_SET);
     bool done = read_all(STDIN_FILENO, buffer);
-    if (!done && errno == EFBIG)
-        warnx("standard input is longer than the limit of %zu MiB", TARGET_MAX_INPUT >> 20);
-    else if (!done)
-        warn("cannot read standard input");
     *input = (struct target_input){buffer->items, buffer->count};
-    return done;
+    if (!done && errno == EFBIG)
+        return error_set(error, "standard input is longer than the limit of %zu MiB",
+                         TARGET_MAX_INPUT >> 20);
+    return done || error_set(error, "cannot read standard input: %s", strerror(errno));
 }
 
 static bool read_file(const char *path, input_buffer *buffer)
@@ -48,8 +51,20 @@ static bool read_file(const char *path, input_buffer *buffer)
         return false;
     /* Reading a pipe would take the input from the target. */
     bool done = lseek(fd, 0, SEEK_SET) == 0 && read_all(fd, buffer);
+    int cause = errno;
     close(fd);
+    errno = cause;
     return done;
+}
+
+bool input_read_file(const char *path, input_buffer *buffer, struct target_input *input,
+                     struct error *error)
+{
+    bool done = read_file(path, buffer);
+    *input = (struct target_input){buffer->items, buffer->count};
+    if (!done && errno == EFBIG)
+        return error_set(error, "it is larger than %zu MiB", TARGET_MAX_INPUT >> 20);
+    return done || error_set(error, "%s", strerror(errno));
 }
 
 void input_backup_save(struct input_backup *backup, const char *path)
@@ -69,14 +84,42 @@ bool input_backup_restore(struct input_backup *backup, struct error *error)
     bool written = file && fwrite(saved->items, 1, saved->count, file) == saved->count;
     if (file && fclose(file) == 0 && written)
         return true;
-    snprintf(error->text, sizeof error->text,
-             "the target changed its input, and %s cannot be written again: %s", backup->path,
-             strerror(errno));
-    return false;
+    return error_set(error, "the target changed its input, and %s cannot be written again: %s",
+                     backup->path, strerror(errno));
 }
 
 void input_backup_free(struct input_backup *backup)
 {
     ARRAY_FREE(backup->saved);
     ARRAY_FREE(backup->found);
+}
+
+static bool write_kept(const char *folder, uint64_t hash, const char *suffix, const void *bytes,
+                       size_t size)
+{
+    struct whole_file file;
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/%016" PRIx64 "%s", folder, hash, suffix);
+    if (!whole_file_open(&file, path))
+        return false;
+    if (size)
+        fwrite(bytes, 1, size, file.stream);
+    return whole_file_commit(&file);
+}
+
+bool input_keep(const char *folder, const struct target_input *input,
+                const struct input_backup *backup, const char *reason)
+{
+    struct target_input kept = {backup->saved.items, backup->saved.count};
+    input_buffer buffer = {0};
+    bool done = input || backup->path || input_read(&buffer, &kept, &(struct error){0});
+
+    kept = input ? *input : kept;
+    uint64_t hash = XXH3_64bits(kept.data, kept.size);
+    done = done && (mkdir(folder, 0700) == 0 || errno == EEXIST) &&
+           write_kept(folder, hash, "", kept.data, kept.size) &&
+           write_kept(folder, hash, ".txt", reason, strlen(reason));
+    ARRAY_FREE(buffer);
+    return done;
 }

@@ -8,8 +8,12 @@
 /* All zero is an empty buffer. */
 typedef ARRAY(uint8_t) input_buffer;
 
-/* Reads all of standard input, from its start if it is a file. Says why if it returns false. */
-bool input_read(input_buffer *buffer, struct target_input *input);
+/* Reads all of standard input, from its start if it is a file. */
+bool input_read(input_buffer *buffer, struct target_input *input, struct error *error);
+
+/* The same for a file. The error does not name it. */
+bool input_read_file(const char *path, input_buffer *buffer, struct target_input *input,
+                     struct error *error);
 
 /* A copy of the file that a target reads, as a run may rewrite or delete it before it is repeated.
  * All zero holds none. */
@@ -25,5 +29,10 @@ void input_backup_save(struct input_backup *backup, const char *path);
 bool input_backup_restore(struct input_backup *backup, struct error *error);
 
 void input_backup_free(struct input_backup *backup);
+
+/* Writes the input, or else the backup, or else standard input, to a file in `folder` that is named
+ * by its hash, and the reason to the same name with ".txt". False with errno set. */
+bool input_keep(const char *folder, const struct target_input *input,
+                const struct input_backup *backup, const char *reason);
 
 #endif

@@ -1,45 +1,24 @@
 #include "feedback/libfuzzer.h"
 
-#include <err.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 /* libFuzzer finds this section by name, clears it before each input and reads it afterwards. */
 __attribute__((section("__libfuzzer_extra_counters"),
                aligned(64))) static uint8_t counters[MAP_DEFAULT_SIZE];
 
-static struct runner *runner;
-
-void libfuzzer_open_target(struct runner_options options)
+struct runner *libfuzzer_open(struct runner_options options, struct error *error)
 {
-    struct error error;
-
-    options.warm_up = true;
-    options.target.pass_input = true;
-    runner = runner_open(&options, &error);
-    if (!runner)
-        errx(EXIT_FAILURE, "%s", error.text);
+    options.warm_up = options.target.pass_input = options.target.end_after_crash = true;
+    options.unconfirmed_folder = "unconfirmed"; /* beside libFuzzer's own crash files */
+    return runner_open(&options, error);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+bool libfuzzer_run(struct runner *runner, const struct target_input *input,
+                   struct runner_outcome *outcome, struct error *error)
 {
-    const struct target_input input = {data, size};
-    struct runner_outcome outcome;
-    struct error error;
-
-    if (!runner_run(runner, &input, NULL, counters, &outcome, &error)) {
-        warnx("%s", error.text);
-        /* libFuzzer would take exit() for a crash of this input. */
-        _exit(EXIT_FAILURE);
-    }
-    if (outcome.timed_out) {
-        /* Keeps the input out of the corpus. */
+    if (!runner_run(runner, input, NULL, counters, outcome, error))
+        return false;
+    if (outcome->run.timed_out) /* keeps the input out of the corpus */
         memset(counters, 0, sizeof counters);
-    } else if (outcome.crashed) {
-        warnx("the target crashed: %s", strsignal(WTERMSIG(outcome.status)));
-        abort();
-    }
-    return 0;
+    return true;
 }

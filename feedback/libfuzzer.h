@@ -1,14 +1,14 @@
-/* Gives libFuzzer a target's coverage. This file's LLVMFuzzerTestOneInput runs each input in the
- * target's own process, fills libFuzzer's extra counters, and aborts if the target crashed. */
+/* Gives libFuzzer a target's coverage, through its extra counters. */
 #ifndef FEEDBACK_LIBFUZZER_H
 #define FEEDBACK_LIBFUZZER_H
 
 #include "feedback/runner.h"
 
-/* Call once, before the first input. The map is linked into the program, so its size must be the
- * default. Exits with a message on failure. */
-void libfuzzer_open_target(struct runner_options options);
+/* As runner_open. The map is linked into the program, so its size must be the default. */
+struct runner *libfuzzer_open(struct runner_options options, struct error *error);
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+/* As runner_run, for LLVMFuzzerTestOneInput. */
+bool libfuzzer_run(struct runner *runner, const struct target_input *input,
+                   struct runner_outcome *outcome, struct error *error);
 
 #endif

@@ -1,16 +1,13 @@
 #include "feedback/map.h"
 
-#include "feedback/hash_set.h"
+#include "base/index.h"
 
 #include <stdlib.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 struct edge_map {
     size_t size;
     /* A decoder asks again about an edge that it evicted, or whose module was loaded again. */
-    struct hash_set edges;
+    struct index edges;
     uint64_t collisions;
     bool taken[];
 };
@@ -34,7 +31,7 @@ struct edge_map *edge_map_new(size_t size)
 void edge_map_free(struct edge_map *map)
 {
     if (map)
-        hash_set_clear(&map->edges);
+        index_free(&map->edges);
     free(map);
 }
 
@@ -72,7 +69,7 @@ uint32_t edge_map_slot(void *context, const struct ptedge_edge *edge)
 
     uint64_t hash = edge_hash(&edge->from, &edge->to);
     uint32_t slot = slot_of_hash(hash, map->size);
-    if (hash_set_add(&map->edges, hash)) {
+    if (index_add_hash(&map->edges, hash)) {
         map->collisions += map->taken[slot];
         map->taken[slot] = true;
     }
@@ -91,5 +88,5 @@ uint64_t edge_map_collisions(const struct edge_map *map)
 
 bool edge_map_has(const struct edge_map *map, uint64_t hash)
 {
-    return hash_set_has(&map->edges, hash);
+    return index_has_hash(&map->edges, hash);
 }

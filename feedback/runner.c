@@ -1,113 +1,79 @@
 #include "feedback/runner.h"
 
-#include "base/array.h"
 #include "base/clock.h"
-#include "feedback/hash_set.h"
+#include "base/string_set.h"
 #include "feedback/input.h"
 
-#include <err.h>
+#include <errno.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/wait.h>
-#include <xxhash.h>
 
-/* Runs that no fuzzer times (warming, repeating, confirming) get at least this long. A fresh
- * process under the emulator is many times slower than a warm one. */
-#define OWN_LIMIT_MS 1000
-#define OWN_LIMIT_FACTOR 4
+/* Runs that the user's limit does not fit, in a cold worker or to repeat another, may take several
+ * times as long as any that has ended by itself. While nothing is known they get this long too. */
+#define SLOWER_BY 4
+#define PATIENCE_MS 10000
+#define COLD_MARGIN_MS 100
 
-/* Bounds what one stall of the machine can add to every later hang. */
+/* A fuzzer's clock starts this much later, and more for a slow target. The bounds limit what one
+ * stall of the machine can add to every later hang. */
+#define GRACE_MS 30
 #define MAX_COLD_MS 500
 #define MAX_USUAL_MS 1000
 
 /* The usual time of a run is an average over about this many. */
 #define USUAL_RUNS 16
 
+#define MOST_UNCONFIRMED_KEPT 1000
+
 struct runner {
     struct target_coverage coverage; /* first, as it is the sink's context */
-    struct target_sink decoding;
+    struct target_sink sinks[2];
     struct runner_options options;
     struct target *target;
     struct edge_map *edges;
-    ARRAY(char *) modules;
-    struct hash_set confirmed_crashes, lasting_errors;
+    struct string_set modules, notices;
+    uint32_t notices_told;
+    struct index confirmed_crashes, unconfirmed_crashes, lasting_errors;
     struct runner_counters counters;
     struct input_backup backup;
-    uint64_t cold_ms;  /* the most that a new worker's first run took beyond its second */
-    uint64_t usual_ns; /* of the recent runs that ended by themselves */
+
+    /* Of the runs that ended by themselves. */
+    uint64_t slowest_ms, slowest_cold_ms;
+    uint64_t cold_ms;  /* the most that a worker's first run took beyond its second */
+    uint64_t usual_ns; /* of the recent ones */
 };
 
-static void begin_run(void *context)
+static __attribute__((format(printf, 2, 3))) void notice(struct runner *runner, const char *format,
+                                                         ...)
 {
-    struct runner *runner = context;
+    char text[PATH_MAX + 256];
+    va_list arguments;
 
-    runner->decoding.begin(context);
-    runner->options.observer.begin(runner->options.observer.context);
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    string_set_add(&runner->notices, text);
 }
 
-static bool take_trace(void *context, const struct target_stream *stream, const void *bytes,
-                       size_t size)
+const char *runner_next_notice(struct runner *runner)
 {
-    struct runner *runner = context;
+    const char *text = target_next_notice(runner->target);
 
-    return runner->decoding.trace(context, stream, bytes, size) &&
-           runner->options.observer.trace(runner->options.observer.context, stream, bytes, size);
-}
-
-static void take_gap(void *context, const struct target_stream *stream)
-{
-    struct runner *runner = context;
-
-    runner->decoding.gap(context, stream);
-    runner->options.observer.gap(runner->options.observer.context, stream);
+    return text || runner->notices_told == runner->notices.strings.count
+               ? text
+               : runner->notices.strings.items[runner->notices_told++];
 }
 
 static void note_module(void *context, const struct target_mapping *mapping)
 {
     struct runner *runner = context;
 
-    if (!mapping->traced || mapping->path[0] != '/')
-        return;
-    for (size_t i = 0; i < runner->modules.count; i++)
-        if (strcmp(runner->modules.items[i], mapping->path) == 0)
-            return;
-    char *path = ARRAY_RESERVE(runner->modules, 1) ? strdup(mapping->path) : NULL;
-    if (path)
-        runner->modules.items[runner->modules.count++] = path;
-}
-
-static struct target_sink make_sink(struct runner *runner)
-{
-    struct target_sink sink = runner->decoding = target_coverage_sink(&runner->coverage);
-
-    sink.mapping = note_module;
-    if (runner->options.observer.trace) {
-        sink.begin = begin_run;
-        sink.trace = take_trace;
-        sink.gap = take_gap;
-    }
-    return sink;
-}
-
-static void print_notices(struct runner *runner)
-{
-    for (const char *notice; (notice = target_next_notice(runner->target));)
-        warnx("%s", notice);
-}
-
-static void put_own_module_first(struct runner *runner)
-{
-    char **paths = runner->modules.items;
-
-    for (size_t i = 1; i < runner->modules.count; i++) {
-        if (strcmp(paths[i], target_info(runner->target)->path) == 0) {
-            char *own = paths[i];
-            paths[i] = paths[0];
-            paths[0] = own;
-        }
-    }
+    if (mapping->traced && mapping->path[0] == '/')
+        string_set_add(&runner->modules, mapping->path);
 }
 
 struct runner *runner_open(const struct runner_options *options, struct error *error)
@@ -115,23 +81,26 @@ struct runner *runner_open(const struct runner_options *options, struct error *e
     struct runner *runner = calloc(1, sizeof *runner);
 
     if (!runner || !(runner->edges = edge_map_new(options->map_size))) {
-        snprintf(error->text, sizeof error->text, "out of memory");
+        error_no_memory(error);
         free(runner);
         return NULL;
     }
     runner->options = *options;
-    runner->coverage = (struct target_coverage){
-        .cache_size = options->cache_size, .slot = edge_map_slot, .slot_context = runner->edges};
-
-    struct target_sink sink = make_sink(runner);
-    runner->target = target_open(&runner->options.target, &sink, error);
-    if (!runner->target) {
-        runner_close(runner);
-        return NULL;
+    runner->coverage = (struct target_coverage){.cache_size = options->cache_size,
+                                                .slot = options->map_size ? edge_map_slot : NULL,
+                                                .slot_context = runner->edges};
+    if (!options->observe_only) {
+        runner->sinks[0] = target_coverage_sink(&runner->coverage);
+        runner->sinks[0].mapping = note_module;
     }
-    put_own_module_first(runner);
-    print_notices(runner);
-    return runner;
+    runner->sinks[1] = options->observer;
+
+    struct target_sink sink = target_tee_sink(runner->sinks);
+    runner->target = target_open(&runner->options.target, &sink, error);
+    if (runner->target)
+        return runner;
+    runner_close(runner);
+    return NULL;
 }
 
 void runner_close(struct runner *runner)
@@ -141,107 +110,125 @@ void runner_close(struct runner *runner)
     ptedge_coverage_free(runner->coverage.decoder);
     target_close(runner->target);
     edge_map_free(runner->edges);
-    for (size_t i = 0; i < runner->modules.count; i++)
-        free(runner->modules.items[i]);
-    ARRAY_FREE(runner->modules);
-    hash_set_clear(&runner->confirmed_crashes);
-    hash_set_clear(&runner->lasting_errors);
+    string_set_free(&runner->modules);
+    string_set_free(&runner->notices);
+    index_free(&runner->confirmed_crashes);
+    index_free(&runner->unconfirmed_crashes);
+    index_free(&runner->lasting_errors);
     input_backup_free(&runner->backup);
     free(runner);
 }
 
 /* One input on its way through the runner. */
-struct job {
+struct trial {
     const struct target_input *input;
     uint8_t *map;
-    struct target_result result;
+    struct runner_outcome *outcome;
     struct error *error;
-    uint64_t first_run_ms;
+    unsigned attempts;
 };
 
-static void set_own_limit(struct runner *runner, const struct job *job)
+static uint64_t duration_ms(const struct target_result *run)
 {
-    uint64_t limit =
-        OWN_LIMIT_MS + runner->options.target.timeout_ms + OWN_LIMIT_FACTOR * job->first_run_ms;
-
-    target_set_timeout(runner->target, limit < INT32_MAX ? (unsigned)limit : INT32_MAX);
-}
-
-static void note_cold_time(struct runner *runner, const struct job *job, uint64_t warming_ms)
-{
-    if (!job->result.timed_out && warming_ms > job->first_run_ms + runner->cold_ms)
-        runner->cold_ms = MIN(warming_ms - job->first_run_ms, MAX_COLD_MS);
-}
-
-static void note_usual_time(struct runner *runner, const struct job *job, uint64_t run_ns)
-{
-    uint64_t earlier = runner->usual_ns ? runner->usual_ns : run_ns;
-
-    if (!job->result.timed_out)
-        runner->usual_ns = (earlier * (USUAL_RUNS - 1) + run_ns) / USUAL_RUNS;
+    return run->duration_ns / NS_PER_MS;
 }
 
 /* Once a fuzzer's clock runs nothing stops it, so it would time a repeat of the run as well. */
-static uint64_t slack_ms(const struct runner *runner)
+static uint64_t grace_ms(const struct runner *runner)
 {
-    return runner->cold_ms + 2 * MIN(runner->usual_ns / NS_PER_MS, MAX_USUAL_MS);
+    return GRACE_MS + runner->cold_ms + 2 * MIN(runner->usual_ns / NS_PER_MS, MAX_USUAL_MS);
 }
 
-/* Returns the pid that will run the input, or -1. */
-static pid_t warm_up(struct runner *runner, struct job *job)
+static bool attempt(struct runner *runner, struct trial *trial, uint64_t limit_ms,
+                    const struct runner_clock *clock, pid_t pid)
 {
-    const struct target_counters *counters = &target_info(runner->target)->counters;
-    uint64_t earlier_workers = counters->workers;
-    pid_t pid = target_prepare(runner->target, job->input, job->error);
+    struct target_result *run = &trial->outcome->run;
 
-    return pid < 0 || counters->workers == earlier_workers ||
-                   input_backup_restore(&runner->backup, job->error)
-               ? pid
-               : -1;
-}
-
-static bool run_first(struct runner *runner, struct job *job, const struct runner_clock *clock)
-{
-    uint64_t warming_start = monotonic_ns();
-    pid_t pid = 0;
-
-    set_own_limit(runner, job);
-    input_backup_save(&runner->backup, runner->options.input_file);
-    if (runner->options.warm_up && (pid = warm_up(runner, job)) < 0)
+    if (trial->attempts++ && !input_backup_restore(&runner->backup, trial->error))
         return false;
-    target_set_timeout(runner->target, clock ? 0 : runner->options.target.timeout_ms);
-
-    uint64_t start = monotonic_ns();
+    target_set_timeout(runner->target, (unsigned)MIN(limit_ms, INT32_MAX));
     if (clock)
-        clock->start(clock->context, pid, slack_ms(runner));
-    bool ran = target_run(runner->target, job->input, &job->result, job->error);
-    if (clock && clock->stop(clock->context, job->result.status))
-        job->result.timed_out = true;
-    uint64_t run_ns = monotonic_ns() - start;
-    job->first_run_ms = run_ns / NS_PER_MS;
-    note_usual_time(runner, job, run_ns);
-    note_cold_time(runner, job, (start - warming_start) / NS_PER_MS);
+        clock->start(clock->context, pid, grace_ms(runner));
+    bool ran = target_run(runner->target, trial->input, run, trial->error);
+    if (clock && clock->stop(clock->context, run->status)) {
+        run->timed_out = true;
+        run->crash.kind = CRASH_NONE;
+    }
+    if (ran && !run->timed_out) {
+        runner->slowest_ms = MAX(runner->slowest_ms, duration_ms(run));
+        if (run->fresh)
+            runner->slowest_cold_ms = MAX(runner->slowest_cold_ms, duration_ms(run) + 1);
+    }
     return ran;
 }
 
-static bool run_again(struct runner *runner, struct job *job)
+static bool run_again(struct runner *runner, struct trial *trial)
 {
-    set_own_limit(runner, job);
-    return input_backup_restore(&runner->backup, job->error) &&
-           target_run(runner->target, job->input, &job->result, job->error);
+    return attempt(runner, trial,
+                   runner->options.target.timeout_ms + PATIENCE_MS + SLOWER_BY * runner->slowest_ms,
+                   NULL, 0);
 }
 
-static bool lost_trace(struct runner *runner, const struct job *job)
+/* An input that hangs is not waited for much longer than a cold run has needed. */
+static bool run_cold(struct runner *runner, struct trial *trial)
 {
-    const struct ptedge_summary *summary = ptedge_coverage_summary(runner->coverage.decoder);
+    uint64_t extra_ms = runner->slowest_cold_ms
+                            ? SLOWER_BY * runner->slowest_cold_ms + COLD_MARGIN_MS
+                            : PATIENCE_MS;
 
-    return job->result.lost || summary->overflows || summary->gaps;
+    return attempt(runner, trial, runner->options.target.timeout_ms + extra_ms, NULL, 0);
+}
+
+/* Whether a cold worker's run will do. The fewer are made again, the less can depend on what the
+ * first attempt left behind. */
+static bool cold_run_counts(const struct runner *runner, const struct target_result *run,
+                            const struct runner_clock *clock)
+{
+    uint64_t limit_ms = clock ? grace_ms(runner) : runner->options.target.timeout_ms;
+
+    if (run->crash.kind)
+        return true;
+    if (run->timed_out) /* a fuzzer takes only its own kill for a hang */
+        return !clock && limit_ms;
+    if (target_info(runner->target)->mode == TARGET_MODE_LOOP)
+        return !runner->options.map_size;
+    return !limit_ms || duration_ms(run) < limit_ms;
+}
+
+static void note_times(struct runner *runner, const struct target_result *run, uint64_t cold_run_ms)
+{
+    uint64_t earlier = runner->usual_ns ? runner->usual_ns : run->duration_ns;
+
+    runner->usual_ns = (earlier * (USUAL_RUNS - 1) + run->duration_ns) / USUAL_RUNS;
+    if (cold_run_ms > duration_ms(run) + runner->cold_ms)
+        runner->cold_ms = MIN(cold_run_ms - duration_ms(run), MAX_COLD_MS);
+}
+
+static bool run_first(struct runner *runner, struct trial *trial, const struct runner_clock *clock)
+{
+    const struct target_result *run = &trial->outcome->run;
+    pid_t pid = target_prepare(runner->target, trial->error);
+    uint64_t cold_run_ms = 0;
+
+    input_backup_save(&runner->backup, runner->options.input_file);
+    if (pid > 0 && runner->options.warm_up && target_is_cold(runner->target)) {
+        if (!run_cold(runner, trial))
+            return false;
+        if (cold_run_counts(runner, run, clock))
+            return true;
+        cold_run_ms = run->timed_out ? 0 : duration_ms(run);
+        pid = target_prepare(runner->target, trial->error);
+    }
+    if (pid < 0 || !attempt(runner, trial, runner->options.target.timeout_ms, clock, pid))
+        return false;
+    if (!run->timed_out)
+        note_times(runner, run, cold_run_ms);
+    return true;
 }
 
 /* A hash of the last run's first decoding error, or 0 if it had none. */
-static uint64_t error_hash(struct runner *runner)
+static uint64_t error_hash(const struct ptedge_summary *summary)
 {
-    const struct ptedge_summary *summary = ptedge_coverage_summary(runner->coverage.decoder);
     const struct ptedge_error *error = &summary->first_error;
 
     return summary->errors
@@ -249,82 +236,104 @@ static uint64_t error_hash(struct runner *runner)
                : 0;
 }
 
-/* An error that comes twice comes from the program, as when it rewrites its code. The map is then
- * the same each time, and the best that there is. */
-static void accept_error(struct runner *runner, uint64_t hash)
-{
-    const struct ptedge_error *error =
-        &ptedge_coverage_summary(runner->coverage.decoder)->first_error;
-
-    if (hash_set_add(&runner->lasting_errors, hash) && runner->lasting_errors.count == 1)
-        warnx("maps lack part of some runs: %s at 0x%" PRIx64, ptedge_status_text(error->status),
-              error->address);
-}
-
 /* Repeats the run until its trace is whole, or the attempts are used up. A hang is left as it is:
- * its trace is cut at some random point anyway. */
-static bool complete_trace(struct runner *runner, struct job *job, bool *incomplete)
+ * its trace is cut at some random point anyway. So is a crash, if a repeat does not have it. */
+static bool complete_trace(struct runner *runner, struct trial *trial)
 {
+    struct runner_outcome *outcome = trial->outcome;
     uint64_t earlier_error = 0;
 
-    for (unsigned attempt = 1;; attempt++) {
-        bool lost = lost_trace(runner, job);
-        uint64_t error = lost ? 0 : error_hash(runner);
+    for (unsigned attempts = 1;; attempts++) {
+        const struct ptedge_summary *summary = ptedge_coverage_summary(runner->coverage.decoder);
+        bool lost = outcome->run.lost || summary->overflows || summary->gaps;
+        uint64_t error = lost ? 0 : error_hash(summary);
 
         runner->counters.overflows += lost;
         runner->counters.decode_errors += error != 0;
-        if (error && error == earlier_error)
-            accept_error(runner, error);
-        *incomplete = lost || (error && !hash_set_has(&runner->lasting_errors, error));
-        if (!*incomplete || job->result.timed_out || attempt == RUNNER_ATTEMPTS)
+        /* An error that comes twice comes from the program, as when it rewrites its code. The
+         * counts are then the same each time, and the best that there are. */
+        if (error && error == earlier_error && index_add_hash(&runner->lasting_errors, error) &&
+            runner->lasting_errors.count == 1)
+            notice(runner, "the coverage lacks part of some runs: %s at 0x%" PRIx64,
+                   ptedge_status_text(summary->first_error.status), summary->first_error.address);
+        outcome->incomplete = lost || (error && !index_has_hash(&runner->lasting_errors, error));
+        if (!outcome->incomplete || outcome->run.timed_out || attempts == RUNNER_ATTEMPTS)
             return true;
         earlier_error = error;
         runner->counters.repeats++;
-        if (!run_again(runner, job))
+        struct target_result before = outcome->run;
+        if (!run_again(runner, trial))
             return false;
+        /* A death by SIGKILL may be what lost the trace. */
+        if (before.crash.kind && before.crash.signal != SIGKILL && !outcome->run.crash.kind) {
+            outcome->run = before;
+            return true;
+        }
     }
 }
 
-static bool crashed(const struct runner *runner, const struct target_result *result)
+static bool fill_map(struct runner *runner, struct trial *trial)
 {
-    int exit_code = runner->options.crash_exit_code;
+    const struct runner_outcome *outcome = trial->outcome;
 
-    return !result->timed_out &&
-           (WIFSIGNALED(result->status) || (exit_code && WEXITSTATUS(result->status) == exit_code));
-}
-
-static bool fill_map(struct runner *runner, struct job *job, struct runner_outcome *outcome)
-{
-    if (!complete_trace(runner, job, &outcome->incomplete))
+    if (!complete_trace(runner, trial))
         return false;
 
     uint64_t start = monotonic_ns();
     /* Part of a map still tells crashes and hangs apart. */
-    if (!outcome->incomplete || job->result.timed_out || crashed(runner, &job->result))
-        ptedge_coverage_fill(runner->coverage.decoder, job->map);
+    if (trial->map && (!outcome->incomplete || outcome->run.timed_out || outcome->run.crash.kind))
+        ptedge_coverage_fill(runner->coverage.decoder, trial->map);
     runner->counters.fill_ns += monotonic_ns() - start;
     return true;
 }
 
-static bool confirm_crash(struct runner *runner, struct job *job, struct runner_outcome *outcome)
+static uint64_t crash_hash(const struct runner *runner, const struct trial *trial)
 {
-    size_t map_size = runner->options.map_size;
-    uint64_t crash = XXH3_64bits_withSeed(job->map, map_size, (uint64_t)job->result.status);
+    return XXH3_64bits_withSeed(trial->map, runner->options.map_size,
+                                (uint64_t)trial->outcome->run.crash.signal);
+}
 
-    /* The fuzzer keeps no second crash with the same map, so that needs no second proof. */
-    if (hash_set_has(&runner->confirmed_crashes, crash))
+static void keep_unconfirmed(struct runner *runner, struct trial *trial,
+                             const struct target_result *crashed, uint64_t hash)
+{
+    const char *folder = runner->options.unconfirmed_folder;
+    char first[TARGET_ENDING_SIZE], second[TARGET_ENDING_SIZE], reason[3 * TARGET_ENDING_SIZE];
+
+    trial->outcome->unconfirmed = true;
+    runner->counters.unconfirmed++;
+    notice(runner,
+           "a crash did not repeat in a fresh process: the target keeps state between runs, or is "
+           "not deterministic%s%s",
+           folder ? "; such inputs are kept in the folder " : "", folder ? basename(folder) : "");
+    if (!folder || runner->unconfirmed_crashes.count == MOST_UNCONFIRMED_KEPT ||
+        !index_add_hash(&runner->unconfirmed_crashes, hash))
+        return;
+    snprintf(reason, sizeof reason,
+             "In a process that had run other inputs, the target %s.\nIn a fresh one, it %s.\n",
+             target_describe_ending(crashed, first),
+             target_describe_ending(&trial->outcome->run, second));
+    if (!input_keep(folder, trial->input, &runner->backup, reason))
+        notice(runner, "cannot keep an input in %s: %s", folder, strerror(errno));
+}
+
+static bool confirm_crash(struct runner *runner, struct trial *trial)
+{
+    struct target_result crashed = trial->outcome->run;
+    uint64_t hash = crash_hash(runner, trial);
+
+    /* A fuzzer keeps no second crash with the same map, so that needs no second proof. */
+    if (trial->map && index_has_hash(&runner->confirmed_crashes, hash))
         return true;
     target_retire_worker(runner->target);
-    memset(job->map, 0, map_size);
-    if (!run_again(runner, job) || !fill_map(runner, job, outcome))
+    if (trial->map)
+        memset(trial->map, 0, runner->options.map_size);
+    if (!run_again(runner, trial) || !fill_map(runner, trial))
         return false;
 
-    if (crashed(runner, &job->result))
-        hash_set_add(&runner->confirmed_crashes,
-                     XXH3_64bits_withSeed(job->map, map_size, (uint64_t)job->result.status));
-    else if (++runner->counters.unconfirmed == 1)
-        warnx("a crash did not repeat in a fresh process, and is not reported: the target keeps "
-              "state between runs, or is not deterministic");
+    if (trial->outcome->run.crash.kind)
+        index_add_hash(&runner->confirmed_crashes, crash_hash(runner, trial));
+    else
+        keep_unconfirmed(runner, trial, &crashed, hash);
     return true;
 }
 
@@ -332,29 +341,32 @@ bool runner_run(struct runner *runner, const struct target_input *input,
                 const struct runner_clock *clock, uint8_t *map, struct runner_outcome *outcome,
                 struct error *error)
 {
-    struct job job = {.input = input, .map = map, .error = error};
+    struct trial trial = {.input = input, .map = map, .outcome = outcome, .error = error};
+    const struct target_result *run = &outcome->run;
 
-    bool ran = run_first(runner, &job, clock) && fill_map(runner, &job, outcome);
-    if (ran && !job.result.fresh && crashed(runner, &job.result))
-        ran = confirm_crash(runner, &job, outcome);
-    print_notices(runner);
-    if (!ran)
+    *outcome = (struct runner_outcome){0};
+    if (!run_first(runner, &trial, clock))
+        return false;
+    if (runner->options.observe_only)
+        return true;
+    if (!fill_map(runner, &trial) ||
+        (run->crash.kind && !run->fresh && !confirm_crash(runner, &trial)))
         return false;
 
-    map[MAP_FIXED_BYTE] = 1;
-    outcome->status = job.result.status;
-    outcome->timed_out = job.result.timed_out;
-    outcome->crashed = crashed(runner, &job.result);
     runner->counters.inputs++;
-    runner->counters.hangs += outcome->timed_out;
-    runner->counters.crashes += outcome->crashed;
-    if (outcome->incomplete && !outcome->timed_out && ++runner->counters.incomplete == 1)
-        warnx("an input lost trace %d times running; such inputs give no coverage",
-              RUNNER_ATTEMPTS);
+    runner->counters.hangs += run->timed_out;
+    runner->counters.crashes += run->crash.kind != CRASH_NONE;
+    runner->counters.incomplete += outcome->incomplete && !run->timed_out;
+    if (!map)
+        return true;
+    map[MAP_FIXED_BYTE] = 1;
+    if (outcome->incomplete && !run->timed_out)
+        notice(runner, "an input lost trace %d times running; such inputs give no coverage",
+               RUNNER_ATTEMPTS);
     /* The fixed byte keeps the fuzzer from noticing this itself. */
     if (runner->counters.inputs == 1 && !outcome->incomplete && !edge_map_edges(runner->edges))
-        warnx("the input reached no branch in traced code, so its map is empty; check --module, "
-              "--exclude and --entry");
+        notice(runner, "the input reached no branch in traced code, so its map is empty; check "
+                       "--module, --exclude and --entry");
     return true;
 }
 
@@ -385,8 +397,14 @@ ptedge_coverage *runner_decoder(struct runner *runner)
 
 const char *runner_module(const struct runner *runner, size_t index)
 {
-    /* In exec mode nothing is mapped before the first run. */
-    if (!runner->modules.count && !index)
-        return target_info(runner->target)->path;
-    return index < runner->modules.count ? runner->modules.items[index] : NULL;
+    const char *own = target_info(runner->target)->path;
+    char *const *paths = runner->modules.strings.items;
+    size_t count = runner->modules.strings.count;
+
+    if (index >= count) /* in exec mode nothing is mapped before the first run */
+        return index ? NULL : own;
+    for (size_t i = 1; i < count; i++)
+        if (strcmp(paths[i], own) == 0 && (index == 0 || index == i))
+            return paths[i - index];
+    return paths[index];
 }

@@ -1,4 +1,5 @@
-/* Runs inputs for a fuzzer, and gives a map and an outcome that it can trust. */
+/* The one way in which commands run an input. It repeats a run that lost trace, confirms a crash in
+ * a fresh process, and so gives counts, a map and an outcome that can be trusted. */
 #ifndef FEEDBACK_RUNNER_H
 #define FEEDBACK_RUNNER_H
 
@@ -10,27 +11,32 @@
 
 struct runner_options {
     struct target_options target;
-    size_t map_size, cache_size;
-    bool warm_up;        /* a new worker first runs its input once, off the record */
-    int crash_exit_code; /* an exit code that counts as a crash, or 0 */
+    size_t map_size; /* 0 if no map is wanted */
+    size_t cache_size;
+    /* The time limit is for a warm worker: a cold one gets longer, and if it needs that, the run is
+     * made again. With a map, a library's first call is always made again, as it sets things up. */
+    bool warm_up;
+    /* Nothing is decoded and nothing repeated: the observer keeps the trace as it came. */
+    bool observe_only;
     /* Optional: where a fuzzer puts each input. It is put back before a run is repeated. */
     const char *input_file;
-    /* Optional: sees each run's trace too. Only `begin`, `trace` and `gap` are called. */
-    struct target_sink observer;
+    /* Optional: made when needed, to keep inputs whose crash did not repeat. */
+    const char *unconfirmed_folder;
+    struct target_sink observer; /* sees what the decoder does */
 };
 
-/* A fuzzer's own time limit, in place of the options'. It covers an input's first attempt alone. */
+/* For someone else who may end a run, as a fuzzer does. It covers one attempt at each input. */
 struct runner_clock {
     void *context;
-    /* An ordinary run ends within `slack_ms`, also one that meets code new to its worker. */
-    void (*start)(void *context, pid_t pid, uint64_t slack_ms);
-    bool (*stop)(void *context, int status); /* returns whether the fuzzer killed the run */
+    /* An ordinary run ends within `grace_ms`, also one that meets code new to its worker. */
+    void (*start)(void *context, pid_t pid, uint64_t grace_ms);
+    bool (*stop)(void *context, int status); /* returns whether it killed the run */
 };
 
 struct runner_outcome {
-    int status; /* as waitpid gives it */
-    bool crashed, timed_out;
-    bool incomplete; /* every attempt lost trace; the map has edges only for a crash or a hang */
+    struct target_result run; /* the last attempt, which is the one that counts */
+    bool incomplete;  /* every attempt lost trace; the map has edges only for a crash or a hang */
+    bool unconfirmed; /* an earlier attempt crashed */
 };
 
 struct runner_counters {
@@ -50,12 +56,14 @@ struct runner;
 struct runner *runner_open(const struct runner_options *options, struct error *error);
 void runner_close(struct runner *runner);
 
-/* Runs an input, as target_run does, and fills `map`, which must be all zero. A run that lost trace
- * is repeated, and a crash of a used worker is repeated in a fresh one. `clock` may be NULL. The
- * target's notices are printed on standard error. */
+/* Runs an input, as target_run does, and fills `map`, which is all zero, or NULL if the options
+ * want none. `clock` may be NULL. */
 bool runner_run(struct runner *runner, const struct target_input *input,
                 const struct runner_clock *clock, uint8_t *map, struct runner_outcome *outcome,
                 struct error *error);
+
+/* As target_next_notice, with the runner's own too. Ask after opening, and after each run. */
+const char *runner_next_notice(struct runner *runner);
 
 /* Replaces the options' time limit. */
 void runner_set_timeout(struct runner *runner, unsigned timeout_ms);

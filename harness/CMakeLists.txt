@@ -19,7 +19,7 @@ endfunction()
 
 set(common common/maps.c common/memory_copy.c common/ranges.c)
 
-add_executable(ptedge_keeper keeper/keeper.c)
+add_executable(ptedge_keeper keeper/keeper.c scratch.c)
 target_link_libraries(ptedge_keeper PRIVATE Threads::Threads)
 ptedge_helper(ptedge_keeper keeper)
 

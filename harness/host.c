@@ -121,6 +121,7 @@ static void tell_of_missing_code(struct source_host *host, const struct target_m
 static void apply(struct source_host *host, struct target_mapping *mapping)
 {
     ptedge_image *image = spaces_image(host, mapping->pid);
+    mapping->image = image;
     if (!add_code(host, image, mapping)) {
         ptedge_image_remove(image, mapping->address, mapping->address + mapping->size - 1, NULL);
         tell_of_missing_code(host, mapping);

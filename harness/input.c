@@ -1,6 +1,8 @@
 /* Gets an input to where the target reads it. */
+#include "harness/scratch.h"
 #include "harness/state.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -27,45 +29,85 @@ static bool write_all(int fd, const struct target_input *input)
             return false;
         done += written > 0 ? (size_t)written : 0;
     }
-    return ftruncate(fd, (off_t)input->size) == 0;
+    return true;
+}
+
+/* Removes what an earlier run left beside the input. False if the input's own file has gone. */
+static bool tidy_folder(const struct input_place *place)
+{
+    _Alignas(struct dirent64) char buffer[4096];
+    const char *own_name = place->path + strlen(place->folder) + 1;
+    bool found = false;
+    lseek(place->folder_fd, 0, SEEK_SET);
+    for (ssize_t size = 1; size > 0;) {
+        size = getdents64(place->folder_fd, buffer, sizeof buffer);
+        for (ssize_t at = 0; at < size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(buffer + at);
+            char path[PATH_MAX + NAME_MAX + 1];
+            at += entry->d_reclen;
+            if (entry->d_ino == place->inode && strcmp(entry->d_name, own_name) == 0) {
+                found = true;
+            } else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) {
+                snprintf(path, sizeof path, "%s/%s", place->folder, entry->d_name);
+                scratch_remove(path);
+            }
+        }
+        if ((size_t)size < sizeof buffer - sizeof(struct dirent64)) /* it had room for more */
+            break;
+    }
+    return found;
+}
+
+static bool open_file(struct input_place *place)
+{
+    struct stat status;
+    if (place->fd >= 0)
+        close(place->fd);
+    unlink(place->path);
+    place->fd = open(place->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (place->fd < 0 || fstat(place->fd, &status) != 0)
+        return false;
+    place->inode = status.st_ino;
+    return true;
 }
 
 /* The file is kept if it can be, as the target may have opened it before its entry. */
-static bool write_file(const char *path, const struct target_input *input, struct error *error)
+static bool write_file(struct input_place *place, const struct target_input *input,
+                       struct error *error)
 {
-    int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-    int fd = open(path, flags, 0600);
-    if (fd < 0 && remove(path) == 0)
-        fd = open(path, flags, 0600);
-    bool written = fd >= 0 && write_all(fd, input);
-    if (!written)
-        error_set(error, "cannot write the input to %s: %s; TMPDIR sets the folder", path,
-                  strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    return written;
+    struct stat status = {.st_size = 0};
+    bool usable =
+        tidy_folder(place) && fstat(place->fd, &status) == 0 && (status.st_mode & ALLPERMS) == 0600;
+    return ((usable || open_file(place)) && write_all(place->fd, input) &&
+            (status.st_size <= (off_t)input->size ||
+             ftruncate(place->fd, (off_t)input->size) == 0)) ||
+           error_set(error, "cannot write the input to %s: %s; TMPDIR sets the folder", place->path,
+                     strerror(errno));
 }
 
-static bool make_file(struct input *input, const char *extension, struct error *error)
+static bool make_file(struct input_place *place, const struct target_options *options,
+                      struct error *error)
 {
-    const char *parent = getenv("TMPDIR");
-    char pattern[PATH_MAX];
-    snprintf(pattern, sizeof pattern, "%s/ptedge-XXXXXX", parent && parent[0] ? parent : "/tmp");
-    if (!mkdtemp(pattern) || !realpath(pattern, input->folder) ||
-        snprintf(input->path, sizeof input->path, "%s/input%s%s", input->folder,
-                 *extension ? "." : "", extension) >= PATH_MAX)
-        return error_set(error, "cannot make %s: %s; TMPDIR sets the folder", pattern,
+    const char *parent = getenv("TMPDIR"), *extension = options->input_extension;
+    parent = parent && parent[0] ? parent : "/tmp";
+    if (options->input_parent)
+        place->folder_fd = scratch_make(options->input_parent, place->folder);
+    if (place->folder_fd < 0)
+        place->folder_fd = scratch_make(parent, place->folder);
+    if (place->folder_fd < 0 ||
+        snprintf(place->path, sizeof place->path, "%s/input%s%s", place->folder,
+                 extension && *extension ? "." : "", extension ? extension : "") >= PATH_MAX)
+        return error_set(error, "cannot make a folder in %s: %s; TMPDIR sets another", parent,
                          strerror(errno));
-    return write_file(input->path, &(struct target_input){0}, error);
+    return write_file(place, &(struct target_input){0}, error);
 }
 
 bool input_open(struct target *target, struct error *error)
 {
     if (!target->options.pass_input || target->options.library)
         return true;
-    const char *extension = target->options.input_extension;
     if (takes_file(target->options.argv))
-        return make_file(&target->input, extension ? extension : "", error);
+        return make_file(&target->input, &target->options, error);
     target->input.fd = memfd_create("input", MFD_CLOEXEC);
     return target->input.fd >= 0 ||
            error_set(error, "cannot make a file for the input: %s", strerror(errno));
@@ -73,21 +115,15 @@ bool input_open(struct target *target, struct error *error)
 
 bool input_share(struct target *target, struct error *error)
 {
-    int fd = keeper_fd(&target->keeper, CHANNEL_INPUT);
-    void *shared = MAP_FAILED;
-    if (ftruncate(fd, SHARED_SIZE) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-        shared = mmap(NULL, SHARED_SIZE, PROT_WRITE, MAP_SHARED, fd, 0);
-    if (shared == MAP_FAILED)
-        return error_set(error, "cannot share memory for the input: %s; raise any memory limit",
-                         strerror(errno));
-    target->input.shared = shared;
-    return true;
+    target->input.shared =
+        channel_map(keeper_fd(&target->keeper, CHANNEL_INPUT), SHARED_SIZE, "the input", error);
+    return target->input.shared != NULL;
 }
 
 bool input_put(struct target *target, const struct target_input *input, struct error *error)
 {
     static const struct target_input empty = {"", 0};
-    struct input *place = &target->input;
+    struct input_place *place = &target->input;
     if (!target->options.pass_input) {
         lseek(STDIN_FILENO, 0, SEEK_SET);
         return true;
@@ -98,24 +134,25 @@ bool input_put(struct target *target, const struct target_input *input, struct e
         return error_set(error, "the input has %zu bytes; the limit is %zu MiB", input->size,
                          TARGET_MAX_INPUT >> 20);
     if (place->path[0])
-        return write_file(place->path, input, error);
+        return write_file(place, input, error);
     if (place->shared) {
         place->shared[0] = input->size;
         memcpy(place->shared + 1, input->data, input->size);
         return true;
     }
-    return (write_all(place->fd, input) && lseek(place->fd, 0, SEEK_SET) == 0) ||
+    return (write_all(place->fd, input) && ftruncate(place->fd, (off_t)input->size) == 0 &&
+            lseek(place->fd, 0, SEEK_SET) == 0) ||
            error_set(error, "cannot store the input: %s", strerror(errno));
 }
 
-void input_close(struct input *input)
+void input_close(struct input_place *input)
 {
     if (input->shared)
         munmap(input->shared, SHARED_SIZE);
     if (input->fd >= 0)
         close(input->fd);
-    if (input->folder[0]) { /* still there if the keeper never started */
-        unlink(input->path);
-        rmdir(input->folder);
+    if (input->folder_fd >= 0) {
+        scratch_remove(input->folder); /* still there if the keeper never started, or was killed */
+        close(input->folder_fd);
     }
 }

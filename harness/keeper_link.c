@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -139,6 +140,26 @@ void keeper_close(struct keeper *keeper)
     keeper_init(keeper);
 }
 
+void *channel_map(int fd, size_t size, const char *purpose, struct error *error)
+{
+    struct rlimit files;
+    void *memory = MAP_FAILED;
+    if (getrlimit(RLIMIT_FSIZE, &files) == 0 && files.rlim_cur < size) {
+        error_set(error,
+                  "cannot share memory for %s, as the limit on the size of files applies to that "
+                  "too; raise 'ulimit -f' to %zu MiB or more",
+                  purpose, (size >> 20) + 1);
+        return NULL;
+    }
+    if (ftruncate(fd, (off_t)size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
+        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory != MAP_FAILED)
+        return memory;
+    error_set(error, "cannot share memory for %s: %s; raise any memory limit", purpose,
+              strerror(errno));
+    return NULL;
+}
+
 int keeper_ask(struct keeper *keeper, enum keeper_command command)
 {
     char byte = (char)command;
@@ -161,13 +182,13 @@ void keeper_empty(struct keeper *keeper, enum channel channel)
         continue;
 }
 
-void keeper_read_events(struct keeper *keeper,
+bool keeper_read_events(struct keeper *keeper,
                         void (*handle)(void *context, const struct event *event), void *context)
 {
     ssize_t got = read(keeper_fd(keeper, CHANNEL_EVENTS), keeper->unread + keeper->unread_size,
                        sizeof keeper->unread - keeper->unread_size);
     if (got <= 0)
-        return;
+        return false;
     size_t size = keeper->unread_size + (size_t)got, at = 0;
     while (size - at >= sizeof(struct event)) {
         struct event event;
@@ -179,4 +200,5 @@ void keeper_read_events(struct keeper *keeper,
     }
     keeper->unread_size = size - at;
     memmove(keeper->unread, keeper->unread + at, keeper->unread_size);
+    return size == sizeof keeper->unread;
 }

@@ -29,6 +29,9 @@ static inline int keeper_fd(const struct keeper *keeper, enum channel channel)
     return keeper->fds[channel - CHANNEL_KEEPER];
 }
 
+/* Gives one of the channels that are memory its size, and maps it. NULL on failure. */
+void *channel_map(int fd, size_t size, const char *purpose, struct error *error);
+
 /* The keeper's answer, or -EPIPE if it is dead. */
 int keeper_ask(struct keeper *keeper, enum keeper_command command);
 
@@ -36,8 +39,8 @@ int keeper_ask(struct keeper *keeper, enum keeper_command command);
 void keeper_write_byte(struct keeper *keeper, enum channel channel, uint8_t byte);
 void keeper_empty(struct keeper *keeper, enum channel channel);
 
-/* Passes on what one read of the events gives, without blocking. */
-void keeper_read_events(struct keeper *keeper,
+/* Passes on what one read of the events gives, without blocking. True if there may be more. */
+bool keeper_read_events(struct keeper *keeper,
                         void (*handle)(void *context, const struct event *event), void *context);
 
 #endif

@@ -17,6 +17,30 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+#define SANITIZER_OPTIONS                                                                          \
+    "abort_on_error=1:halt_on_error=1:allocator_may_return_null=1:handle_segv=0:handle_sigbus=0:"  \
+    "handle_sigfpe=0"
+
+/* So that a report ends the run as a crash. The user's own options follow ours, and so win. */
+static void set_sanitizer_options(struct strings *variables, bool unseen)
+{
+    static const char *const defaults[][2] = {
+        {"ASAN_OPTIONS", SANITIZER_OPTIONS ":detect_leaks=0:detect_odr_violation=0:"
+                                           "verify_asan_link_order=0"},
+        {"LSAN_OPTIONS", "abort_on_error=1"},
+        {"MSAN_OPTIONS", SANITIZER_OPTIONS},
+        {"TSAN_OPTIONS", SANITIZER_OPTIONS},
+        {"UBSAN_OPTIONS", SANITIZER_OPTIONS},
+    };
+    for (size_t i = 0; i < sizeof defaults / sizeof *defaults; i++) {
+        const char *name = defaults[i][0], *own = variable_value(variables, name);
+        strings_add(variables, "%s=%s%s:%s", name, defaults[i][1], unseen ? ":symbolize=0" : "",
+                    own ? own : "");
+        if (own)
+            variable_unset(variables, name); /* the first of the two */
+    }
+}
+
 static void list_variables(const struct target *target, struct strings *variables)
 {
     /* Lazy binding would be redone in each run, and gives the PLT other edges. */
@@ -24,8 +48,15 @@ static void list_variables(const struct target *target, struct strings *variable
     for (char **variable = environ; *variable; variable++)
         if (!starts_with(*variable, "__AFL_") && !starts_with(*variable, "LD_BIND_NOW="))
             strings_add(variables, "%s", *variable);
-    for (size_t i = 0; i < target->options.environment.count; i++)
-        set(variables, target->options.environment.items[i]);
+    set(variables, "GOTRACEBACK=crash"); /* a panic then aborts */
+    for (size_t i = 0; i < target->options.environment.count; i++) {
+        const char *change = target->options.environment.items[i];
+        if (strchr(change, '='))
+            set(variables, change);
+        else
+            variable_unset(variables, change);
+    }
+    set_sanitizer_options(variables, !target->options.show_output);
 }
 
 static void add_argument(struct strings *arguments, const char *argument, const char *input_path)

@@ -3,14 +3,15 @@
 
 #include <fnmatch.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
 
 static const char *const runtime[] = {
-    "ld",         "libc",      "libm",    "libmvec",   "libdl",
-    "libpthread", "librt",     "libutil", "libresolv", "libnss_*",
-    "libgcc_s",   "libstdc++", "libc++",  "libc++abi", "libunwind",
+    "ld",        "libc",      "libm",     "libmvec",  "libdl",     "libpthread",    "librt",
+    "libutil",   "libresolv", "libnss_*", "libgcc_s", "libstdc++", "libc++",        "libc++abi",
+    "libunwind", "libasan",   "liblsan",  "libtsan",  "libubsan",  "libclang_rt.*",
 };
 
 static const char *base_name(const char *path)
@@ -69,6 +70,30 @@ static bool is_runtime(const char *path)
     return false;
 }
 
+const char *target_preload_list(const struct target_options *options)
+{
+    static const char prefix[] = "LD_PRELOAD=";
+    const char *list = getenv("LD_PRELOAD");
+    for (size_t i = 0; i < options->environment.count; i++)
+        if (strncmp(options->environment.items[i], prefix, strlen(prefix)) == 0)
+            list = options->environment.items[i] + strlen(prefix);
+    return list && *list ? list : NULL;
+}
+
+/* Its branches tell of the heap's layout, and not of the input. */
+static bool is_preloaded_allocator(const struct source_host *host, const char *path)
+{
+    for (const char *at = target_preload_list(host->options); at && *at; at += strspn(at, ": ")) {
+        char name[PATH_MAX];
+        int length = (int)strcspn(at, ": ");
+        snprintf(name, sizeof name, "%.*s", length, at);
+        at += length;
+        if (length && target_name_matches(name, path))
+            return file_has_symbol(path, "malloc", true);
+    }
+    return false;
+}
+
 static bool is_ours(const struct source_host *host, const char *path)
 {
     return strncmp(path, host->helpers, strlen(host->helpers)) == 0;
@@ -80,7 +105,8 @@ bool modules_choose(struct source_host *host, const char *path)
     bool is_program = strcmp(path, host->program->path) == 0;
     if (!is_program && is_ours(host, path))
         return false;
-    bool chosen = options->modules.count == 0 && (is_program || !is_runtime(path));
+    bool chosen = options->modules.count == 0 &&
+                  (is_program || !(is_runtime(path) || is_preloaded_allocator(host, path)));
     for (size_t i = 0; i < options->modules.count; i++)
         if (matches(host, options->modules.items[i], path))
             chosen = host->module_found[i] = true;

@@ -6,10 +6,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define DRAIN_INTERVAL_MS 50
+/* A turn of waiting that took longer than this was held up, as when we are stopped. */
+#define LONGEST_TURN (4 * DRAIN_INTERVAL_MS * NS_PER_MS)
 #define START_LIMIT_SECONDS 300
 #define DEATH_LIMIT (5 * NS_PER_SECOND)
 
@@ -56,6 +58,10 @@ static void handle_event(void *context, const struct event *event)
         if (event->value > 0 && event->value < LASTING_COUNT)
             target->lasting = (enum lasting_change)event->value;
         break;
+    case EVENT_CRASHED:
+    case EVENT_SIGNAL_SENT:
+        crashes_note(target, event);
+        break;
     case EVENT_UNLOADING:
     case EVENT_TRACE_READY:
         if (target->tracing)
@@ -87,14 +93,18 @@ static void poll_once(struct target *target, int milliseconds)
 }
 
 bool processes_wait(struct target *target, bool (*done)(const struct target *target),
-                    uint64_t deadline)
+                    uint64_t limit_ns)
 {
+    uint64_t before = monotonic_ns();
     while (!done(target)) {
-        uint64_t now = deadline == NO_DEADLINE ? 0 : monotonic_ns();
-        uint64_t left = deadline > now ? (deadline - now - 1) / NS_PER_MS + 1 : 0;
-        poll_once(target, left < DRAIN_INTERVAL_MS ? (int)left : DRAIN_INTERVAL_MS);
-        if (left == 0)
+        uint64_t left_ms = limit_ns ? (limit_ns - 1) / NS_PER_MS + 1 : 0;
+        poll_once(target, (int)MIN(left_ms, DRAIN_INTERVAL_MS));
+        if (limit_ns == 0)
             return done(target);
+        uint64_t now = monotonic_ns(), turn = MIN(now - before, LONGEST_TURN);
+        target->waited_ns += turn;
+        limit_ns -= MIN(turn, limit_ns);
+        before = now;
     }
     return true;
 }
@@ -126,9 +136,19 @@ void processes_stop_tracing(struct target *target)
     target->tracing = false;
 }
 
+/* Nobody is left to wait for an answer. */
+static void handle_last_event(void *target, const struct event *event)
+{
+    if (event->type != EVENT_UNLOADING)
+        handle_event(target, event);
+}
+
 void processes_sweep(struct target *target, pid_t worker)
 {
     keeper_ask(&target->keeper, KEEPER_SWEEP);
+    /* Or the next run would get the blame for an orphan's crash. */
+    while (keeper_read_events(&target->keeper, handle_last_event, target))
+        continue;
     processes_stop_tracing(target);
     if (target->source->ops->reaped)
         target->source->ops->reaped(target->source, target->root.pid);
@@ -149,7 +169,7 @@ void processes_end_root(struct target *target)
         return;
     if (!target->root.exited) {
         kill(target->root.pid, SIGKILL);
-        processes_wait(target, root_has_exited, monotonic_ns() + DEATH_LIMIT);
+        processes_wait(target, root_has_exited, DEATH_LIMIT);
     }
     target->root.pid = 0;
     forget_worker(target);
@@ -163,7 +183,7 @@ void processes_end_worker(struct target *target)
 {
     if (target->worker.pid && !worker_has_exited(target)) {
         kill(target->worker.pid, SIGKILL);
-        processes_wait(target, worker_has_exited, monotonic_ns() + DEATH_LIMIT);
+        processes_wait(target, worker_has_exited, DEATH_LIMIT);
     }
     if (target->root.exited || (target->worker.pid && !target->worker.exited)) {
         target->info.counters.restarts++;
@@ -175,6 +195,8 @@ void processes_end_worker(struct target *target)
 
 bool processes_spawn_root(struct target *target, struct error *error)
 {
+    if (!files_check(target, true, error))
+        return false;
     int pid = keeper_ask(&target->keeper, KEEPER_SPAWN);
     if (pid == -EPIPE)
         return error_set(error, "the process that keeps the target, ptedge-keeper, was killed");
@@ -238,13 +260,13 @@ bool processes_explain_failure(struct target *target, struct error *error)
                          strerror(target->start_errno));
 
     char how[64], words[512];
-    enum error_code code = target->root.status == LOADER_FAILED ? ERROR_NOT_LOADED : ERROR_OTHER;
+    enum error_code code =
+        target->root.status == LOADER_FAILED ? ERROR_NOT_LOADED : ERROR_ENDED_EARLY;
     describe_status(target->root.status, how, sizeof how);
     processes_end_root(target);
     if (launch_write(target, true, error) && processes_spawn_root(target, error) &&
         processes_release_root(target, error))
-        processes_wait(target, root_has_started,
-                       monotonic_ns() + START_LIMIT_SECONDS * NS_PER_SECOND);
+        processes_wait(target, root_has_started, START_LIMIT_SECONDS * NS_PER_SECOND);
     processes_end_root(target);
     launch_write(target, false, error);
     read_last_words(target, words, sizeof words);
@@ -283,8 +305,7 @@ bool processes_start_server(struct target *target, struct error *error)
     if (!processes_spawn_root(target, error) || !processes_release_root(target, error))
         return false;
     target->host.starting = true;
-    bool started = processes_wait(target, root_has_started,
-                                  monotonic_ns() + START_LIMIT_SECONDS * NS_PER_SECOND);
+    bool started = processes_wait(target, root_has_started, START_LIMIT_SECONDS * NS_PER_SECOND);
     processes_stop_tracing(target);
     target->host.starting = false;
 
@@ -295,6 +316,7 @@ bool processes_start_server(struct target *target, struct error *error)
     }
     if (!target->root.ready)
         return processes_explain_failure(target, error);
+    files_watch(target);
     set_filters(target);
     return true;
 }
@@ -314,8 +336,7 @@ static bool fork_worker(struct target *target, struct error *error)
     if (target->load_late)
         target->tracing = target->source->ops->start(target->source, SOURCE_RESUME, error);
     keeper_write_byte(&target->keeper, CHANNEL_SERVER, (uint8_t)kind_for(target->info.mode));
-    processes_wait(target, worker_has_started,
-                   monotonic_ns() + START_LIMIT_SECONDS * NS_PER_SECOND);
+    processes_wait(target, worker_has_started, START_LIMIT_SECONDS * NS_PER_SECOND);
     processes_stop_tracing(target);
     if (target->worker.ready)
         source_fork(&target->host, target->root.pid, target->worker.pid);

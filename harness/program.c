@@ -103,8 +103,14 @@ bool program_find(struct program *program, const char *name, struct error *error
             return error_set(error, "'%s' is a library; use --library and --function", name);
         return true;
     }
+    struct stat status;
     if (errno == EACCES)
-        return error_set(error, "'%s' is not executable; chmod +x makes it so", name);
+        return error_set(error,
+                         stat(program->as_found, &status) == 0
+                             ? "'%s' is not executable; chmod +x makes it so"
+                             : "cannot reach '%s': the working directory, or another folder on the "
+                               "way to it, may not be searched",
+                         name);
     if (strchr(name, '/'))
         return error_set(error, "cannot run '%s': %s", name, strerror(errno));
     if (access(name, F_OK) == 0)
@@ -144,4 +150,27 @@ bool program_find_entry(const struct program *program, const char *entry, char *
     else if ((size_t)snprintf(resolved, size, "%s", entry) >= size)
         return error_set(error, "the --entry symbol is too long; give its address");
     return true;
+}
+
+/* Each place that can panic in the standard library names its source under this folder. */
+bool program_is_rust(const struct program *program)
+{
+    static const char folder[] = "/rustc/";
+    struct elf_file file;
+    if (!elf_file_open(&file, program->path, "", &(struct error){0}))
+        return false;
+    bool found = elf_file_holds(&file, folder, strlen(folder)) ||
+                 elf_file_holds(&file, "RUST_BACKTRACE", strlen("RUST_BACKTRACE"));
+    elf_file_close(&file);
+    return found;
+}
+
+bool file_has_symbol(const char *path, const char *name, bool defined)
+{
+    struct elf_file file;
+    if (!elf_file_open(&file, path, "", &(struct error){0}))
+        return false;
+    bool found = elf_file_find_symbol(&file, name, defined, &(uint64_t){0});
+    elf_file_close(&file);
+    return found;
 }

@@ -25,6 +25,11 @@ bool program_find_library(struct program *program, const char *name, struct erro
 bool program_find_entry(const struct program *program, const char *entry, char *resolved,
                         size_t size, struct error *error);
 
+bool program_is_rust(const struct program *program);
+
+/* Whether an ELF file defines the symbol or, without `defined`, at least uses it. */
+bool file_has_symbol(const char *path, const char *name, bool defined);
+
 /* The path of one of the files that are installed with the command. */
 bool find_helper(const char *name, char path[PATH_MAX], struct error *error);
 

@@ -138,7 +138,7 @@ static void take_mapping(void *context, const struct target_mapping *mapping)
 {
     struct recorder *recorder = context;
     struct recorded_mapping copy = {*mapping,
-                                    image_locate(recorder->image, mapping->address).module};
+                                    image_locate(mapping->image, mapping->address).module};
 
     if (ARRAY_RESERVE(recorder->mappings, 1) && (copy.mapping.path = strdup(mapping->path)))
         recorder->mappings.items[recorder->mappings.count++] = copy;

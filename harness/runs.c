@@ -4,9 +4,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/wait.h>
+#include <sys/resource.h>
 
-#define FIRST_WARMING_LIMIT_MS 10000
+#define FILE_CHECK_INTERVAL (NS_PER_SECOND / 4)
+#define TIME_AFTER_CRASH (20 * NS_PER_MS)
 #define PAGE 4096
 #define RUNS_BETWEEN_WEIGHINGS 32
 #define MOST_GROWTH (UINT64_C(128) << 20)
@@ -38,6 +39,11 @@ static const struct process *running_process(const struct target *target)
 static bool run_is_over(const struct target *target)
 {
     return target->run_done || target->worker.exited || target->root.exited;
+}
+
+static bool is_over_or_crashed(const struct target *target)
+{
+    return run_is_over(target) || (target->crash.kind && target->options.end_after_crash);
 }
 
 static bool process_is_gone(const struct target *target)
@@ -110,6 +116,8 @@ static bool release(struct target *target, struct error *error)
     struct source_host *host = &target->host;
     host->lost = target->run_done = target->run_forked = false;
     target->lasting = LASTING_NONE;
+    target->crash = (struct target_crash){0};
+    target->signals_sent.count = 0;
     if (host->sink.begin)
         host->sink.begin(host->sink.context);
     spaces_free_ended(host);
@@ -155,7 +163,31 @@ static void finish(struct target *target, struct target_result *result)
     }
 }
 
-static bool run(struct target *target, const struct target_input *input, unsigned timeout_ms,
+static void wait_for_end(struct target *target, struct target_result *result)
+{
+    unsigned timeout_ms = target->options.timeout_ms;
+    uint64_t start = target->waited_ns;
+    /* Some time is left to the parent of a child that crashed, so that its trace ends in one way.
+     */
+    result->timed_out =
+        !processes_wait(target, is_over_or_crashed,
+                        timeout_ms ? timeout_ms * NS_PER_MS : NO_LIMIT) ||
+        !(run_is_over(target) ||
+          processes_wait(target, run_is_over, TIME_AFTER_CRASH + target->waited_ns - start));
+    result->duration_ns = target->waited_ns - start;
+}
+
+static bool check_files_at_times(struct target *target, const struct target_result *result,
+                                 struct error *error)
+{
+    uint64_t now = monotonic_ns();
+    if (now < target->next_file_check_ns && !result->crash.kind && !result->timed_out)
+        return true;
+    target->next_file_check_ns = now + FILE_CHECK_INTERVAL;
+    return files_check(target, false, error);
+}
+
+static bool run(struct target *target, const struct target_input *input,
                 struct target_result *result, struct error *error)
 {
     if (!input_put(target, input, error) || !ensure_process(target, error))
@@ -164,11 +196,11 @@ static bool run(struct target *target, const struct target_input *input, unsigne
                                      .fresh = target->worker_runs++ == 0};
     if (!release(target, error))
         return false;
-    result->timed_out = !processes_wait(
-        target, run_is_over, timeout_ms ? monotonic_ns() + timeout_ms * NS_PER_MS : NO_DEADLINE);
+    wait_for_end(target, result);
     if (target->info.mode == TARGET_MODE_EXEC && failed_to_start(target))
         return processes_explain_failure(target, error);
     finish(target, result);
+    crashes_judge(target, result);
 
     if (target->keeper_dead)
         return error_set(error, "the process that keeps the target, ptedge-keeper, was killed");
@@ -176,7 +208,7 @@ static bool run(struct target *target, const struct target_input *input, unsigne
         target->host.sink_failed = false;
         return error_set(error, "cannot keep the trace: out of memory or of disk space");
     }
-    return true;
+    return check_files_at_times(target, result, error);
 }
 
 static uint64_t resident_bytes(pid_t pid)
@@ -203,43 +235,46 @@ static bool worker_has_swollen(struct target *target)
     return size > target->worker_size + MOST_GROWTH;
 }
 
+/* A limit that the worker was born with counts the CPU time of all its runs together. */
+static bool worker_nears_cpu_limit(struct target *target)
+{
+    struct rlimit limit;
+    struct timespec used;
+    clockid_t clock;
+    if (target->worker_runs == 1)
+        target->cpu_limit = prlimit(target->worker.pid, RLIMIT_CPU, NULL, &limit) == 0 &&
+                                    limit.rlim_cur < UINT32_MAX
+                                ? limit.rlim_cur
+                                : 0;
+    return target->worker_runs && target->cpu_limit &&
+           clock_getcpuclockid(target->worker.pid, &clock) == 0 &&
+           clock_gettime(clock, &used) == 0 &&
+           (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec >
+               target->cpu_limit * (NS_PER_SECOND / 10);
+}
+
 /* A worker may also have been killed since the last run. */
 static void replace_unfit_worker(struct target *target)
 {
     if (target->info.mode == TARGET_MODE_EXEC ||
-        !(processes_wait(target, process_is_gone, 0) || worker_has_swollen(target)))
+        !(processes_wait(target, process_is_gone, 0) || worker_has_swollen(target) ||
+          worker_nears_cpu_limit(target)))
         return;
     target->info.counters.restarts += !target->root.exited;
     processes_end_worker(target);
 }
 
-/* An input that hangs is not waited for much longer than a cold run has needed. */
-static unsigned warming_limit(const struct target *target)
+pid_t target_prepare(struct target *target, struct error *error)
 {
-    unsigned cold = target->warming_ms ? 4 * target->warming_ms + 100 : FIRST_WARMING_LIMIT_MS;
-    return target->options.timeout_ms > cold ? target->options.timeout_ms : cold;
+    if (!target->prepared)
+        replace_unfit_worker(target);
+    target->prepared = ensure_process(target, error);
+    return target->prepared ? running_process(target)->pid : -1;
 }
 
-static bool warm(struct target *target, const struct target_input *input, struct error *error)
+bool target_is_cold(const struct target *target)
 {
-    struct target_result result = {0};
-    uint64_t start = monotonic_ns();
-    if (!run(target, input, warming_limit(target), &result, error))
-        return false;
-    unsigned took = (unsigned)((monotonic_ns() - start) / NS_PER_MS) + 1;
-    if (!result.timed_out && took > target->warming_ms)
-        target->warming_ms = took;
-    return ensure_process(target, error);
-}
-
-pid_t target_prepare(struct target *target, const struct target_input *input, struct error *error)
-{
-    replace_unfit_worker(target);
-    if (!ensure_process(target, error) ||
-        (is_long_lived(target) && target->worker_runs == 0 && !warm(target, input, error)))
-        return -1;
-    target->prepared = true;
-    return running_process(target)->pid;
+    return is_long_lived(target) && target->worker_runs == 0;
 }
 
 bool target_run(struct target *target, const struct target_input *input,
@@ -248,7 +283,7 @@ bool target_run(struct target *target, const struct target_input *input,
     if (!target->prepared)
         replace_unfit_worker(target);
     target->prepared = false;
-    if (!run(target, input, target->options.timeout_ms, result, error))
+    if (!run(target, input, result, error))
         return false;
     struct target_counters *counters = &target->info.counters;
     if (target->info.mode == TARGET_MODE_EXEC && counters->runs == 0 &&

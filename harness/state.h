@@ -8,6 +8,7 @@
 #include "harness/program.h"
 #include "harness/source.h"
 
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #define MOST_NOTICES 32
@@ -42,10 +43,20 @@ struct source_host {
     size_t notice_count, notices_told;
 };
 
-struct input {
-    char folder[PATH_MAX], path[PATH_MAX]; /* for "@@"; else empty */
-    int fd;                                /* for standard input; else -1 */
-    uint64_t *shared;                      /* for a library; else NULL */
+struct input_place {
+    /* For "@@"; else empty. The folder holds nothing else when a run starts. */
+    char folder[PATH_MAX], path[PATH_MAX];
+    int folder_fd;
+    ino_t inode;
+
+    int fd;           /* of that file or of standard input; else -1 */
+    uint64_t *shared; /* for a library; else NULL */
+};
+
+/* A file of the fork server's, as it was when that started. */
+struct watched_file {
+    const char *path;
+    struct stat status;
 };
 
 /* A process, as the events tell of it. */
@@ -65,7 +76,7 @@ struct target {
     struct root_command command;
 
     struct source_host host;
-    struct input input;
+    struct input_place input;
     struct keeper keeper;
     struct source *source;
     bool tracing;
@@ -78,13 +89,23 @@ struct target {
     int run_status;
     pid_t run_pid;
     enum lasting_change lasting;
+    uint64_t waited_ns; /* in all, less any time for which we were stopped */
+
+    /* What the run's processes have reported. */
+    struct target_crash crash;
+    ARRAY(struct event) signals_sent;
+    signed char is_rust; /* 0 until that matters, then 1 or -1 */
+
+    struct stat program_status;
+    ARRAY(struct watched_file) watched;
+    uint64_t next_file_check_ns;
 
     bool prepared; /* the caller has the next run's pid */
     uint64_t worker_runs;
     uint64_t worker_size;  /* resident, after its first runs */
     unsigned spoiled_runs; /* those that a snapshot could not undo, less those that it could */
     unsigned forks_left;   /* until snapshots are tried again; 0 for never */
-    unsigned warming_ms;   /* the longest that a warming run took; 0 until one has ended */
+    uint64_t cpu_limit;    /* the worker's, in seconds; 0 for none */
 };
 
 /* target.c */
@@ -123,12 +144,29 @@ bool modules_check(const struct source_host *host, struct error *error);
 /* True if no file that is loaded from now on can be chosen. */
 bool modules_complete(const struct source_host *host);
 
+/* crashes.c */
+
+/* For EVENT_CRASHED and EVENT_SIGNAL_SENT. */
+void crashes_note(struct target *target, const struct event *event);
+
+/* Fills in `result->crash` from the rest of it, and from what was noted. */
+void crashes_judge(struct target *target, struct target_result *result);
+
+/* files.c */
+
+/* Call it once a fork server has started. */
+void files_watch(struct target *target);
+
+/* Fails if the target's code has been written to. With `replaced`, also if another file has taken
+ * the program's place, which only a new root would notice. */
+bool files_check(struct target *target, bool replaced, struct error *error);
+
 /* input.c */
 
 bool input_open(struct target *target, struct error *error);
 bool input_share(struct target *target, struct error *error);
 bool input_put(struct target *target, const struct target_input *input, struct error *error);
-void input_close(struct input *input);
+void input_close(struct input_place *input);
 
 /* launch.c */
 
@@ -138,11 +176,11 @@ void launch_free(struct root_command *command);
 
 /* processes.c */
 
-#define NO_DEADLINE UINT64_MAX
+#define NO_LIMIT UINT64_MAX
 
-/* Handles events and trace until `done` or the deadline; returns `done`'s last answer. */
+/* Handles events and trace until `done` or the time limit; returns `done`'s last answer. */
 bool processes_wait(struct target *target, bool (*done)(const struct target *target),
-                    uint64_t deadline);
+                    uint64_t limit_ns);
 
 /* Forks the root, held before its execve. */
 bool processes_spawn_root(struct target *target, struct error *error);

@@ -48,7 +48,9 @@ static bool pick_library_mode(struct target *target, struct error *error)
     if (mode == TARGET_MODE_EXEC)
         return error_set(error, "--mode exec is for programs; --mode fork gives each call of a "
                                 "library a fresh process");
-    target->info.mode = mode == TARGET_MODE_AUTO ? TARGET_MODE_LOOP : mode;
+    target->info.mode = mode != TARGET_MODE_AUTO    ? mode
+                        : target->options.stateless ? TARGET_MODE_SNAPSHOT
+                                                    : TARGET_MODE_LOOP;
     return true;
 }
 
@@ -84,7 +86,9 @@ static bool start_keeper(struct target *target, struct error *error)
     const struct target_options *options = &target->options;
     struct keeper_setup setup = {
         .scratch = target->input.folder[0] ? target->input.folder : NULL,
-        .input = options->pass_input ? target->input.fd : STDIN_FILENO,
+        .input = !options->pass_input    ? STDIN_FILENO
+                 : target->input.path[0] ? -1
+                                         : target->input.fd,
         .show_output = options->show_output,
     };
     if (options->library &&
@@ -113,17 +117,30 @@ static bool open_source(struct target *target, struct error *error)
            error_set(error, "cannot take the trace: out of memory or of disk space");
 }
 
+static bool fall_back_to_exec(struct target *target, const char *reason, struct error *error)
+{
+    char text[128];
+    snprintf(text, sizeof text, "using exec mode, the slowest: the target %s", reason);
+    source_notice(&target->host, text);
+    processes_end_root(target);
+    host_forget_entry(&target->host);
+    target->info.mode = TARGET_MODE_EXEC;
+    return launch_write(target, false, error);
+}
+
 /* A fork keeps only the thread that makes it. */
 static bool avoid_losing_threads(struct target *target, struct error *error)
 {
     if (target->options.library) {
         processes_end_root(target);
         target->load_late = true;
-        if (target->info.mode == TARGET_MODE_SNAPSHOT)
+        if (target->options.mode == TARGET_MODE_SNAPSHOT)
             return error_set(error,
                              "'%s' starts threads as it loads, which a snapshot cannot hold; "
                              "leave out --mode",
                              target->program.path);
+        if (target->info.mode == TARGET_MODE_SNAPSHOT)
+            target->info.mode = TARGET_MODE_FORK;
         return launch_write(target, false, error) && processes_start_server(target, error);
     }
     if (target->options.mode != TARGET_MODE_AUTO || target->options.entry) {
@@ -131,24 +148,25 @@ static bool avoid_losing_threads(struct target *target, struct error *error)
                                      "lack them; if they hang, use --mode exec");
         return true;
     }
-    source_notice(&target->host,
-                  "using exec mode, the slowest: the target starts threads before main");
-    processes_end_root(target);
-    host_forget_entry(&target->host);
-    target->info.mode = TARGET_MODE_EXEC;
-    return launch_write(target, false, error);
+    return fall_back_to_exec(target, "starts threads before main", error);
 }
 
 static bool start(struct target *target, struct error *error)
 {
     struct source_host *host = &target->host;
+    const struct target_options *options = &target->options;
+    stat(target->program.path, &target->program_status);
     if (!launch_write(target, false, error))
         return false;
     if (target->info.mode == TARGET_MODE_EXEC) {
         modules_choose(host, target->program.path);
         return target->program.dynamic || modules_check(host, error);
     }
-    return processes_start_server(target, error) && modules_check(host, error) &&
+    if (!processes_start_server(target, error))
+        return error->code == ERROR_ENDED_EARLY && options->mode == TARGET_MODE_AUTO &&
+               !options->entry && !options->library && target_preload_list(options) &&
+               fall_back_to_exec(target, "ends before main with what is preloaded", error);
+    return modules_check(host, error) &&
            (target->entry_threads <= 1 || avoid_losing_threads(target, error));
 }
 
@@ -162,7 +180,7 @@ static struct target *open_unchecked(const struct target_options *options,
     }
     target->options = *options;
     target->options.pass_input |= options->library != NULL;
-    target->input.fd = -1;
+    target->input.fd = target->input.folder_fd = -1;
     keeper_init(&target->keeper);
     target->host.options = &target->options;
     target->host.program = &target->program;
@@ -222,6 +240,8 @@ void target_close(struct target *target)
     if (target->source)
         target->source->ops->close(target->source);
     launch_free(&target->command);
+    ARRAY_FREE(target->signals_sent);
+    ARRAY_FREE(target->watched);
     input_close(&target->input);
     host_close(&target->host);
     free(target);

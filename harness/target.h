@@ -37,10 +37,13 @@ struct target_options {
     const struct source_type *source; /* NULL for the first that can run the program */
     enum target_mode mode;
     struct target_names modules, excludes;
-    struct target_names environment; /* NAME=VALUE */
+    struct target_names environment; /* NAME=VALUE, or a NAME to unset */
     const char *entry;               /* a symbol, or an address as objdump shows it */
     const char *qemu;
-    unsigned timeout_ms; /* 0 for no limit */
+    unsigned timeout_ms;   /* 0 for no limit */
+    bool crash_exits[256]; /* the exit statuses that mean a crash */
+    bool stateless;        /* under --mode auto, a library too starts each run afresh */
+    bool end_after_crash;  /* a run does not go on for long once one of its processes has crashed */
 
     /* True: each run is given a struct target_input. It reaches the program in a file of ours that
      * replaces "@@" in argv, or else on standard input. Always true for a library.
@@ -50,6 +53,7 @@ struct target_options {
     bool show_output; /* share our standard output and error, in place of /dev/null */
 
     const char *input_extension; /* of the file that replaces "@@", without its dot */
+    const char *input_parent;    /* where the folder of that file is made; else TMPDIR or /tmp */
 };
 
 struct target_input {
@@ -61,8 +65,9 @@ struct target_input {
 struct target_mapping {
     pid_t pid;
     uint64_t address, size, offset;
-    const char *path; /* as in /proc/PID/maps: a file, "[vdso]", or "" for anonymous memory */
-    bool traced;      /* one of the chosen modules */
+    const char *path;    /* as in /proc/PID/maps: a file, "[vdso]", or "" for anonymous memory */
+    bool traced;         /* one of the chosen modules */
+    ptedge_image *image; /* for a sink: the code of `pid`, with this mapping */
 };
 
 /* A thread's packets, or those of the one CPU that the hardware source pins the target to, whose
@@ -80,7 +85,7 @@ struct target_sink {
     /* First of all. The image lives until target_close, and each process's is a copy of it. */
     bool (*open)(void *context, ptedge_image *image, const struct ptedge_config *config);
     /* A run starts. What came before was start-up or another run: decode it, as later packets may
-     * depend on it, but do not count it. A warming run begins like any other. */
+     * depend on it, but do not count it. */
     void (*begin)(void *context);
     /* The next piece of a stream. False fails the run: the sink is out of memory or of space. */
     bool (*trace)(void *context, const struct target_stream *stream, const void *bytes,
@@ -88,19 +93,41 @@ struct target_sink {
     void (*gap)(void *context, const struct target_stream *stream);
     /* All streams end: no later packet depends on an earlier one. */
     void (*end)(void *context);
-    /* The process's image has it already. */
     void (*mapping)(void *context, const struct target_mapping *mapping);
     /* A new process, with the mappings that its parent has now. */
     void (*fork)(void *context, pid_t parent, pid_t child);
 };
 
+enum crash_kind {
+    CRASH_NONE,
+    CRASH_SIGNAL,  /* the process that ran died of it */
+    CRASH_CHILD,   /* another of the target's processes did, or exited in its handler */
+    CRASH_HANDLED, /* the process exited from inside the handler of a fault */
+    CRASH_PANIC,   /* a Rust program's exit status says so */
+    CRASH_EXIT,    /* one of the options' crash_exits */
+};
+
+struct target_crash {
+    enum crash_kind kind;
+    int signal;       /* SIGABRT where an exit status stands for the crash */
+    pid_t pid, tid;   /* the thread is 0 if unknown */
+    uint64_t address; /* of the instruction that faulted; 0 if unknown */
+};
+
 struct target_result {
-    int status;     /* as waitpid gives it */
-    pid_t pid;      /* the process that ran */
+    int status; /* of the process that ran, as waitpid gives it */
+    pid_t pid;
+    struct target_crash crash;
+    uint64_t duration_ns; /* less any time for which we were stopped */
     bool timed_out; /* we killed it at the time limit; a kill by AFL++ shows only in `status` */
     bool lost;      /* the source lost trace; see also the decoder's count of overflows */
     bool fresh;     /* the process had run no input before, so a crash needs no confirming */
 };
+
+/* How the run ended, such as "exited with status 1". Returns `text`. */
+#define TARGET_ENDING_SIZE 128
+const char *target_describe_ending(const struct target_result *result,
+                                   char text[TARGET_ENDING_SIZE]);
 
 struct target_counters {
     uint64_t runs, trace_bytes, lost_runs, timeouts;
@@ -129,14 +156,17 @@ struct target *target_open(const struct target_options *options, const struct ta
 /* Ends all of the target's processes. Takes NULL. */
 void target_close(struct target *target);
 
-/* Optional, before target_run: readies the process that will run `input`, and returns its pid, or
- * -1. Anyone may kill that pid to end the run. A new long-lived worker is first warmed, with the
- * sink, by a run of `input`. `input` is NULL unless the options say pass_input. */
-pid_t target_prepare(struct target *target, const struct target_input *input, struct error *error);
+/* Optional, before target_run: readies the process for the next run, and returns its pid, or -1.
+ * Anyone may kill that pid to end the run. */
+pid_t target_prepare(struct target *target, struct error *error);
+
+/* After target_prepare: the process is to serve many runs, and has made none, so it will be slow.
+ */
+bool target_is_cold(const struct target *target);
 
 /* Runs one input, and returns when the sink has all of its trace. A crash or a hang is a result;
  * false means that no run could be made. The trace of a run that faults ends at the very
- * instruction, with either source and at no cost. */
+ * instruction, with any source and at no cost. */
 bool target_run(struct target *target, const struct target_input *input,
                 struct target_result *result, struct error *error);
 
@@ -156,6 +186,9 @@ const struct target_info *target_info(const struct target *target);
 
 /* The code of the process that made the last run, until the next one begins. */
 ptedge_image *target_image(struct target *target);
+
+/* The target's own LD_PRELOAD, or NULL if it has none. */
+const char *target_preload_list(const struct target_options *options);
 
 /* Whether a name, as --module and --exclude take it, means the file at `path`. */
 bool target_name_matches(const char *name, const char *path);
@@ -195,5 +228,8 @@ struct target_coverage {
 };
 
 struct target_sink target_coverage_sink(struct target_coverage *coverage);
+
+/* A sink that passes all on to two others, which must outlive it. */
+struct target_sink target_tee_sink(struct target_sink both[2]);
 
 #endif

@@ -2,10 +2,9 @@
  * there too, so each value is read once and checked, and packets are copied before anyone parses
  * them. */
 #include "harness/common/trace_memory.h"
+#include "harness/keeper_link.h"
 #include "harness/source.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <stdlib.h>
 #include <string.h>
@@ -224,20 +223,17 @@ struct source *trace_reader_open(const struct source_setup *setup, struct error 
                                           .reaped = reaped,
                                           .has_started = has_started,
                                           .close = close_source};
-    int fd = setup->trace_memory;
     struct trace_reader *self = calloc(1, sizeof *self);
-    void *memory = MAP_FAILED;
-    if (self && ftruncate(fd, sizeof *self->memory) == 0 &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-        memory = mmap(NULL, sizeof *self->memory, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (memory == MAP_FAILED) {
-        error_set(error, "cannot share memory for the trace: %s; raise any memory limit",
-                  strerror(errno));
+    if (!self) {
+        error_no_memory(error);
+        return NULL;
+    }
+    self->memory = channel_map(setup->trace_memory, sizeof *self->memory, "the trace", error);
+    if (!self->memory) {
         free(self);
         return NULL;
     }
     self->source = (struct source){.ops = &ops, .fd = -1, .config.no_return_compression = 1};
     self->host = setup->host;
-    self->memory = memory;
     return &self->source;
 }

@@ -6,8 +6,12 @@
 #include <err.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static struct runner *runner;
 
 /* libFuzzer leaves what follows this alone, and passes it on to the jobs that it starts. */
 static char end_of_its_options[] = "-ignore_remaining_args=1";
@@ -49,6 +53,30 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     if (options.map_size != MAP_DEFAULT_SIZE)
         errx(EXIT_USAGE, "--map-size is for AFL++; libFuzzer's map is always 64K");
     words[split] = end_of_its_options;
-    libfuzzer_open_target(options);
+    struct error error;
+    if (!(runner = libfuzzer_open(options, &error)))
+        errx(EXIT_FAILURE, "%s", error.text);
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct runner_outcome outcome;
+    struct error error;
+    char ending[TARGET_ENDING_SIZE];
+    bool ran = libfuzzer_run(runner, &(struct target_input){data, size}, &outcome, &error);
+
+    print_notices(runner);
+    if (!ran) {
+        warnx("%s", error.text);
+        _exit(EXIT_FAILURE); /* libFuzzer would take exit() for a crash of this input */
+    }
+    if (outcome.run.crash.kind) {
+        warnx("the target crashed: %s",
+              outcome.run.crash.kind == CRASH_SIGNAL
+                  ? strsignal(outcome.run.crash.signal)
+                  : target_describe_ending(&outcome.run, ending) + strlen("crashed with "));
+        abort();
+    }
     return 0;
 }

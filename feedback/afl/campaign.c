@@ -1,11 +1,11 @@
 #include "feedback/afl/campaign.h"
 
 #include "base/clock.h"
+#include "base/index.h"
 #include "feedback/afl/instance.h"
 #include "feedback/afl/tool.h"
-#include "feedback/hash_set.h"
+#include "harness/scratch.h"
 
-#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -16,7 +16,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #define LOG_TAIL_BYTES 1500
 
@@ -24,10 +23,10 @@ struct supervisor {
     const struct campaign *campaign;
     sigset_t earlier_mask;
     pid_t pids[CAMPAIGN_MAX_JOBS];
-    char *scratch[CAMPAIGN_MAX_JOBS];
+    char scratch[PATH_MAX]; /* holds a folder for each instance; empty if there is none */
     struct instance_status status[CAMPAIGN_MAX_JOBS];
     off_t notices_read[CAMPAIGN_MAX_JOBS]; /* of each instance's ptedge.log */
-    struct hash_set notices_shown;
+    struct index notices_shown;
     unsigned running;
     uint64_t stop_ns; /* when the instances were told to stop, or 0 */
     bool failed;
@@ -42,7 +41,7 @@ static bool leave_terminal(const struct campaign *campaign, unsigned index)
     if (log >= 0 && setpgid(0, 0) == 0 && dup2(log, STDOUT_FILENO) >= 0 &&
         dup2(log, STDERR_FILENO) >= 0)
         return true;
-    warn("cannot write %s", path.text);
+    campaign->warn("cannot write %s: %s", path.text, strerror(errno));
     return false;
 }
 
@@ -54,17 +53,16 @@ static bool start_instance(struct supervisor *supervisor, unsigned index)
 
     if (stat(instance_path(campaign, index, "/" TOOL_LOG_FILE).text, &notices) == 0)
         supervisor->notices_read[index] = notices.st_size;
-    supervisor->scratch[index] = instance_make_scratch(index);
     pid_t pid = fork();
     if (pid == 0) {
         sigprocmask(SIG_SETMASK, &supervisor->earlier_mask, NULL);
         prctl(PR_SET_PDEATHSIG, SIGTERM);
         if (getppid() == parent && (campaign->jobs == 1 || leave_terminal(campaign, index)))
-            instance_exec(campaign, index, supervisor->scratch[index]);
+            instance_exec(campaign, index, supervisor->scratch);
         _exit(EXIT_FAILURE);
     }
     if (pid < 0) {
-        warn("cannot start afl-fuzz");
+        campaign->warn("cannot start afl-fuzz: %s", strerror(errno));
         return false;
     }
     supervisor->pids[index] = pid;
@@ -81,11 +79,10 @@ static void show_log_tail(const struct campaign *campaign, unsigned index)
 
     if (!log)
         return;
-    bool cut = fseek(log, -LOG_TAIL_BYTES, SEEK_END) == 0;
+    bool is_partial = fseek(log, -LOG_TAIL_BYTES, SEEK_END) == 0;
     tail[fread(tail, 1, LOG_TAIL_BYTES, log)] = '\0';
-    const char *line_end = cut ? strchr(tail, '\n') : NULL;
-    warnx("an afl-fuzz failed; %s ends:", path.text);
-    fputs(line_end ? line_end + 1 : tail, stderr);
+    const char *line_end = is_partial ? strchr(tail, '\n') : NULL;
+    campaign->warn("an afl-fuzz failed; %s ends:\n%s", path.text, line_end ? line_end + 1 : tail);
     fclose(log);
 }
 
@@ -114,7 +111,7 @@ static void reap(struct supervisor *supervisor)
         if (status == 0 || supervisor->stop_ns)
             continue;
         if (WIFSIGNALED(status))
-            warnx("afl-fuzz was ended by a signal: %s", strsignal(WTERMSIG(status)));
+            campaign->warn("afl-fuzz was ended by a signal: %s", strsignal(WTERMSIG(status)));
         else if (campaign->jobs > 1)
             show_log_tail(campaign, i);
         supervisor->failed = true;
@@ -134,8 +131,8 @@ static void show_notices(struct supervisor *supervisor, unsigned index)
     fseeko(log, supervisor->notices_read[index], SEEK_SET);
     for (ssize_t size; (size = getline(&line, &capacity, log)) > 0 && line[size - 1] == '\n';) {
         supervisor->notices_read[index] += size;
-        if (hash_set_add(&supervisor->notices_shown, XXH3_64bits(line, (size_t)size)))
-            fprintf(stderr, "%s%s", isatty(STDERR_FILENO) ? "\033[K" : "", line);
+        if (index_add_hash(&supervisor->notices_shown, XXH3_64bits(line, (size_t)size)))
+            supervisor->campaign->relay(line);
     }
     free(line);
     fclose(log);
@@ -181,9 +178,17 @@ bool campaign_run(const struct campaign *campaign, campaign_watcher *watch)
     struct supervisor supervisor = {.campaign = campaign};
 
     if (mkdir(campaign->output, 0700) != 0 && errno != EEXIST) {
-        warn("cannot make %s", campaign->output);
+        campaign->warn("cannot make %s: %s", campaign->output, strerror(errno));
         return false;
     }
+    /* afl-fuzz may write the input's file for each run, which on a disk takes a tenth of the time.
+     */
+    const char *parent = getenv("AFL_TMPDIR");
+    int scratch = scratch_make(parent ? parent : "/dev/shm", supervisor.scratch);
+    if (scratch < 0 && parent)
+        campaign->warn("AFL_TMPDIR is not used: cannot make a folder in %s: %s", parent,
+                       strerror(errno));
+
     sigset_t signals = block_signals(&supervisor.earlier_mask);
     for (unsigned i = 0; i < campaign->jobs && !supervisor.failed; i++)
         supervisor.failed = !start_instance(&supervisor, i);
@@ -199,8 +204,10 @@ bool campaign_run(const struct campaign *campaign, campaign_watcher *watch)
     }
     if (!supervisor.failed)
         show_progress(&supervisor, watch);
-    for (unsigned i = 0; i < campaign->jobs; i++)
-        instance_remove_scratch(supervisor.scratch[i]);
-    hash_set_clear(&supervisor.notices_shown);
+    if (scratch >= 0) {
+        scratch_remove(supervisor.scratch);
+        close(scratch);
+    }
+    index_free(&supervisor.notices_shown);
     return !supervisor.failed;
 }

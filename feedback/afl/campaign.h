@@ -1,4 +1,4 @@
-/* One or more afl-fuzz processes that share an output folder. Errors go to standard error. */
+/* One or more afl-fuzz processes that share an output folder. */
 #ifndef FEEDBACK_AFL_CAMPAIGN_H
 #define FEEDBACK_AFL_CAMPAIGN_H
 
@@ -22,6 +22,10 @@ struct campaign {
     /* Both end with NULL. */
     char **afl_options;
     char **proxy_command;
+
+    __attribute__((format(printf, 1, 2))) void (*warn)(const char *format, ...);
+    /* Gets each line that a proxy has written to its log, unless the user has seen it. */
+    void (*relay)(const char *line);
 };
 
 struct instance_status {
@@ -36,7 +40,8 @@ typedef void campaign_watcher(const struct campaign *campaign, const struct inst
 
 /* Runs the instances until all have ended. A single one has the terminal; several write to
  * OUTPUT/NAME.log, and are shown through `watch`. A signal to stop, or the failure of one, stops
- * them all; a later signal kills them. Returns false if one failed. */
+ * them all; a later signal kills them. Returns false if one failed, which it has
+ * then warned of, or afl-fuzz has said why. */
 bool campaign_run(const struct campaign *campaign, campaign_watcher *watch);
 
 #endif

@@ -3,8 +3,7 @@
 #include "feedback/afl/statistics.h"
 
 #include <dirent.h>
-#include <err.h>
-#include <ftw.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,38 +69,6 @@ void instance_read_status(const struct campaign *campaign, unsigned index,
     status->hangs = count_inputs(campaign, index, "/hangs");
 }
 
-char *instance_make_scratch(unsigned index)
-{
-    const char *parent = getenv("AFL_TMPDIR");
-    char *path;
-
-    /* Of one length and all digits, so that a target that parses the path has one map for it. */
-    if (asprintf(&path, "%s/ptedge-%07d-%04u", parent ? parent : "/dev/shm", getpid(), index) < 0)
-        return NULL;
-    if (mkdir(path, 0700) == 0)
-        return path;
-    if (parent)
-        warn("AFL_TMPDIR is not used: cannot make %s", path);
-    free(path);
-    return NULL;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status;
-    (void)type;
-    (void)place;
-    remove(path);
-    return 0;
-}
-
-void instance_remove_scratch(char *scratch)
-{
-    if (scratch)
-        nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-    free(scratch);
-}
-
 static void add_mutator(const char *mutator)
 {
     const char *others = getenv("AFL_CUSTOM_MUTATOR_LIBRARY");
@@ -113,8 +80,10 @@ static void add_mutator(const char *mutator)
     }
 }
 
-static void set_environment(const struct campaign *campaign, const char *scratch)
+static void set_environment(const struct campaign *campaign, unsigned index, const char *scratch)
 {
+    char folder[PATH_MAX];
+
     /* Each of these would otherwise stop afl-fuzz until a system setting is changed. */
     setenv("AFL_SKIP_CPUFREQ", "1", 0);
     setenv("AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES", "1", 0);
@@ -122,8 +91,9 @@ static void set_environment(const struct campaign *campaign, const char *scratch
         setenv("AFL_TRY_AFFINITY", "1", 0);
 
     setenv("AFL_SYNC_TIME", "5", 0);
-    if (scratch)
-        setenv("AFL_TMPDIR", scratch, 1);
+    snprintf(folder, sizeof folder, "%s/%04u", scratch, index);
+    if (scratch[0] && mkdir(folder, 0700) == 0)
+        setenv("AFL_TMPDIR", folder, 1);
     else
         unsetenv("AFL_TMPDIR");
     if (campaign->no_dictionary)
@@ -157,7 +127,7 @@ void instance_exec(const struct campaign *campaign, unsigned index, const char *
     char rng_seed[24];
 
     if (!argv) {
-        warn("cannot start afl-fuzz");
+        campaign->warn("out of memory");
         return;
     }
     const char **next = argv;
@@ -181,8 +151,9 @@ void instance_exec(const struct campaign *campaign, unsigned index, const char *
     /* From 4.30 on afl-fuzz trusts this file if our own executable is unchanged, although the
      * target or its options may not be. */
     unlink(instance_path(campaign, index, "/fastresume.bin").text);
-    set_environment(campaign, scratch);
+    set_environment(campaign, index, scratch);
     execvp(argv[0], (char **)argv);
-    warn("cannot start afl-fuzz, which is in Debian's package afl++");
+    campaign->warn("cannot start afl-fuzz, which is in Debian's package afl++: %s",
+                   strerror(errno));
     free(argv);
 }

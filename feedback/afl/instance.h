@@ -24,14 +24,8 @@ bool instance_resumes(const struct campaign *campaign, unsigned index);
 void instance_read_status(const struct campaign *campaign, unsigned index,
                           struct instance_status *status);
 
-/* Makes a folder in memory for the input file, which afl-fuzz deletes and writes for each run: on a
- * disk that takes a tenth of the time. Returns its path, or NULL if the output folder must do. */
-char *instance_make_scratch(unsigned index);
-
-/* Deletes such a folder, with whatever the target left there, and frees its path. Takes NULL. */
-void instance_remove_scratch(char *scratch);
-
-/* Becomes its afl-fuzz. Returns only if that fails, and has then said why. */
+/* Becomes its afl-fuzz, with a folder in `scratch` for the input unless that is empty. Returns only
+ * if that fails, and has then warned. */
 void instance_exec(const struct campaign *campaign, unsigned index, const char *scratch);
 
 #endif

@@ -1,6 +1,7 @@
 #include "feedback/afl/proxy.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "feedback/afl/protocol.h"
 #include "feedback/afl/statistics.h"
 #include "feedback/afl/tool.h"
@@ -8,9 +9,9 @@
 #include "feedback/frontier.h"
 #include "feedback/input.h"
 
-#include <err.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -38,6 +39,11 @@ struct segment {
 
 struct proxy {
     struct runner_options options;
+    const struct proxy_options *given;
+    struct error *error;
+    char **arguments; /* the target's, with "@@" again for the tool's file */
+    char *tools_file; /* that file, or NULL */
+    char unconfirmed_folder[PATH_MAX];
     struct runner *runner;
     struct segment map, shared_input, hints;
     input_buffer own_input;
@@ -64,18 +70,23 @@ static struct segment take_segment(const char *variable)
     return bytes == (void *)-1 ? (struct segment){0} : (struct segment){bytes, status.shm_segsz};
 }
 
+static void pass_on_notices(struct proxy *proxy)
+{
+    for (const char *notice; (notice = runner_next_notice(proxy->runner));)
+        proxy->given->warn("%s", notice);
+}
+
 static bool open_target(struct proxy *proxy)
 {
-    struct error error;
-
-    proxy->runner = runner_open(&proxy->options, &error);
+    proxy->runner = runner_open(&proxy->options, proxy->error);
     if (!proxy->runner) {
         struct rlimit memory;
-        warnx("%s", error.text);
         if (getrlimit(RLIMIT_AS, &memory) == 0 && memory.rlim_cur != RLIM_INFINITY)
-            warnx("AFL++'s memory limit applies to ptedge and the emulator too: try without -m");
+            proxy->given->warn(
+                "AFL++'s memory limit applies to ptedge and its sources too: try without -m");
         return false;
     }
+    pass_on_notices(proxy);
     if (proxy->hints.size == sizeof(struct hints))
         proxy->frontier =
             frontier_new(runner_edges(proxy->runner), (struct hints *)proxy->hints.bytes);
@@ -87,11 +98,41 @@ static bool open_target(struct proxy *proxy)
 static bool check_map(const struct proxy *proxy)
 {
     if (!proxy->map.bytes)
-        warnx("cannot attach AFL++'s map: " MAP_VARIABLE " must name System V shared memory");
-    else if (proxy->map.size < proxy->options.map_size)
-        warnx("AFL++'s map has only %zu bytes: set AFL_MAP_SIZE=%zu", proxy->map.size,
-              proxy->options.map_size);
-    return proxy->map.size >= proxy->options.map_size;
+        return error_set(proxy->error, "cannot attach AFL++'s map: " MAP_VARIABLE
+                                       " must name System V shared memory");
+    return proxy->map.size >= proxy->options.map_size ||
+           error_set(proxy->error, "AFL++'s map has only %zu bytes: set AFL_MAP_SIZE=%zu",
+                     proxy->map.size, proxy->options.map_size);
+}
+
+/* The tool's file lies among others, where nobody can tell what a run has left behind. So the
+ * target gets each input in a folder of its own. */
+static bool take_over_input_file(struct proxy *proxy)
+{
+    struct target_options *target = &proxy->options.target;
+    const char *parent = getenv("AFL_TMPDIR");
+    size_t count = 0;
+
+    if (!target->argv || !(proxy->tools_file = tool_own_file(target->argv + 1)))
+        return true;
+    while (target->argv[count])
+        count++;
+    if (!(proxy->arguments = calloc(count + 1, sizeof *proxy->arguments)))
+        return error_no_memory(proxy->error);
+    for (size_t i = 0; i < count; i++) {
+        const char *argument = target->argv[i], *file = strstr(argument, proxy->tools_file);
+        proxy->arguments[i] = file ? text_format("%.*s@@%s", (int)(file - argument), argument,
+                                                 file + strlen(proxy->tools_file))
+                                   : strdup(argument);
+        if (!proxy->arguments[i])
+            return error_no_memory(proxy->error);
+    }
+    const char *extension = strchr(strrchr(proxy->tools_file, '/') + strlen("/."), '.');
+    target->argv = proxy->arguments;
+    target->pass_input = true;
+    target->input_extension = extension ? extension + 1 : NULL;
+    target->input_parent = parent ? parent : "/dev/shm";
+    return true;
 }
 
 static bool read_input(struct proxy *proxy, struct target_input *input)
@@ -99,8 +140,13 @@ static bool read_input(struct proxy *proxy, struct target_input *input)
     const struct segment *shared = &proxy->shared_input;
     uint32_t size;
 
+    if (shared->size < sizeof size && proxy->tools_file) {
+        struct error why;
+        return input_read_file(proxy->tools_file, &proxy->own_input, input, &why) ||
+               error_set(proxy->error, "cannot read %s: %s", proxy->tools_file, why.text);
+    }
     if (shared->size < sizeof size)
-        return input_read(&proxy->own_input, input);
+        return input_read(&proxy->own_input, input, proxy->error);
     memcpy(&size, shared->bytes, sizeof size);
     input->data = shared->bytes + sizeof size;
     input->size = size < shared->size - sizeof size ? size : shared->size - sizeof size;
@@ -121,26 +167,31 @@ static void round_to_classes(uint8_t *map, size_t size)
 static bool run_input(struct proxy *proxy, const struct runner_clock *clock,
                       struct runner_outcome *outcome)
 {
-    bool is_library = proxy->options.target.library != NULL;
+    bool passed = proxy->options.target.pass_input;
     struct target_input input;
-    struct error error;
 
     if (!check_map(proxy) || (!proxy->runner && !open_target(proxy)) ||
-        (is_library && !read_input(proxy, &input)))
+        (passed && !read_input(proxy, &input)))
         return false;
-    if (!runner_run(proxy->runner, is_library ? &input : NULL, clock, proxy->map.bytes, outcome,
-                    &error)) {
-        warnx("%s", error.text);
+    bool ran = runner_run(proxy->runner, passed ? &input : NULL, clock, proxy->map.bytes, outcome,
+                          proxy->error);
+    pass_on_notices(proxy);
+    if (!ran)
         return false;
-    }
     const char *fault;
     if (proxy->frontier &&
         (fault = frontier_answer(proxy->frontier, runner_decoder(proxy->runner), proxy->map.bytes,
-                                 outcome->crashed || outcome->timed_out)))
-        warnx("%s, so the mutator cannot read what it compares with", fault);
+                                 outcome->run.crash.kind || outcome->run.timed_out)))
+        proxy->given->warn("%s, so the mutator cannot read what it compares with", fault);
     if (proxy->showmap.shows_classes)
         round_to_classes(proxy->map.bytes, proxy->options.map_size);
     return true;
+}
+
+/* A tool knows a crash only by a signal, and would take our kill of a repeated run for one. */
+static int status_for_tool(const struct target_result *run)
+{
+    return run->crash.kind ? run->crash.signal : run->timed_out ? 0 : run->status;
 }
 
 static void warn_of_crowded_map(struct proxy *proxy)
@@ -151,14 +202,16 @@ static void warn_of_crowded_map(struct proxy *proxy)
     if (proxy->crowded || collisions < FEW_COLLISIONS || collisions * 10 < edge_map_edges(map))
         return;
     proxy->crowded = true;
-    warnx("a tenth of the edges share a byte of the map with another: raise --map-size");
+    proxy->given->warn(
+        "a tenth of the edges share a byte of the map with another: raise --map-size");
 }
 
 static void update_statistics(struct proxy *proxy, const struct runner_outcome *outcome)
 {
     uint64_t now = monotonic_ns();
 
-    if ((now >= proxy->next_statistics_ns || WIFSIGNALED(outcome->status)) &&
+    if ((now >= proxy->next_statistics_ns || outcome->run.crash.kind || outcome->run.timed_out ||
+         outcome->unconfirmed) &&
         tool_output_folder()) {
         statistics_write(tool_output_folder(), proxy->runner, now - proxy->start_ns);
         warn_of_crowded_map(proxy);
@@ -175,33 +228,35 @@ static bool send_dictionary(struct proxy *proxy, const struct afl_offer *offer)
         return false;
     for (size_t i = 0; (path = runner_module(proxy->runner, i)); i++)
         dictionary_add_file(&dictionary, path);
-    bool sent = afl_send_dictionary(offer, &dictionary);
+    afl_send_dictionary(offer, &dictionary); /* if the tool has gone, the next read says so */
     dictionary_clear(&dictionary);
-    return sent;
+    return true;
 }
 
-static int serve_forks(struct proxy *proxy, bool new_handshake)
+static bool serve_forks(struct proxy *proxy)
 {
     static struct watchdog watchdog;
     struct runner_clock clock = watchdog_clock(&watchdog);
     struct afl_offer offer = {
-        .new_handshake = new_handshake,
+        .new_handshake = proxy->given->new_handshake,
         .map_size = proxy->options.map_size,
-        .shared_input = proxy->options.target.library && proxy->shared_input.bytes,
+        .shared_input = proxy->options.target.pass_input && proxy->shared_input.bytes,
         .dictionary = true,
     };
     struct runner_outcome outcome;
 
     if (proxy->options.target.timeout_ms)
-        warnx("--timeout does not limit runs under AFL++: use its -t");
+        proxy->given->warn("--timeout does not limit runs under AFL++: use its -t");
+    proxy->options.target.timeout_ms = 0;
     proxy->options.warm_up = true;
-    if (watchdog_start(&watchdog) != 0) {
-        warnx("cannot start a thread: raise or drop AFL++'s memory limit, -m");
-        return EXIT_FAILURE;
-    }
+    if (watchdog_start(&watchdog, proxy->given->on_hangup) != 0)
+        return error_set(proxy->error,
+                         "cannot start a thread: raise or drop AFL++'s memory limit, -m");
     /* The greeting has a time limit and what follows has none, so the target starts after it. */
-    if (!afl_greet(&offer) || (offer.dictionary && !send_dictionary(proxy, &offer)))
-        return EXIT_FAILURE;
+    if (!afl_greet(&offer))
+        return true;
+    if (offer.dictionary && !send_dictionary(proxy, &offer))
+        return false;
     if (!offer.shared_input)
         proxy->shared_input = (struct segment){0};
 
@@ -209,12 +264,12 @@ static int serve_forks(struct proxy *proxy, bool new_handshake)
         if (killed && proxy->runner)
             target_retire_worker(runner_target(proxy->runner));
         if (!run_input(proxy, &clock, &outcome))
-            return EXIT_FAILURE;
+            return false;
         update_statistics(proxy, &outcome);
-        if (!watchdog_report(&watchdog, &outcome))
+        if (!watchdog_report(&watchdog, status_for_tool(&outcome.run)))
             break;
     }
-    return EXIT_SUCCESS;
+    return true;
 }
 
 /* afl-showmap kills us at its time limit, so a hang must end a little earlier to have a map. */
@@ -228,7 +283,7 @@ static void end_run_before_showmap_does(struct proxy *proxy, uint64_t start_ns)
 }
 
 /* afl-showmap runs a single input with no fork server, and reads the outcome from our own end. */
-static int serve_once(struct proxy *proxy)
+static bool serve_once(struct proxy *proxy, int *ending)
 {
     bool tool_limits = proxy->showmap.timeout_ms && !proxy->options.target.timeout_ms;
     uint64_t start_ns = monotonic_ns();
@@ -237,47 +292,51 @@ static int serve_once(struct proxy *proxy)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     proxy->shared_input = (struct segment){0};
     if (!open_target(proxy))
-        return EXIT_FAILURE;
+        return false;
     if (tool_limits)
         end_run_before_showmap_does(proxy, start_ns);
     if (!run_input(proxy, NULL, &outcome))
-        return EXIT_FAILURE;
-    while (outcome.timed_out && tool_limits)
+        return false;
+    while (outcome.run.timed_out && tool_limits)
         pause();
-    if (outcome.timed_out) {
-        warnx("the run timed out");
-        return EXIT_FAILURE;
-    }
-    if (WIFSIGNALED(outcome.status)) {
-        prctl(PR_SET_DUMPABLE, 0);
-        signal(WTERMSIG(outcome.status), SIG_DFL);
-        raise(WTERMSIG(outcome.status));
-    }
-    return WEXITSTATUS(outcome.status);
+    *ending = status_for_tool(&outcome.run);
+    return !outcome.run.timed_out || error_set(proxy->error, "the run timed out");
 }
 
-int proxy_serve(struct runner_options options, bool new_handshake)
+bool proxy_serve(const struct proxy_options *options, int *ending, struct error *error)
 {
-    const char *crash_exit_code = getenv("AFL_CRASH_EXITCODE");
-    char *input_file = tool_input_file(options.target.argv);
+    char *named_file = tool_named_file();
     struct proxy proxy = {
-        .options = options,
+        .options = options->runner,
+        .given = options,
+        .error = error,
         .map = take_segment(MAP_VARIABLE),
         .shared_input = take_segment(INPUT_VARIABLE),
         .hints = take_segment(HINTS_VARIABLE),
         .showmap = tool_showmap_options(),
     };
+    struct target_options *target = &proxy.options.target;
 
     /* The tool has sent ours to /dev/null, unless its user asked to see the target's. */
-    proxy.options.target.show_output = true;
-    proxy.options.input_file = input_file;
-    if (crash_exit_code)
-        proxy.options.crash_exit_code = (uint8_t)strtol(crash_exit_code, NULL, 10);
+    target->show_output = target->end_after_crash = true;
+    target->pass_input = target->library != NULL;
+    proxy.options.input_file = named_file;
+    if (tool_output_folder()) {
+        snprintf(proxy.unconfirmed_folder, PATH_MAX, "%s/unconfirmed", tool_output_folder());
+        proxy.options.unconfirmed_folder = proxy.unconfirmed_folder;
+    }
 
-    int status = afl_is_connected() ? serve_forks(&proxy, new_handshake) : serve_once(&proxy);
+    *ending = 0;
+    bool served = afl_is_connected()
+                      ? (named_file || take_over_input_file(&proxy)) && serve_forks(&proxy)
+                      : serve_once(&proxy, ending);
     frontier_free(proxy.frontier);
     runner_close(proxy.runner);
     ARRAY_FREE(proxy.own_input);
-    free(input_file);
-    return status;
+    for (size_t i = 0; proxy.arguments && proxy.arguments[i]; i++)
+        free(proxy.arguments[i]);
+    free(proxy.arguments);
+    free(proxy.tools_file);
+    free(named_file);
+    return served;
 }

@@ -4,8 +4,16 @@
 
 #include "feedback/runner.h"
 
-/* Serves the tool until it ends, as its fork server or for one run, and returns the exit status.
- * After a single run that crashed, it dies of the target's signal. Errors go to `stderr`. */
-int proxy_serve(struct runner_options options, bool new_handshake);
+struct proxy_options {
+    struct runner_options runner;
+    bool new_handshake;
+    __attribute__((format(printf, 1, 2))) void (*warn)(const char *format, ...);
+    /* Called on another thread when the tool has gone, perhaps during a run that will never end. */
+    void (*on_hangup)(void);
+};
+
+/* Serves the tool until it ends, as its fork server or for one run. The tool then reads that run's
+ * outcome from how we end, which is to be as the wait status `ending` says. */
+bool proxy_serve(const struct proxy_options *options, int *ending, struct error *error);
 
 #endif

@@ -1,13 +1,13 @@
 #include "feedback/afl/statistics.h"
 
 #include "base/clock.h"
+#include "base/whole_file.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define STATISTICS_FILE "ptedge_stats"
 
@@ -45,16 +45,14 @@ static void print_counters(FILE *out, struct runner *runner, uint64_t elapsed_ns
 
 void statistics_write(const char *folder, struct runner *runner, uint64_t elapsed_ns)
 {
-    char path[PATH_MAX], draft[PATH_MAX];
+    char path[PATH_MAX];
+    struct whole_file file;
 
     snprintf(path, sizeof path, "%s/" STATISTICS_FILE, folder);
-    snprintf(draft, sizeof draft, "%s/." STATISTICS_FILE, folder);
-    FILE *out = fopen(draft, "we");
-    if (!out)
+    if (!whole_file_open(&file, path))
         return;
-    print_counters(out, runner, elapsed_ns);
-    if (fclose(out) != 0 || rename(draft, path) != 0)
-        unlink(draft);
+    print_counters(file.stream, runner, elapsed_ns);
+    whole_file_commit(&file);
 }
 
 uint64_t statistics_read(const char *folder, const char *name)

@@ -9,16 +9,15 @@
 /* Whether an AFL++ tool started this process, as its fork server or for one run. */
 bool tool_is_parent(void);
 
-/* The tool sends our standard error to /dev/null. This points the stream `stderr` at the tool's own
- * and, under afl-fuzz, at the log file in its output folder. Descriptor 2 stays as it is. */
-void tool_share_stderr(void);
-
 /* The folder of this afl-fuzz instance, or NULL under another tool. */
 const char *tool_output_folder(void);
 
-/* The file in which the tool puts each input, as its -f or one of the target's `arguments` names
- * it, for the caller to free. NULL if there is none. */
-char *tool_input_file(char *const *arguments);
+/* The tool's own file for each input, with which it has replaced "@@" in these arguments, for the
+ * caller to free. NULL if there is none. */
+char *tool_own_file(char *const *arguments);
+
+/* The file that the tool's -f names, for the caller to free. NULL if there is none. */
+char *tool_named_file(void);
 
 struct showmap_options {
     bool shows_classes;  /* of counts, as for afl-cmin, and not the counts themselves */

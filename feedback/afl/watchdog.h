@@ -13,17 +13,18 @@ struct watchdog {
     pthread_mutex_t lock;
     pid_t pid; /* of the run in progress, or 0 */
     uint64_t deadline_ns;
+    void (*on_hangup)(void);
     bool pid_sent;
     int kill_signal;
 };
 
-/* Starts the thread, which runs until the process ends, and ends the process when AFL++ has gone.
+/* Starts the thread, which runs until the process ends, and calls `on_hangup` when AFL++ has gone.
  * So `watchdog` must be static. Returns 0 or an errno value. */
-int watchdog_start(struct watchdog *watchdog);
+int watchdog_start(struct watchdog *watchdog, void (*on_hangup)(void));
 
 struct runner_clock watchdog_clock(struct watchdog *watchdog);
 
-/* Ends AFL++'s wait for a run. False if AFL++ has gone. */
-bool watchdog_report(struct watchdog *watchdog, const struct runner_outcome *outcome);
+/* Ends AFL++'s wait for a run with this wait status. False if AFL++ has gone. */
+bool watchdog_report(struct watchdog *watchdog, int status);
 
 #endif

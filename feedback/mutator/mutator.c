@@ -1,6 +1,6 @@
 /* AFL++'s custom mutator interface. It never reads afl-fuzz's own state, whose layout changes from
  * release to release. */
-#include "feedback/hash_set.h"
+#include "base/index.h"
 #include "feedback/mutator/search.h"
 
 #include <err.h>
@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/shm.h>
-#include <xxhash.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -41,7 +40,7 @@ struct mutator {
     enum stage stage;
     uint64_t runs;
     unsigned calls_left, solved;
-    struct hash_set exhausted; /* inputs that have no hints left */
+    struct index exhausted; /* inputs that have no hints left */
     struct buffer input, candidate;
     struct buffer lead; /* the last candidate that solved a hint; its size is 0 if none has */
     char label[48];
@@ -76,7 +75,7 @@ struct mutator *afl_custom_init(void *afl, unsigned seed)
 void afl_custom_deinit(struct mutator *mutator)
 {
     shmdt(mutator->hints);
-    hash_set_clear(&mutator->exhausted);
+    index_free(&mutator->exhausted);
     free(mutator->input.bytes);
     free(mutator->candidate.bytes);
     free(mutator->lead.bytes);
@@ -105,7 +104,7 @@ static bool take_input(struct mutator *mutator, const uint8_t *input, size_t siz
     if (mutator->runs > HEAD_START + mutator->hints->runs / SHARE_OF_RUNS)
         return false;
     mutator->hints->input_hash = XXH3_64bits(input, size);
-    if (hash_set_has(&mutator->exhausted, mutator->hints->input_hash) ||
+    if (index_has_hash(&mutator->exhausted, mutator->hints->input_hash) ||
         !copy_to(&mutator->input, input, size) || !copy_to(&mutator->candidate, input, size))
         return false;
     mutator->stage = STAGE_ASK;
@@ -138,7 +137,7 @@ static size_t next_of_search(struct mutator *mutator)
     if (mutator->stage == STAGE_ASKED) {
         mutator->stage = STAGE_SEARCH;
         if (hints->count < MAX_HINTS)
-            hash_set_add(&mutator->exhausted, hints->input_hash);
+            index_add_hash(&mutator->exhausted, hints->input_hash);
         search_start(&mutator->search, hints, mutator->input.size);
     }
     note_lead(mutator);

@@ -7,6 +7,7 @@
 #ifndef HARNESS_COMMON_PROTOCOL_H
 #define HARNESS_COMMON_PROTOCOL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum channel {
@@ -67,6 +68,18 @@ enum event_type {
      * group. To die of that signal is then no crash. */
     EVENT_SIGNAL_SENT,
 };
+
+/* SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS. */
+static inline bool is_crash_signal(int64_t number)
+{
+    return (number >= 4 && number <= 8) || number == 11 || number == 31;
+}
+
+/* The same, less SIGTRAP and SIGSYS, in whose handlers programs do ordinary work. */
+static inline bool is_fault_signal(int64_t number)
+{
+    return is_crash_signal(number) && number != 5 && number != 31;
+}
 
 enum lasting_change {
     LASTING_NONE,

@@ -2,11 +2,11 @@
  * all once its socket closes, which happens however the harness ends. Its one argument, if any, is
  * a folder to remove then. */
 #include "harness/common/protocol.h"
+#include "harness/scratch.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -141,13 +141,6 @@ static void sweep(void)
     }
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
-{
-    (void)status, (void)type, (void)position;
-    remove(path);
-    return 0;
-}
-
 static void end_root(void)
 {
     pid_t pid = root;
@@ -190,6 +183,6 @@ int main(int argc, char **argv)
     end_root();
     sweep();
     if (argc > 1)
-        nftw(argv[1], remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+        scratch_remove(argv[1]);
     return EXIT_SUCCESS;
 }

@@ -51,8 +51,8 @@ static void emit(struct ptedge_packet packet)
     uint8_t bytes[PTEDGE_PACKET_MAX_SIZE];
     size_t size = ptedge_packet_encode(&packet, bytes);
 
-    assert_true(
-        scripted.sink.trace(scripted.sink.context, &(struct target_stream){0}, bytes, size));
+    assert_true(scripted.sink.trace(scripted.sink.context,
+                                    &(struct target_stream){.image = scripted.image}, bytes, size));
 }
 
 static void emit_loop(uint64_t address, uint8_t loops)
@@ -82,20 +82,34 @@ bool target_run(struct target *target, const struct target_input *input,
         emit_loop(2 * CODE_ADDRESS, 1);
     target->sink.end(target->sink.context);
 
-    *result = (struct target_result){.status = run->status,
-                                     .timed_out = run->timed_out,
-                                     .lost = run->damage == GAP,
-                                     .fresh = target->fresh};
+    *result = (struct target_result){
+        .status = run->status,
+        .crash = {run->status && !run->timed_out ? CRASH_SIGNAL : CRASH_NONE, run->status},
+        .timed_out = run->timed_out,
+        .lost = run->damage == GAP,
+        .fresh = target->fresh};
     target->fresh = false;
     return true;
 }
 
-pid_t target_prepare(struct target *target, const struct target_input *input, struct error *error)
+pid_t target_prepare(struct target *target, struct error *error)
 {
     (void)target;
-    (void)input;
     (void)error;
-    return -1;
+    return 1;
+}
+
+bool target_is_cold(const struct target *target)
+{
+    return target->fresh;
+}
+
+const char *target_describe_ending(const struct target_result *result,
+                                   char text[TARGET_ENDING_SIZE])
+{
+    (void)result;
+    text[0] = '\0';
+    return text;
 }
 
 void target_retire_worker(struct target *target)
@@ -203,11 +217,11 @@ static void a_crash_needs_a_fresh_process_once(void **state)
 
     (void)state;
     assert_int_equal(RUNS(crash, {.loops = 6}), 6);
-    assert_int_equal(outcome.status, 0);
+    assert_int_equal(outcome.run.status, 0);
     assert_int_equal(runner_counters(runner)->unconfirmed, 1);
 
     assert_int_equal(RUNS(crash, crash), 2);
-    assert_int_equal(outcome.status, SIGSEGV);
+    assert_int_equal(outcome.run.status, SIGSEGV);
     assert_int_equal(RUNS(crash), 2);
     assert_int_equal(runner_counters(runner)->crashes, 2);
 }

@@ -19,7 +19,7 @@ extern const struct source_type DRIVE_SOURCE;
 
 struct driver {
     struct target_options options;
-    bool list_edges, use_libipt, prepare;
+    bool list_edges, use_libipt;
     struct target *target;
     struct target_coverage coverage;
 };
@@ -32,7 +32,6 @@ struct digest {
 static const struct argp_option option_table[] = {
     {"edges", 'e', NULL, 0, "List each run's edges, as single_step does", 0},
     {"libipt", 'l', NULL, 0, "List the edges and instructions that libipt decodes instead", 0},
-    {"prepare", 'p', NULL, 0, "Warm each new worker, as a fuzzer does", 0},
     {"output", 'o', NULL, 0, "Show the target's output", 0},
     {0},
 };
@@ -43,7 +42,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     struct driver *driver = state->input;
     driver->list_edges |= key == 'e';
     driver->use_libipt |= key == 'l';
-    driver->prepare |= key == 'p';
     driver->options.show_output |= key == 'o';
     if (key == ARGP_KEY_INIT)
         state->child_inputs[0] = &driver->options;
@@ -81,8 +79,8 @@ static void report(struct driver *driver, const char *name, const struct target_
     }
     if (result->timed_out)
         printf("%s timeout", name);
-    else if (WIFSIGNALED(result->status))
-        printf("%s signal %d", name, WTERMSIG(result->status));
+    else if (result->crash.kind)
+        printf("%s signal %d", name, result->crash.signal);
     else
         printf("%s exit %d", name, WEXITSTATUS(result->status));
     printf("%s%s %" PRIu64 " %016" PRIx64 "\n", result->lost ? " lost" : "",
@@ -113,8 +111,7 @@ static bool run_line(struct driver *driver, const char *line, struct error *erro
 {
     struct target_input input = read_input(line);
     struct target_result result;
-    if ((driver->prepare && target_prepare(driver->target, &input, error) < 0) ||
-        !target_run(driver->target, &input, &result, error))
+    if (!target_run(driver->target, &input, &result, error))
         return false;
     print_notices(driver->target);
     report(driver, line, &result);

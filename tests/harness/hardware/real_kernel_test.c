@@ -108,7 +108,7 @@ static void every_root_is_turned_on_by_its_execve(void **state)
     struct target *target = start_scenes(TARGET_MODE_EXEC);
     for (int i = 0; i < 40; i++) {
         uint64_t before = faults();
-        assert_true(target_prepare(target, &(struct target_input){"", 0}, &(struct error){0}) > 0);
+        assert_true(target_prepare(target, &(struct error){0}) > 0);
         assert_int_equal(faults(), before);
         assert_false(run(target, "").lost);
         assert_true(faults() > before);
@@ -129,7 +129,7 @@ static void workers_threads_and_children_inherit_the_event(void **state)
     uint64_t counts[3];
     for (size_t i = 0; i < 3; i++) {
         uint64_t before = faults();
-        assert_true(target_prepare(target, &(struct target_input){"", 0}, &(struct error){0}) > 0);
+        assert_true(target_prepare(target, &(struct error){0}) > 0);
         assert_int_equal(faults(), before);
         assert_false(run(target, inputs[i]).lost);
         counts[i] = faults() - before;
@@ -169,7 +169,7 @@ static void a_target_that_leaves_its_cpu_loses_the_run(void **state)
         skip();
     }
     struct target *target = start_scenes(TARGET_MODE_FORK);
-    pid_t worker = target_prepare(target, &(struct target_input){"", 0}, &(struct error){0});
+    pid_t worker = target_prepare(target, &(struct error){0});
     cpu_set_t traced = cpus_of(worker), others;
     assert_int_equal(CPU_COUNT(&traced), 1);
     CPU_XOR(&others, &ours, &traced);
