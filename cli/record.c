@@ -30,6 +30,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &arguments->target;
+        arguments->target.single_run = true;
         return 0;
     case 'o':
         if (strcmp(text, "-") == 0 || !*text)

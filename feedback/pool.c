@@ -72,6 +72,7 @@ static void *run_job(void *context)
     input_buffer buffer = {0};
     struct error error;
 
+    options.target.jobs = pool->work->jobs;
     options.observer = (struct target_sink){.context = pool, .mapping = note_mapping};
     struct runner *runner = runner_open(&options, &error);
     bool fine = runner != NULL;

@@ -160,12 +160,18 @@ void *channel_map(int fd, size_t size, const char *purpose, struct error *error)
     return NULL;
 }
 
-int keeper_ask(struct keeper *keeper, enum keeper_command command)
+int keeper_ask_about(struct keeper *keeper, enum keeper_command command, uint64_t address,
+                     uint64_t size)
 {
-    char byte = (char)command;
-    if (TEMP_FAILURE_RETRY(send(keeper->fds[0], &byte, 1, MSG_NOSIGNAL)) != 1)
+    struct keeper_request request = {command, address, size};
+    if (TEMP_FAILURE_RETRY(send(keeper->fds[0], &request, sizeof request, MSG_NOSIGNAL)) < 0)
         return -EPIPE;
     return read_answer(keeper);
+}
+
+int keeper_ask(struct keeper *keeper, enum keeper_command command)
+{
+    return keeper_ask_about(keeper, command, 0, 0);
 }
 
 void keeper_write_byte(struct keeper *keeper, enum channel channel, uint8_t byte)

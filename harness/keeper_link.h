@@ -34,6 +34,8 @@ void *channel_map(int fd, size_t size, const char *purpose, struct error *error)
 
 /* The keeper's answer, or -EPIPE if it is dead. */
 int keeper_ask(struct keeper *keeper, enum keeper_command command);
+int keeper_ask_about(struct keeper *keeper, enum keeper_command command, uint64_t address,
+                     uint64_t size);
 
 /* Neither blocks. */
 void keeper_write_byte(struct keeper *keeper, enum channel channel, uint8_t byte);

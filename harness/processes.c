@@ -212,7 +212,8 @@ bool processes_spawn_root(struct target *target, struct error *error)
 
 bool processes_release_root(struct target *target, struct error *error)
 {
-    target->tracing = target->source->ops->start(target->source, SOURCE_EXEC, error);
+    enum source_start how = target->info.mode == TARGET_MODE_EXEC ? SOURCE_EXEC : SOURCE_SERVE;
+    target->tracing = target->source->ops->start(target->source, how, target->root.pid, error);
     if (target->tracing)
         keeper_ask(&target->keeper, KEEPER_RELEASE);
     return target->tracing;
@@ -334,7 +335,7 @@ static bool fork_worker(struct target *target, struct error *error)
     target->start_errno = 0;
     target->lasting = LASTING_NONE;
     if (target->load_late)
-        target->tracing = target->source->ops->start(target->source, SOURCE_RESUME, error);
+        target->tracing = target->source->ops->start(target->source, SOURCE_RESUME, 0, error);
     keeper_write_byte(&target->keeper, CHANNEL_SERVER, (uint8_t)kind_for(target->info.mode));
     processes_wait(target, worker_has_started, START_LIMIT_SECONDS * NS_PER_SECOND);
     processes_stop_tracing(target);

@@ -124,7 +124,8 @@ static bool release(struct target *target, struct error *error)
     target->run_pid = running_process(target)->pid;
     if (target->info.mode == TARGET_MODE_EXEC)
         return processes_release_root(target, error);
-    target->tracing = target->source->ops->start(target->source, SOURCE_RESUME, error);
+    target->tracing =
+        target->source->ops->start(target->source, SOURCE_RESUME, target->worker.pid, error);
     if (target->tracing)
         keeper_write_byte(&target->keeper, CHANNEL_GO, 0);
     return target->tracing;

@@ -9,7 +9,7 @@
  *
  *     open
  *     exec mode:    { spawned, start(SOURCE_EXEC), stop } for each run
- *     other modes:  spawned, start(SOURCE_EXEC), stop, filter       up to the entry
+ *     other modes:  spawned, start(SOURCE_SERVE), stop, filter      up to the entry
  *                   { start(SOURCE_RESUME), stop } for each run
  *                   ... and from `spawned` again if the fork server dies
  *     close
@@ -20,6 +20,7 @@
 #ifndef HARNESS_SOURCE_H
 #define HARNESS_SOURCE_H
 
+#include "harness/keeper_link.h"
 #include "harness/launcher.h"
 
 /* What a source reports to. It does so only from inside `drain` and `stop`. */
@@ -60,7 +61,8 @@ struct source_setup {
     struct source_host *host;
     /* Waits, and has forked nothing yet: pin it, and open the one inherited event on it, disabled
      * and with enable_on_exec. Its own mappings are not in the image. */
-    pid_t keeper;
+    struct keeper *keeper;
+    const struct target_options *options;
     const char *program; /* absolute */
     unsigned bits;
     int trace_memory; /* CHANNEL_TRACE, still empty */
@@ -68,6 +70,7 @@ struct source_setup {
 
 enum source_start {
     SOURCE_EXEC,   /* the root is about to call execve, which is where its trace must begin */
+    SOURCE_SERVE,  /* the same, to become the fork server; no run counts what it does on the way */
     SOURCE_RESUME, /* a worker that waits in the agent is about to run */
 };
 
@@ -83,7 +86,9 @@ struct source_ops {
     void (*filter)(struct source *source, const struct target_mapping *chosen, size_t count,
                    bool complete);
 
-    bool (*start)(struct source *source, enum source_start how, struct error *error);
+    /* `group` is the process that will run, and leads a group; 0 if the server has yet to fork it.
+     */
+    bool (*start)(struct source *source, enum source_start how, pid_t group, struct error *error);
 
     /* Reports what is ready, while the target runs. Called when `fd` is readable, and at least
      * every 50 ms. It must return in bounded time. With `all`, the target waits in dlclose: report

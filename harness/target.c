@@ -103,7 +103,8 @@ static bool open_source(struct target *target, struct error *error)
     struct source_host *host = &target->host;
     struct source_setup setup = {
         .host = host,
-        .keeper = target->keeper.pid,
+        .keeper = &target->keeper,
+        .options = &target->options,
         .program = target->options.library ? target->driver : target->program.path,
         .bits = target->program.bits,
         .trace_memory = keeper_fd(&target->keeper, CHANNEL_TRACE),

@@ -44,6 +44,8 @@ struct target_options {
     bool crash_exits[256]; /* the exit statuses that mean a crash */
     bool stateless;        /* under --mode auto, a library too starts each run afresh */
     bool end_after_crash;  /* a run does not go on for long once one of its processes has crashed */
+    unsigned jobs;         /* how many targets this process has open at once; 0 for one */
+    bool single_run;       /* a run that loses trace will not be repeated */
 
     /* True: each run is given a struct target_input. It reaches the program in a file of ours that
      * replaces "@@" in argv, or else on standard input. Always true for a library.

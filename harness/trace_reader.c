@@ -150,11 +150,11 @@ static void drain(struct source *source, bool all)
     read_slots(self);
 }
 
-static bool start(struct source *source, enum source_start how, struct error *error)
+static bool start(struct source *source, enum source_start how, pid_t group, struct error *error)
 {
-    (void)error;
+    (void)group, (void)error;
     struct trace_reader *self = (struct trace_reader *)source;
-    if (how == SOURCE_EXEC) {
+    if (how != SOURCE_RESUME) {
         self->source.needs_new_root = false;
         self->memory->new_block_count = 0;
     }

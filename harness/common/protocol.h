@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 enum channel {
-    CHANNEL_KEEPER = 200, /* a socket: one byte of enum keeper_command, answered by an int32_t */
+    CHANNEL_KEEPER = 200, /* a socket: a struct keeper_request, answered by an int32_t */
     CHANNEL_EVENTS,       /* a pipe of struct event, to the harness */
     CHANNEL_SERVER,       /* a pipe: one byte of enum worker_kind asks for a worker */
     CHANNEL_GO,           /* a pipe: one byte lets a waiting worker go on */
@@ -28,6 +28,12 @@ enum keeper_command {
     KEEPER_SPAWN,   /* fork the root and hold it; the answer is its pid, or -errno */
     KEEPER_RELEASE, /* let it execute */
     KEEPER_SWEEP,   /* kill every orphan */
+    KEEPER_MAP,     /* map CHANNEL_LAUNCH from the offset `address` to that address; 0 or -errno */
+    KEEPER_UNMAP,
+};
+
+struct keeper_request {
+    uint64_t command, address, size;
 };
 
 enum launch_flag {

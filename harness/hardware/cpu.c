@@ -2,10 +2,39 @@
 
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #define MOST_CLAIMS_PER_CPU 16
+
+/* From a list such as "0-3,8". Empty if there is no such file. */
+static cpu_set_t read_cpus(const char *path)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return cpus;
+    char *range = NULL, *end;
+    for (size_t size; getdelim(&range, &size, ',', file) > 0;) {
+        size_t first = strtoul(range, &end, 10);
+        if (end == range)
+            break;
+        size_t last = *end == '-' ? strtoul(end + 1, NULL, 10) : first;
+        for (size_t cpu = first; cpu <= last && cpu < CPU_SETSIZE; cpu++)
+            CPU_SET(cpu, &cpus);
+    }
+    free(range);
+    fclose(file);
+    return cpus;
+}
+
+unsigned cpu_count(void)
+{
+    cpu_set_t online = read_cpus("/sys/devices/system/cpu/online");
+    return CPU_COUNT(&online) ? (unsigned)CPU_COUNT(&online) : 1;
+}
 
 /* A name in the abstract socket namespace is a lock that needs no file and dies with its owner.
  * Nothing listens on it. */
@@ -16,18 +45,29 @@ static bool take_name(int claim, size_t cpu, unsigned rank)
     return bind(claim, (struct sockaddr *)&name, sizeof name) == 0;
 }
 
+/* From the top, as AFL++ takes CPUs from the bottom. */
+static int take_any(int claim, const cpu_set_t *cpus, unsigned rank)
+{
+    for (size_t cpu = CPU_SETSIZE; cpu-- > 0;)
+        if (CPU_ISSET(cpu, cpus) && take_name(claim, cpu, rank))
+            return (int)cpu;
+    return -1;
+}
+
 int cpu_claim(int *claim)
 {
-    cpu_set_t allowed;
+    /* Only a CPU with two kinds of core has this file. */
+    cpu_set_t allowed, fast = read_cpus("/sys/devices/cpu_core/cpus");
     CPU_ZERO(&allowed);
     sched_getaffinity(0, sizeof allowed, &allowed);
+    CPU_AND(&fast, &fast, &allowed);
     *claim = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    /* From the top, as AFL++ takes CPUs from the bottom. */
-    for (unsigned rank = 0; *claim >= 0 && rank < MOST_CLAIMS_PER_CPU; rank++)
-        for (size_t cpu = CPU_SETSIZE; cpu-- > 0;)
-            if (CPU_ISSET(cpu, &allowed) && take_name(*claim, cpu, rank))
-                return (int)cpu;
+    for (unsigned rank = 0; *claim >= 0 && rank < MOST_CLAIMS_PER_CPU; rank++) {
+        int cpu = take_any(*claim, &fast, rank);
+        if (cpu >= 0 || (cpu = take_any(*claim, &allowed, rank)) >= 0)
+            return cpu;
+    }
     return sched_getcpu();
 }
 

@@ -5,8 +5,12 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Of the CPUs that this thread may use, one with the fewest other targets, of any ptedge process.
- * `claim` gets a descriptor that tells them of this one until it is closed, or -1. */
+/* How many are online. */
+unsigned cpu_count(void);
+
+/* Of the CPUs that this thread may use, one with the fewest other targets, of any ptedge process,
+ * and a fast one before a slow one.
+ * `claim` gets a descriptor that tells the others of this one until it is closed, or -1. */
 int cpu_claim(int *claim);
 
 /* Sets errno on failure. */

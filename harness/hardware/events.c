@@ -4,14 +4,21 @@
 #include "harness/source.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define ANY_CPU (-1)
-#define WAKEUPS_PER_RING 8
 #define CLOCK_TOLERANCE_NS 20000 /* less than it takes to move to another CPU and do anything */
+
+/* The ring holds several periods of the timer: a tick that finds the target in the kernel is
+ * dropped, and one that comes just before a SIGCONT is undone by it. */
+#define FASTEST_BYTES_PER_US 1500
+#define TICKS_PER_RING 6
+#define SHORTEST_TICK_US 50 /* or the target would do little but stop */
 
 static struct perf_event_attr dummy(void)
 {
@@ -63,6 +70,16 @@ static int open_stopwatch(pid_t pid)
     return open_event(&attributes, pid, ANY_CPU);
 }
 
+static int open_timer(pid_t pid, int cpu, size_t ring_size)
+{
+    uint64_t period_us = ring_size / TICKS_PER_RING / FASTEST_BYTES_PER_US;
+    struct perf_event_attr attributes = dummy();
+    attributes.config = PERF_COUNT_SW_TASK_CLOCK;
+    attributes.sample_period = 1000 * (period_us > SHORTEST_TICK_US ? period_us : SHORTEST_TICK_US);
+    attributes.inherit = attributes.disabled = 1;
+    return open_event(&attributes, pid, cpu);
+}
+
 static int open_trace(const struct pmu *pmu, pid_t pid, int cpu, size_t ring_size)
 {
     struct perf_event_attr attributes = dummy();
@@ -98,7 +115,7 @@ bool events_open(struct events *events, const struct pmu *pmu, pid_t keeper, int
                  size_t largest_ring, struct error *error)
 {
     *events = (struct events){.cpu = cpu};
-    events->trace = events->sideband = events->stopwatch = -1;
+    events->trace = events->sideband = events->stopwatch = events->timer = -1;
     events->root_anchor = events->exec_splitter = -1;
     events->keeper_anchor = open_anchor(keeper, cpu);
     if (events->keeper_anchor < 0)
@@ -106,16 +123,22 @@ bool events_open(struct events *events, const struct pmu *pmu, pid_t keeper, int
     if (!open_mapped_trace(events, pmu, keeper, largest_ring, error))
         return false;
     events->sideband = open_sideband(keeper, cpu);
-    if (events->sideband < 0 || (events->stopwatch = open_stopwatch(keeper)) < 0)
+    if (events->sideband < 0 || (events->stopwatch = open_stopwatch(keeper)) < 0 ||
+        (events->timer = open_timer(keeper, cpu, events->ring.trace_size)) < 0)
         return pmu_explain_refusal(errno, error);
-    return ioctl(events->sideband, PERF_EVENT_IOC_SET_OUTPUT, events->trace) == 0 ||
-           error_set(error, "cannot follow the target's mappings: %s", strerror(errno));
+    if (ioctl(events->sideband, PERF_EVENT_IOC_SET_OUTPUT, events->trace) != 0)
+        return error_set(error, "cannot follow the target's mappings: %s", strerror(errno));
+    return (ioctl(events->timer, PERF_EVENT_IOC_SET_OUTPUT, events->trace) == 0 &&
+            fcntl(events->timer, F_SETSIG, SIGSTOP) == 0 &&
+            fcntl(events->timer, F_SETFL, O_ASYNC) == 0) ||
+           error_set(error, "cannot set a timer on the target: %s", strerror(errno));
 }
 
 void events_close(struct events *events)
 {
     ring_unmap(&events->ring);
     events_forget_root(events);
+    close_event(&events->timer);
     close_event(&events->stopwatch);
     close_event(&events->sideband);
     close_event(&events->trace);
@@ -125,6 +148,12 @@ void events_close(struct events *events)
 bool events_switch(const struct events *events, bool on)
 {
     return ioctl(events->trace, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) == 0;
+}
+
+bool events_aim_timer(const struct events *events, pid_t group)
+{
+    return fcntl(events->timer, F_SETOWN, -group) == 0 &&
+           ioctl(events->timer, group ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) == 0;
 }
 
 /* Off and on again would miss what other threads do in between. */

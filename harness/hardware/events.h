@@ -12,11 +12,14 @@
 #include "harness/hardware/pmu.h"
 #include "harness/hardware/ring.h"
 
+#define WAKEUPS_PER_RING 8
+
 struct events {
     int cpu;
     int trace;     /* off until the root's execve; it owns the ring */
     int sideband;  /* always on, so that no mapping is missed while the trace is off */
     int stopwatch; /* alone runs on any CPU */
+    int timer;     /* see brake.h; each tick leaves a sample among the records */
     /* Not inherited, so a child's events are no copy of this task's. Else a swap could hand the
      * keeper's own event to the root, whose execve would use up enable_on_exec for all later roots.
      */
@@ -34,6 +37,9 @@ void events_close(struct events *events);
 
 /* Turning the trace off publishes all of it. */
 bool events_switch(const struct events *events, bool on);
+
+/* Starts the timer, whose ticks stop this process group. With 0, no signal comes after the call. */
+bool events_aim_timer(const struct events *events, pid_t group);
 
 /* Publishes all trace so far, and leaves no moment untraced. */
 void events_flush(const struct events *events);

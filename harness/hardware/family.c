@@ -20,7 +20,16 @@ static bool put(struct family *family, struct relative relative)
 enum process_role family_role(const struct family *family, pid_t pid)
 {
     const struct relative *relative = find(family, pid);
-    return relative ? relative->role : ROLE_TARGET;
+    if (relative)
+        return relative->role;
+    return family->has_strangers && pid != family->root ? ROLE_FOREIGN : ROLE_TARGET;
+}
+
+void family_reset(struct family *family, pid_t root, bool has_strangers)
+{
+    family->members.count = 0;
+    family->root = root;
+    family->has_strangers = has_strangers;
 }
 
 bool family_birth(struct family *family, pid_t pid, pid_t parent, bool early)
@@ -30,8 +39,8 @@ bool family_birth(struct family *family, pid_t pid, pid_t parent, bool early)
         known->threads++;
         return true;
     }
-    if (known && known->role != ROLE_TARGET)
-        return put(family, (struct relative){pid, known->role, 1});
+    if (family_role(family, parent) != ROLE_TARGET)
+        return put(family, (struct relative){pid, family_role(family, parent), 1});
     if (pid == parent)
         return !early || put(family, (struct relative){pid, ROLE_EARLY, 2});
     return put(family, (struct relative){pid, early ? ROLE_EARLY : ROLE_TARGET, 1});

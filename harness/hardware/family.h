@@ -21,9 +21,14 @@ struct relative {
 /* The living processes but for a root that is ROLE_TARGET. */
 struct family {
     ARRAY(struct relative) members;
+    pid_t root;
+    bool has_strangers; /* births were missed, so a process that is not listed may be anything */
 };
 
 enum process_role family_role(const struct family *family, pid_t pid);
+
+/* Forgets all but the root. */
+void family_reset(struct family *family, pid_t root, bool has_strangers);
 
 /* Each returns false if out of memory. A new thread has its parent's pid. */
 bool family_birth(struct family *family, pid_t pid, pid_t parent, bool early);

@@ -7,8 +7,9 @@
 #include <sys/ioctl.h>
 
 #define USER_SPACE_END (UINT64_C(1) << 47)
+#define LONGEST_FILE 40
 
-/* Addresses that need not be traced, and how many bytes of code they hold. */
+/* Addresses that need not be traced, and how much that is worth. */
 struct hole {
     uint64_t start, end, weight;
 };
@@ -43,7 +44,7 @@ static void offer(struct holes *holes, struct hole hole)
 
 /* Offers what lies between traced ranges, and returns their span. */
 static struct filter_range offer_gaps(struct holes *holes, const struct code_range *code,
-                                      size_t count)
+                                      size_t count, bool by_size)
 {
     struct filter_range span = {0};
     uint64_t weight = 0;
@@ -53,7 +54,8 @@ static struct filter_range offer_gaps(struct holes *holes, const struct code_ran
             continue;
         }
         if (span.end)
-            offer(holes, (struct hole){span.end, range->start, weight});
+            offer(holes, (struct hole){span.end, range->start,
+                                       by_size ? range->start - span.end : weight});
         else
             span.start = range->start;
         span.end = range->end > span.end ? range->end : span.end;
@@ -84,14 +86,17 @@ static void add_range(struct filters *filters, uint64_t start, uint64_t end)
         filters->ranges[filters->count++] = (struct filter_range){start, end};
 }
 
-struct filters filters_plan(struct code_range *code, size_t count, unsigned slots, bool complete)
+struct filters filters_plan(struct code_range *code, size_t count, unsigned slots,
+                            enum filter_reach reach)
 {
     struct filters filters = {0};
     if (!slots || !count)
         return filters;
     qsort(code, count, sizeof *code, by_start);
     struct holes holes = {.room = slots - 1};
-    struct filter_range span = (complete ? offer_gaps : offer_untraced)(&holes, code, count);
+    struct filter_range span = reach == FILTER_OPEN
+                                   ? offer_untraced(&holes, code, count)
+                                   : offer_gaps(&holes, code, count, reach == FILTER_TIGHT);
     for (unsigned i = 0; i < holes.count; i++) {
         add_range(&filters, span.start, holes.items[i].start);
         span.start = holes.items[i].end;
@@ -108,13 +113,46 @@ bool filters_hold(const struct filters *filters, uint64_t start, uint64_t end)
     return !filters->count;
 }
 
-/* Absolute ranges: a filter by file covers one mapping, and cannot span free addresses. */
-bool filters_apply(const struct filters *filters, int event)
+/* `file` is empty, or '@' and a path. */
+static bool set_filters(const struct filters *filters, int event, const char *file)
 {
-    char text[PTEDGE_FILTERS * 48] = "", *end = text;
+    char text[PTEDGE_FILTERS * (48 + LONGEST_FILE)] = "", *end = text;
     for (const struct filter_range *it = filters->ranges; it < filters->ranges + filters->count;
          it++)
-        end += snprintf(end, (size_t)(text + sizeof text - end),
-                        "filter 0x%" PRIx64 "/0x%" PRIx64 " ", it->start, it->end - it->start);
+        end +=
+            snprintf(end, (size_t)(text + sizeof text - end),
+                     "filter 0x%" PRIx64 "/0x%" PRIx64 "%s ", it->start, it->end - it->start, file);
     return ioctl(event, PERF_EVENT_IOC_SET_FILTER, text) == 0;
+}
+
+bool filters_apply(const struct filters *filters, int event)
+{
+    return set_filters(filters, event, "");
+}
+
+/* Naming the target's own files would trace nothing: a new task copies the addresses that were
+ * found in the task on which the event was opened, not those of its parent. So the keeper maps a
+ * file of its own at the very addresses, for as long as the kernel looks. */
+bool filters_apply_by_file(const struct filters *filters, int event, struct keeper *keeper)
+{
+    char file[LONGEST_FILE];
+    snprintf(file, sizeof file, "@" CHANNEL_PATH, keeper->pid, CHANNEL_LAUNCH);
+    const struct filter_range *it = filters->ranges, *end = it + filters->count;
+    while (it < end && keeper_ask_about(keeper, KEEPER_MAP, it->start, it->end - it->start) == 0)
+        it++;
+    bool applied = it == end && set_filters(filters, event, file);
+    for (const struct filter_range *mapped = filters->ranges; mapped < it; mapped++)
+        keeper_ask_about(keeper, KEEPER_UNMAP, mapped->start, mapped->end - mapped->start);
+    return applied;
+}
+
+enum filter_support filters_try(unsigned slots, int event)
+{
+    struct filters filters = {0};
+    for (uint64_t start = 0; filters.count < slots; start += 2)
+        add_range(&filters, start, start + 1);
+    if (slots && filters_apply(&filters, event))
+        return FILTERS_BY_ADDRESS;
+    return slots && set_filters(&filters, event, "@/proc/self/exe") ? FILTERS_BY_FILE
+                                                                    : FILTERS_REFUSED;
 }

@@ -38,6 +38,13 @@ static long read_number(const char *path, int base)
     return number;
 }
 
+long pmu_setting(const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/sys/kernel/%s", name);
+    return read_number(path, 10);
+}
+
 static uint32_t own_errata(void)
 {
     unsigned signature = ask_cpu(1).eax;
@@ -87,7 +94,7 @@ bool pmu_find(struct pmu *pmu, struct error *why)
 
 bool pmu_explain_refusal(int failure, struct error *error)
 {
-    long paranoia = read_number("/proc/sys/kernel/perf_event_paranoid", 10);
+    long paranoia = pmu_setting("perf_event_paranoid");
     bool forbidden = failure == EACCES || failure == EPERM || failure == ENOSYS;
     if (forbidden && paranoia > 2)
         return error_set(error,

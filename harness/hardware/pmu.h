@@ -14,6 +14,9 @@ struct pmu {
 /* False, with the cause, if the kernel offers no PT. */
 bool pmu_find(struct pmu *pmu, struct error *why);
 
+/* The sysctl kernel.NAME, or 0. */
+long pmu_setting(const char *name);
+
 /* Says what it means that perf_event_open failed with this errno. Returns false. */
 bool pmu_explain_refusal(int failure, struct error *error);
 

@@ -11,7 +11,9 @@ bool hardware_probe(size_t largest_ring, struct hardware_limits *limits, struct 
     if (!pmu_find(&pmu, why))
         return false;
     bool opened = events_open(&events, &pmu, 0, sched_getcpu(), largest_ring, why);
-    *limits = (struct hardware_limits){pmu.filters, events.ring.trace_size};
+    if (opened)
+        *limits = (struct hardware_limits){pmu.filters, filters_try(pmu.filters, events.trace),
+                                           events.ring.trace_size};
     events_close(&events);
     return opened;
 }

@@ -2,10 +2,11 @@
 #ifndef HARNESS_HARDWARE_PROBE_H
 #define HARNESS_HARDWARE_PROBE_H
 
-#include "harness/target.h"
+#include "harness/hardware/filters.h"
 
 struct hardware_limits {
     unsigned filters;
+    enum filter_support filter_support;
     size_t ring_size;
 };
 

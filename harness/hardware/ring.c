@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #define PAGE ((size_t)4096)
-#define RECORDS_SIZE (32 * PAGE)
+#define RECORDS_SIZE (RING_OVERHEAD - PAGE)
 
 int ring_map(struct ring *ring, int fd, size_t trace_size)
 {
@@ -49,12 +49,16 @@ uint64_t ring_trace_head(const struct ring *ring)
     return __atomic_load_n(&ring->control->aux_head, __ATOMIC_SEQ_CST);
 }
 
+static void copy_out(const uint8_t *ring, size_t ring_size, uint64_t tail, void *to, size_t size)
+{
+    size_t at = tail & (ring_size - 1);
+    size_t before_wrap = size < ring_size - at ? size : ring_size - at;
+    memcpy(mempcpy(to, ring + at, before_wrap), ring, size - before_wrap);
+}
+
 static void copy_record_bytes(const struct ring *ring, void *to, size_t size)
 {
-    size_t at = ring->record_tail % RECORDS_SIZE;
-    size_t before_wrap = size < RECORDS_SIZE - at ? size : RECORDS_SIZE - at;
-    memcpy(to, ring->records + at, before_wrap);
-    memcpy((uint8_t *)to + before_wrap, ring->records, size - before_wrap);
+    copy_out(ring->records, RECORDS_SIZE, ring->record_tail, to, size);
 }
 
 /* Here and below, the head is read after the tail moves, so as to see the fullest the ring was. */
@@ -70,18 +74,12 @@ void ring_take_record(struct ring *ring, struct record *record)
     ring->records_filled |= ring_record_head(ring) - old_tail > RECORDS_SIZE - sizeof *record;
 }
 
-const uint8_t *ring_peek_trace(const struct ring *ring, uint64_t end, size_t *size)
-{
-    size_t at = ring->trace_tail & (ring->trace_size - 1);
-    uint64_t left = end - ring->trace_tail;
-    *size = left < ring->trace_size - at ? left : ring->trace_size - at;
-    return ring->trace + at;
-}
-
-void ring_free_trace(struct ring *ring, uint64_t new_tail)
+void ring_take_trace(struct ring *ring, void *to, size_t size)
 {
     uint64_t old_tail = ring->trace_tail;
-    ring->trace_tail = new_tail;
-    __atomic_store_n(&ring->control->aux_tail, new_tail, __ATOMIC_SEQ_CST);
+    if (to)
+        copy_out(ring->trace, ring->trace_size, old_tail, to, size);
+    ring->trace_tail += size;
+    __atomic_store_n(&ring->control->aux_tail, ring->trace_tail, __ATOMIC_SEQ_CST);
     ring->trace_filled |= ring_trace_head(ring) - old_tail > ring->trace_size - PAGE;
 }

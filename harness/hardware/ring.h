@@ -10,6 +10,7 @@
 
 #define RING_SMALLEST ((size_t)128 << 10)
 #define RING_LARGEST ((size_t)16 << 20)
+#define RING_OVERHEAD ((size_t)132 << 10) /* a page of control, and the records */
 #define RING_REMEDY "'sudo sysctl kernel.perf_event_mlock_kb=20000' allows a larger one"
 
 /* The records that we ask for, as perf_event_open(2) lays them out. */
@@ -23,7 +24,8 @@ struct record {
         struct {
             int32_t pid, tid;
             uint64_t address, size, offset;
-            uint8_t file_identity[24];
+            uint32_t device[2];
+            uint64_t inode, inode_generation;
             uint32_t protection, flags;
             char path[PATH_MAX + 8];
         } mmap2;
@@ -53,8 +55,7 @@ uint64_t ring_trace_head(const struct ring *ring);
 /* Copies the next record and frees its room. There must be one. */
 void ring_take_record(struct ring *ring, struct record *record);
 
-/* The trace from the tail on, as far as `end` or the wrap. */
-const uint8_t *ring_peek_trace(const struct ring *ring, uint64_t end, size_t *size);
-void ring_free_trace(struct ring *ring, uint64_t new_tail);
+/* Copies the next bytes of trace, unless `to` is NULL, and frees their room. */
+void ring_take_trace(struct ring *ring, void *to, size_t size);
 
 #endif

@@ -1,6 +1,7 @@
 /* The hardware source: one Intel PT event and ring for all runs. */
 #include "harness/hardware/capture.h"
 #include "harness/hardware/cpu.h"
+#include "harness/hardware/locked_memory.h"
 #include "harness/hardware/probe.h"
 
 #include <errno.h>
@@ -24,33 +25,46 @@ static void spawned(struct source *source, pid_t root)
     clear_filters(capture); /* the new root has other addresses */
     capture->root = capture->stream.pid = capture->stream.tid = root;
     capture->split_from = UINT64_MAX;
-    capture->family.members.count = 0;
+    family_reset(&capture->family, root, false);
     capture->elision = (struct elision){0};
     capture->root_started = capture->needs_psb = capture->out_of_touch = false;
 }
 
-/* Where the kernel refuses them, all is traced, with the same result. */
+static bool plan_filters(struct capture *capture, const struct target_mapping *chosen, size_t count,
+                         enum filter_reach reach, struct filters *plan)
+{
+    *plan =
+        filters_plan(capture->new_code.items, capture->new_code.count, capture->pmu.filters, reach);
+    for (size_t i = 0; i < count; i++)
+        if (!filters_hold(plan, chosen[i].address, chosen[i].address + chosen[i].size))
+            return false;
+    return plan->count > 0;
+}
+
+/* Where the kernel refuses them, all is traced, with the same result. Filters by file cannot stay
+ * open, so they bet one repeated run that no chosen code is loaded later. */
 static void filter(struct source *source, const struct target_mapping *chosen, size_t count,
                    bool complete)
 {
     struct capture *capture = (struct capture *)source;
-    struct filters plan = filters_plan(capture->new_code.items, capture->new_code.count,
-                                       capture->pmu.filters, complete);
-    for (size_t i = 0; i < count; i++)
-        if (!filters_hold(&plan, chosen[i].address, chosen[i].address + chosen[i].size))
-            return;
-    if (plan.count && filters_apply(&plan, capture->events.trace))
+    int event = capture->events.trace;
+    struct filters plan;
+    if (!plan_filters(capture, chosen, count, complete ? FILTER_CLOSED : FILTER_OPEN, &plan))
+        return;
+    if (filters_apply(&plan, event) || ((complete || !capture->single_run) &&
+                                        plan_filters(capture, chosen, count, FILTER_TIGHT, &plan) &&
+                                        filters_apply_by_file(&plan, event, capture->keeper)))
         capture->filters = plan;
 }
 
-static bool start(struct source *source, enum source_start how, struct error *error)
+static bool start(struct source *source, enum source_start how, pid_t group, struct error *error)
 {
     struct capture *capture = (struct capture *)source;
     capture->new_code.count = 0;
     capture->overflowed = source->needs_new_root = false;
-    /* Start-up is not counted, so a loss in it matters only if it lasts. */
-    capture->starts_lost = capture->needs_psb || capture->out_of_touch;
-    return how == SOURCE_EXEC || events_switch(&capture->events, true) ||
+    capture->start_up = how == SOURCE_SERVE;
+    brake_start(&capture->brake, group, capture->start_up || !group);
+    return how != SOURCE_RESUME || events_switch(&capture->events, true) ||
            error_set(error, "cannot start Intel PT: %s", strerror(errno));
 }
 
@@ -70,18 +84,21 @@ static void drain(struct source *source, bool all)
 static void stop(struct source *source)
 {
     struct capture *capture = (struct capture *)source;
+    brake_stop(&capture->brake);
     events_switch(&capture->events, false);
     capture_read(capture);
     if (events_missed_time(&capture->events))
         capture_lose(capture, "the target changed its CPU affinity, and the hardware source traces "
-                              "one CPU only; use --source emulated");
-    if (capture->starts_lost)
+                              "one CPU only; use another --source");
+    if (capture->out_of_touch && capture->start_up)
+        capture_regain_touch(capture);
+    else if (capture->out_of_touch && !source->needs_new_root)
         capture_lose(capture, NULL);
 }
 
 static void reaped(struct source *source, pid_t survivor)
 {
-    /* A new root's trace starts with a PSB. A new worker's need not. */
+    /* The fork server's packets go on from those before. */
     if (!survivor)
         source_end(((struct capture *)source)->host);
 }
@@ -94,6 +111,7 @@ static void close_source(struct source *source)
         close(capture->cpu_claim);
     ARRAY_FREE(capture->family.members);
     ARRAY_FREE(capture->new_code);
+    ARRAY_FREE(capture->backlog.words);
     free(capture);
 }
 
@@ -130,12 +148,16 @@ static struct source *open_source(const struct source_setup *setup, struct error
     *capture = (struct capture){
         .source = {.ops = &ops, .config = {.errata = pmu.errata, .no_return_compression = 1}},
         .host = setup->host,
-        .pmu = pmu,
         .keeper = setup->keeper,
+        .single_run = setup->options->single_run,
+        .pmu = pmu,
+        .brake = brake_new(&capture->events),
     };
     int cpu = cpu_claim(&capture->cpu_claim);
-    int pin_failure = cpu_pin(setup->keeper, cpu) ? 0 : errno;
-    if (events_open(&capture->events, &pmu, setup->keeper, cpu, RING_LARGEST, error) &&
+    pid_t keeper = setup->keeper->pid;
+    int pin_failure = cpu_pin(keeper, cpu) ? 0 : errno;
+    if (events_open(&capture->events, &pmu, keeper, cpu, locked_memory_share(setup->options->jobs),
+                    error) &&
         (!pin_failure ||
          error_set(error, "cannot pin the target to CPU %d: %s", cpu, strerror(pin_failure)))) {
         capture->source.fd = capture->events.trace;
@@ -155,15 +177,19 @@ static const struct launcher *launcher_for(const struct program *program,
 
 static void describe(const struct target_options *options, struct source_facts *facts)
 {
+    static const char *const supports[] = {
+        [FILTERS_REFUSED] = " (the kernel refuses the CPU's)",
+        [FILTERS_BY_FILE] = " (before Linux 5.18, not for a target that calls dlopen)",
+        [FILTERS_BY_ADDRESS] = ""};
     struct hardware_limits limits = {0};
     struct error why;
-    (void)options;
-    hardware_probe(RING_LARGEST, &limits, &why);
+    hardware_probe(locked_memory_share(options->jobs), &limits, &why);
     facts->subject = "Intel PT";
     facts->limited = limits.ring_size < COMFORTABLE_RING;
-    snprintf(facts->text, sizeof facts->text, "%u address filters, and a ring of %zu KiB%s",
-             limits.filters, limits.ring_size >> 10,
-             facts->limited ? ", which long runs may fill; " RING_REMEDY : "");
+    snprintf(facts->text, sizeof facts->text, "%u address filters%s, and a ring of %zu KiB%s",
+             limits.filter_support == FILTERS_REFUSED ? 0 : limits.filters,
+             limits.filters ? supports[limits.filter_support] : "", limits.ring_size >> 10,
+             facts->limited ? ", which slows long runs; " RING_REMEDY : "");
 }
 
 const struct source_type hardware_source = {.name = "hardware",

@@ -141,6 +141,19 @@ static void sweep(void)
     }
 }
 
+/* The address is a hint, which the kernel takes if nothing is there. */
+static int map_at(uint64_t address, uint64_t size)
+{
+    void *place =
+        mmap((void *)address, size, PROT_NONE, MAP_PRIVATE, CHANNEL_LAUNCH, (off_t)address);
+    if (place == MAP_FAILED)
+        return -errno;
+    if (place == (void *)address)
+        return 0;
+    munmap(place, size);
+    return -EEXIST;
+}
+
 static void end_root(void)
 {
     pid_t pid = root;
@@ -166,15 +179,20 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     answer(0);
 
-    for (char command; recv(CHANNEL_KEEPER, &command, 1, 0) == 1;) {
-        if (command == KEEPER_SPAWN) {
+    for (struct keeper_request request;
+         recv(CHANNEL_KEEPER, &request, sizeof request, 0) == sizeof request;) {
+        if (request.command == KEEPER_SPAWN) {
             spawn_root();
-        } else if (command == KEEPER_RELEASE) {
+        } else if (request.command == KEEPER_RELEASE) {
             /* First, as the root may take our CPU, and the harness reads no trace until it hears.
              */
             answer(0);
             if (write(release_pipe[1], "", 1) != 1)
                 return EXIT_FAILURE;
+        } else if (request.command == KEEPER_MAP) {
+            answer(map_at(request.address, request.size));
+        } else if (request.command == KEEPER_UNMAP) {
+            answer(munmap((void *)request.address, request.size));
         } else {
             sweep();
             answer(0);

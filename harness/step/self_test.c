@@ -1,5 +1,6 @@
 #include "harness/step/self_test.h"
 
+#include "harness/hardware/cpu.h"
 #include "harness/hardware/ring.h"
 #include "harness/state.h"
 #include "harness/step/sample.h"
@@ -7,6 +8,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -30,12 +32,24 @@ struct session {
     struct target *target;
     struct self_test_totals *totals;
     struct error *error;
+    cpu_set_t all_cpus;
 };
+
+/* As in a campaign, where afl-fuzz pins itself, the proxy and the target together. */
+static void share_one_cpu(struct session *session)
+{
+    int claim;
+    sched_getaffinity(0, sizeof session->all_cpus, &session->all_cpus);
+    cpu_pin(0, cpu_claim(&claim));
+    if (claim >= 0)
+        close(claim);
+}
 
 static bool begin(struct session *session, const struct target_options *chosen)
 {
     struct program program;
     char main_address[32];
+    share_one_cpu(session);
     if (!find_helper("sample64", session->program, session->error) ||
         !program_find(&program, session->program, session->error) ||
         !program_find_entry(&program, "main", main_address, sizeof main_address, session->error))
@@ -61,6 +75,7 @@ static void end(struct session *session)
 {
     ptedge_coverage_free(session->coverage.decoder);
     target_close(session->target);
+    sched_setaffinity(0, sizeof session->all_cpus, &session->all_cpus);
 }
 
 static bool step(struct session *session, struct sample_input input, struct step_result *truth)

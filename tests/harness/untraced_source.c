@@ -1,9 +1,9 @@
 /* A source with no packets, so that the preloaded agent can be run on the CPU of any machine. */
 #include "harness/source.h"
 
-static bool start(struct source *source, enum source_start how, struct error *error)
+static bool start(struct source *source, enum source_start how, pid_t group, struct error *error)
 {
-    (void)source, (void)how, (void)error;
+    (void)source, (void)how, (void)group, (void)error;
     return true;
 }
 

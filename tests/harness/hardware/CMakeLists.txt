@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS model/*.c)
 add_library(pt_model OBJECT ${sources})
 target_link_libraries(pt_model PUBLIC ptedge_harness)
-foreach(call close fopen ioctl mmap poll sched_setaffinity syscall waitpid)
+foreach(call close fopen getrlimit ioctl mmap poll sched_setaffinity syscall waitpid)
   target_link_options(pt_model INTERFACE LINKER:--wrap=${call})
 endforeach()
 
@@ -15,6 +15,7 @@ on_model(ptedge_on_model ptedge)
 on_model(drive_on_model drive_emulated)
 
 ptedge_script_test(model_faults)
+ptedge_script_test(model_machines)
 ptedge_script_test(model_afl)
 ptedge_script_test(model_doctor)
 foreach(bits 32 64)
@@ -24,7 +25,16 @@ endforeach()
 
 ptedge_unit_test(elision ptedge_harness)
 ptedge_unit_test(filters ptedge_harness)
-ptedge_unit_test(real_kernel ptedge_harness)
-target_sources(real_kernel_test PRIVATE model/system.c)
+
+add_library(pt_counter OBJECT counter.c model/system.c)
+target_link_libraries(pt_counter PUBLIC ptedge_harness)
+target_link_options(pt_counter INTERFACE LINKER:--wrap=fopen,--wrap=mmap,--wrap=syscall)
+
+ptedge_unit_test(real_kernel pt_counter)
 target_compile_definitions(real_kernel_test PRIVATE SCENES="$<TARGET_FILE:scenes64>")
-target_link_options(real_kernel_test PRIVATE LINKER:--wrap=fopen,--wrap=mmap,--wrap=syscall)
+
+add_executable(ring_writer writer.c)
+target_link_libraries(ring_writer PRIVATE ptedge_strict)
+ptedge_unit_test(real_speed pt_counter)
+target_compile_definitions(real_speed_test PRIVATE WRITER="$<TARGET_FILE:ring_writer>")
+target_link_options(real_speed_test PRIVATE LINKER:--wrap=ring_take_record,--wrap=ring_take_trace)

@@ -22,6 +22,16 @@ start_at_main() {
     export MODEL_MAIN=$((0x$(address_of main "$1") - 0x$(address_of _start "$1")))
 }
 
+# Numbers each edge by its run, adds up the counts of equal ones, and keeps how each run ended.
+by_run() {
+    awk '$1 == "edge" { count = $NF; NF--; sum[run + 0 " " $0] += count }
+         $1 != "edge" && $1 != "instruction" {
+             match($0, /(exit|signal) [0-9]+( lost)?( damaged)?( [0-9]+ [0-9a-f]+)?$/)
+             ending = substr($0, RSTART); sub(/ [0-9]+ [0-9a-f][0-9a-f][0-9a-f][0-9a-f]+$/, "", ending)
+             print run++, ending }
+         END { for (line in sum) print line, sum[line] }' | sort
+}
+
 expect_logged() {
     grep -qx "$1" "$MODEL_LOG" || fail "the model never said '$1'"
 }

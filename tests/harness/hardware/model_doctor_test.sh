@@ -16,10 +16,15 @@ expect_line 'The hardware source gives the same edges'
 MODEL_LOSS=bits MODEL_LOSS_AT=1 expect_report 1 "${doctor[@]}" --self-test
 expect_equal "parts that failed" 4 "$(grep -c '^PROBLEM' report.txt)"
 
-MODEL_MEMLOCK=20000 expect_report 0 "${doctor[@]}" --qemu ./missing
+MODEL_MLOCK_KB=20000 expect_report 0 "${doctor[@]}" --qemu ./missing
 expect_line 'ok +Intel PT +0 address filters, and a ring of 16384 KiB$'
 expect_line 'note +QEMU'
 expect_line 'Ready to fuzz with the hardware source'
+
+MODEL_FILTERS=2 MODEL_KERNEL=517 MODEL_RLIMIT_KB=8192 expect_report 0 "${doctor[@]}" --qemu ./missing
+expect_line 'ok +Intel PT +2 address filters .before Linux 5.18.*, and a ring of 4096 KiB$'
+MODEL_FILTERS=2 MODEL_KERNEL=0 expect_report 0 "${doctor[@]}" --qemu ./missing
+expect_line 'note +Intel PT +0 address filters .the kernel refuses'
 
 MODEL_REFUSE=13 MODEL_PARANOID=4 expect_report 1 "${doctor[@]}" --source hardware
 expect_line "PROBLEM +Intel PT .*'sudo sysctl kernel.perf_event_paranoid=2'"

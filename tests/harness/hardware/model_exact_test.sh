@@ -8,16 +8,6 @@ scenes=$programs/scenes$bits
 ((bits == 64)) ||
     skip_if_sanitized "it spends its time single-stepping, and other tests run the same code of ours"
 
-# Numbers each edge by its run, adds up the counts of equal ones, and keeps how each run ended.
-by_run() {
-    awk '$1 == "edge" { count = $NF; NF--; sum[run + 0 " " $0] += count }
-         $1 != "edge" && $1 != "instruction" {
-             match($0, /(exit|signal) [0-9]+( lost)?( damaged)?( [0-9]+ [0-9a-f]+)?$/)
-             ending = substr($0, RSTART); sub(/ [0-9]+ [0-9a-f][0-9a-f][0-9a-f][0-9a-f]+$/, "", ending)
-             print run++, ending }
-         END { for (line in sum) print line, sum[line] }' | sort
-}
-
 # step FROM PROGRAM INPUT...
 step() {
     local from=$1 program=$2 input

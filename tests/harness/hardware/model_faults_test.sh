@@ -23,10 +23,19 @@ loses() {
 loses truncated 2 snapshot "filled the trace ring of 128 KiB; .*perf_event_mlock_kb" "$run"
 loses truncated 1 exec 'filled the trace ring' "$run"
 loses full 2 fork 'filled the trace ring' "$run"
-loses partial 2 fork 'while a hypervisor' "$run"
+loses partial 2 fork 'kvm.enable_virt_at_load=0' "$run"
 loses records 2 fork 'dropped records' "$run"
 loses late 1 exec 'their traces are mixed' 'execute 1 _exit 0'
 loses none 0 exec "one library in another's place" 'plugins 2 _exit 0'
+
+# A loss in start-up costs nothing, though it comes again with every fork server.
+echo "$run" | on_model --edges --mode fork "$scenes" | by_run >expected
+echo "$run" | MODEL_LOSS=records MODEL_LOSS_AT=start-up on_model --edges --mode fork "$scenes" | by_run >actual
+expect_same "after start-up lost records" expected actual
+echo "$run" | MODEL_MAIN=0 MODEL_LOSS=truncated MODEL_LOSS_AT=start-up on_model --edges --mode fork "$scenes" | by_run >actual
+expect_logged 'trace lost in start-up'
+expect_same "after start-up lost trace" expected actual
+expect_equal "notices of it" 1 "$(wc -l <notices.txt)"
 
 expect_equal "a hang" 'timeout' "$(echo 'hang 0' | on_model --mode fork --timeout 300 "$scenes" | endings)"
 
@@ -37,5 +46,5 @@ refused() {
 refused "is 3; allow it with 'sudo sysctl kernel.perf_event_paranoid=2'" MODEL_REFUSE=13 MODEL_PARANOID=3
 refused 'cap-add PERFMON' MODEL_REFUSE=1
 refused 'is busy' MODEL_REFUSE=16
-refused 'no locked memory.*perf_event_mlock_kb' MODEL_MEMLOCK=200
+refused 'no locked memory.*perf_event_mlock_kb' MODEL_MLOCK_KB=200
 expect_exit 0 emulated env MODEL_REFUSE=13 bash -c '"$@" >&2' - "$tools/ptedge_on_model" run "$scenes" /dev/null

@@ -1,8 +1,7 @@
-/* The hardware source on the real kernel, with a counter of page faults in the place of Intel PT.
- */
+/* What the hardware source asks of the real kernel, apart from PT itself. */
 #include "harness/hardware/cpu.h"
 #include "harness/source.h"
-#include "tests/harness/hardware/model/model.h"
+#include "tests/harness/hardware/counter.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -12,49 +11,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#define EXIT_SKIPPED 77
-
-MODEL_WRAP(long, syscall, long, ...);
-MODEL_WRAP(void *, mmap, void *, size_t, int, int, int, off_t);
-
-static int counter = -1;
 static char mapped[1 << 16];
-
-long __wrap_syscall(long number, ...)
-{
-    va_list list;
-    va_start(list, number);
-    struct perf_event_attr attributes = *va_arg(list, struct perf_event_attr *);
-    int pid = va_arg(list, int), cpu = va_arg(list, int), group = va_arg(list, int);
-    unsigned long flags = va_arg(list, unsigned long);
-    va_end(list);
-    assert_int_equal(number, SYS_perf_event_open);
-    if (attributes.type != MODEL_PMU_TYPE)
-        return __real_syscall(number, &attributes, pid, cpu, group, flags);
-    attributes.type = PERF_TYPE_SOFTWARE;
-    attributes.config = PERF_COUNT_SW_PAGE_FAULTS;
-    attributes.sample_period = 0;
-    return counter = (int)__real_syscall(number, &attributes, pid, cpu, group, flags);
-}
-
-/* A counter has no ring of trace. */
-void *__wrap_mmap(void *address, size_t size, int access, int flags, int fd, off_t offset)
-{
-    if (fd == counter && offset)
-        return __real_mmap(address, size, access, flags | MAP_ANONYMOUS, -1, 0);
-    return __real_mmap(address, size, access, flags, fd, offset);
-}
-
-static uint64_t faults(void)
-{
-    uint64_t count;
-    assert_int_equal(read(counter, &count, sizeof count), sizeof count);
-    return count;
-}
 
 static void note_mapping(void *context, const struct target_mapping *mapping)
 {
@@ -107,11 +66,11 @@ static void every_root_is_turned_on_by_its_execve(void **state)
     (void)state;
     struct target *target = start_scenes(TARGET_MODE_EXEC);
     for (int i = 0; i < 40; i++) {
-        uint64_t before = faults();
+        uint64_t before = counter_read();
         assert_true(target_prepare(target, &(struct error){0}) > 0);
-        assert_int_equal(faults(), before);
+        assert_int_equal(counter_read(), before);
         assert_false(run(target, "").lost);
-        assert_true(faults() > before);
+        assert_true(counter_read() > before);
         assert_non_null(strstr(mapped, "scenes64 traced\n"));
         assert_non_null(strstr(mapped, "libc.so.6 untraced\n"));
         assert_non_null(strstr(mapped, "[vdso] untraced\n"));
@@ -128,11 +87,11 @@ static void workers_threads_and_children_inherit_the_event(void **state)
     const char *inputs[] = {"", "threads 8", "children 8"};
     uint64_t counts[3];
     for (size_t i = 0; i < 3; i++) {
-        uint64_t before = faults();
+        uint64_t before = counter_read();
         assert_true(target_prepare(target, &(struct error){0}) > 0);
-        assert_int_equal(faults(), before);
+        assert_int_equal(counter_read(), before);
         assert_false(run(target, inputs[i]).lost);
-        counts[i] = faults() - before;
+        counts[i] = counter_read() - before;
     }
     assert_true(counts[0] > 0 && counts[1] >= counts[0] + 8 && counts[2] >= counts[0] + 8);
     target_close(target);
@@ -196,6 +155,25 @@ static void targets_spread_over_the_cpus(void **state)
     assert_true(CPU_EQUAL(&used, &ours));
 }
 
+static void a_fast_core_is_taken_before_a_slow_one(void **state)
+{
+    (void)state;
+    cpu_set_t ours = cpus_of(0);
+    char list[32];
+    int claim, lowest = 0;
+    while (!CPU_ISSET((size_t)lowest, &ours))
+        lowest++;
+    snprintf(list, sizeof list, "1020-1023,%d", lowest);
+    setenv("MODEL_FAST_CPUS", list, 1);
+    /* Other tests' targets may hold it, but not in this network namespace. */
+    if (unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) {
+        puts("skipped: fast cores: this user may make no namespace");
+        skip();
+    }
+    assert_int_equal(cpu_claim(&claim), lowest);
+    assert_true(cpu_claim(&claim) != lowest || CPU_COUNT(&ours) == 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -204,12 +182,8 @@ int main(void)
         cmocka_unit_test(libraries_are_reported_and_other_programs_are_not),
         cmocka_unit_test(a_target_that_leaves_its_cpu_loses_the_run),
         cmocka_unit_test(targets_spread_over_the_cpus),
+        cmocka_unit_test(a_fast_core_is_taken_before_a_slow_one),
     };
-    struct error why;
     setenv("MODEL_FILTERS", "2", 1); /* which a counter refuses */
-    if (!hardware_source.launcher_for(NULL, NULL, &why) && strstr(why.text, "forbidden")) {
-        printf("skipped: %s\n", why.text);
-        return EXIT_SKIPPED;
-    }
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return counter_is_allowed() ? cmocka_run_group_tests(tests, NULL, NULL) : EXIT_SKIPPED;
 }

@@ -7,21 +7,22 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
-#define DEFAULT_MEMLOCK_KIB 300
-#define PADDING ((size_t)100)
+#define DEFAULT_PADDING 100
 
 static struct buffer {
     int wakeups;
     struct perf_event_mmap_page *control;
     uint8_t *trace;
-    size_t records_size, trace_size, watermark;
-    uint64_t record_head, published, written;
-    bool withheld, pads;
+    size_t records_size, trace_size, watermark, padding;
+    uint64_t record_head, published, written, stop_at;
+    bool withheld, pads, reader_sleeps, overflowed;
 } buffer;
 
 void buffer_open(int wakeups, size_t watermark)
 {
-    buffer = (struct buffer){.wakeups = wakeups, .watermark = watermark};
+    buffer = (struct buffer){.wakeups = wakeups,
+                             .watermark = watermark,
+                             .padding = (size_t)model_setting("MODEL_PADDING", DEFAULT_PADDING)};
 }
 
 void buffer_close(void)
@@ -30,6 +31,7 @@ void buffer_close(void)
         munmap(buffer.control, MODEL_PAGE + buffer.records_size);
     if (buffer.trace)
         munmap(buffer.trace, buffer.trace_size);
+    locking_refund_all();
     buffer = (struct buffer){0};
 }
 
@@ -42,14 +44,11 @@ static int check_mapping(size_t size, int access, uint64_t offset)
 {
     if (access != (PROT_READ | PROT_WRITE)) /* the kernel would overwrite unread data */
         return EINVAL;
-    if (!offset)
-        return !buffer.control && is_ring_size(size - MODEL_PAGE) ? 0 : EINVAL;
-    if (!buffer.control || offset != buffer.control->aux_offset ||
-        size != buffer.control->aux_size || offset < MODEL_PAGE + buffer.records_size ||
-        !is_ring_size(size))
-        return EINVAL;
-    size_t limit = (size_t)model_setting("MODEL_MEMLOCK", DEFAULT_MEMLOCK_KIB) << 10;
-    return MODEL_PAGE + buffer.records_size + size > limit ? EPERM : 0;
+    bool fits = offset ? buffer.control && offset == buffer.control->aux_offset &&
+                             size == buffer.control->aux_size &&
+                             offset >= MODEL_PAGE + buffer.records_size && is_ring_size(size)
+                       : !buffer.control && is_ring_size(size - MODEL_PAGE);
+    return !fits ? EINVAL : locking_charge(size) ? 0 : EPERM;
 }
 
 /* The caller gets a second view, so that ours outlives its munmap. */
@@ -70,14 +69,25 @@ void *buffer_map(size_t size, int access, uint64_t offset)
     return mremap(memory, 0, size, MREMAP_MAYMOVE);
 }
 
-void buffer_withhold(bool withhold)
+static void move_heads(bool wakes)
 {
-    buffer.withheld = withhold;
-    if (withhold)
+    if (buffer.withheld)
         return;
     __atomic_store_n(&buffer.control->data_head, buffer.record_head, __ATOMIC_SEQ_CST);
     __atomic_store_n(&buffer.control->aux_head, buffer.published, __ATOMIC_SEQ_CST);
-    eventfd_write(buffer.wakeups, 1);
+    if (wakes)
+        eventfd_write(buffer.wakeups, 1);
+}
+
+void buffer_withhold(bool withhold)
+{
+    buffer.withheld = withhold;
+    move_heads(true);
+}
+
+void buffer_let_reader_sleep(bool sleeps)
+{
+    buffer.reader_sleeps = sleeps;
 }
 
 static bool append_record(const void *record)
@@ -98,7 +108,8 @@ static bool append_record(const void *record)
 void buffer_put_record(const void *record)
 {
     append_record(record);
-    buffer_withhold(buffer.withheld);
+    move_heads(!buffer.reader_sleeps ||
+               ((const struct perf_event_header *)record)->type != PERF_RECORD_AUX);
 }
 
 void buffer_flood_records(void)
@@ -114,16 +125,25 @@ static uint64_t trace_tail(void)
     return __atomic_load_n(&buffer.control->aux_tail, __ATOMIC_SEQ_CST);
 }
 
-size_t buffer_unread(void)
+/* PT can stop only at the end of a region, and the watermark is their size. */
+void buffer_start(void)
 {
-    return buffer.control && !buffer.withheld ? buffer.published - trace_tail() : 0;
+    buffer.stop_at = (trace_tail() + buffer.trace_size) / buffer.watermark * buffer.watermark;
+}
+
+bool buffer_overflowed(void)
+{
+    return buffer.overflowed;
+}
+
+uint64_t buffer_written(void)
+{
+    return buffer.written;
 }
 
 void buffer_write(const void *bytes, size_t size)
 {
-    if (buffer.written + size - trace_tail() > buffer.trace_size)
-        errx(EXIT_FAILURE, "the model ran out of ring");
-    for (size_t i = 0; i < size; i++) {
+    for (size_t i = 0; i < size && !(buffer.overflowed |= buffer.written >= buffer.stop_at); i++) {
         if (i && buffer.written % buffer.trace_size == 0)
             model_log("wrapped inside a packet");
         buffer.trace[buffer.written++ % buffer.trace_size] = ((const uint8_t *)bytes)[i];
@@ -145,12 +165,13 @@ void buffer_pad(void)
 {
     size_t to_wrap = buffer.trace_size - buffer.written % buffer.trace_size;
     if (buffer.pads && !buffer.withheld)
-        write_pads(to_wrap <= 2 * PADDING ? to_wrap - 1 : PADDING);
+        write_pads(to_wrap <= 2 * buffer.padding ? to_wrap - 1 : buffer.padding);
 }
 
 void buffer_fill(void)
 {
-    write_pads(buffer.trace_size - (buffer.written - trace_tail()));
+    buffer.stop_at = trace_tail() + buffer.trace_size;
+    write_pads(buffer.stop_at - buffer.written);
 }
 
 bool buffer_wants_interrupt(void)
@@ -167,10 +188,11 @@ void buffer_publish(pid_t pid, pid_t tid, uint64_t flags)
     } record = {{.type = PERF_RECORD_AUX, .size = sizeof record},
                 buffer.published,
                 buffer.written - buffer.published,
-                flags,
+                flags | (buffer.overflowed ? PERF_AUX_FLAG_TRUNCATED : 0),
                 pid,
                 tid};
     buffer.published = buffer.written;
-    if (record.size || flags)
+    buffer.overflowed = false;
+    if (record.size || record.flags)
         buffer_put_record(&record);
 }

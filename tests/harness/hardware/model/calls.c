@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #define CONFIG_NO_RETURN_COMPRESSION (UINT64_C(1) << 11)
@@ -17,10 +18,12 @@ MODEL_WRAP(int, ioctl, int, unsigned long, ...);
 MODEL_WRAP(void *, mmap, void *, size_t, int, int, int, off_t);
 MODEL_WRAP(int, poll, struct pollfd *, nfds_t, int);
 MODEL_WRAP(int, close, int);
+MODEL_WRAP(int, getrlimit, __rlimit_resource_t, struct rlimit *);
 MODEL_WRAP(int, sched_setaffinity, pid_t, size_t, const cpu_set_t *);
 
 static _Atomic int event = -1;
-static int event_cpu;
+static int event_cpu, timer = -1; /* the real timer stays off, as it would count the stepping */
+static uint64_t timer_period;
 
 static int fail_with(int failure)
 {
@@ -54,6 +57,8 @@ __attribute__((no_sanitize("address"))) long __wrap_syscall(long number, ...)
     for (size_t i = 0; i < 6; i++)
         words[i] = va_arg(list, long);
     va_end(list);
+    if (number == SYS_capget) /* which leaves the caller with no capability */
+        return fail_with(EPERM);
     if (number != SYS_perf_event_open)
         return __real_syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 
@@ -63,6 +68,10 @@ __attribute__((no_sanitize("address"))) long __wrap_syscall(long number, ...)
     if (attributes->type == MODEL_PMU_TYPE)
         return open_pt(attributes, (pid_t)words[1], (int)words[2]);
     long fd = __real_syscall(number, words[0], words[1], words[2], words[3], words[4]);
+    if (attributes->config == PERF_COUNT_SW_TASK_CLOCK) {
+        timer = (int)fd;
+        timer_period = attributes->sample_period;
+    }
     if (fd >= 0)
         driver_note_dummy(attributes, (pid_t)words[1]);
     return fd;
@@ -75,7 +84,9 @@ int __wrap_ioctl(int fd, unsigned long request, ...)
     long argument = va_arg(list, long);
     va_end(list);
 
-    if (request == PERF_EVENT_IOC_SET_OUTPUT && (int)argument == event)
+    if (fd == timer)
+        driver_switch_timer(fd, request == PERF_EVENT_IOC_ENABLE ? timer_period : 0);
+    else if (request == PERF_EVENT_IOC_SET_OUTPUT && (int)argument == event)
         driver_take_sideband(fd);
     else if (fd != event)
         return __real_ioctl(fd, request, argument);
@@ -108,11 +119,23 @@ int __wrap_poll(struct pollfd *fds, nfds_t count, int milliseconds)
 
 int __wrap_close(int fd)
 {
+    if (fd == timer) {
+        timer = -1;
+        driver_switch_timer(fd, 0);
+    }
     if (fd == event) {
         event = -1;
         driver_close();
     }
     return __real_close(fd);
+}
+
+int __wrap_getrlimit(__rlimit_resource_t resource, struct rlimit *limit)
+{
+    int result = __real_getrlimit(resource, limit);
+    if (resource == RLIMIT_MEMLOCK)
+        limit->rlim_cur = (rlim_t)model_setting("MODEL_RLIMIT_KB", 0) << 10;
+    return result;
 }
 
 int __wrap_sched_setaffinity(pid_t pid, size_t size, const cpu_set_t *cpus)

@@ -1,11 +1,13 @@
 /* The kernel's rules for an inherited event on one CPU. */
 #include "harness/hardware/ring.h"
-#include "ptedge/config.h"
 #include "tests/harness/hardware/model/model.h"
 
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,7 +16,6 @@
 #define MOST_TASKS 256
 #define SIDEBAND_SIZE (64 * MODEL_PAGE)
 #define STEPS_BEFORE_LOSS 150
-#define MOST_UNREAD 32768
 
 struct task {
     pid_t pid, tid; /* 0 for a free place */
@@ -22,6 +23,7 @@ struct task {
     bool enables_on_exec, splits_on_exec;
     bool anchored;    /* it has an event that is not inherited */
     unsigned lineage; /* tasks with the same one swap their events, and PT stays on */
+    struct address_ranges filters;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -32,6 +34,9 @@ static struct driver {
     struct task tasks[MOST_TASKS], *current;
     unsigned lineages;
     long stops, steps;
+    bool start_up;
+    int timer;
+    uint64_t tick_bytes, last_tick; /* no ticks if the first is 0 */
 } driver;
 static pid_t last_anchored;
 
@@ -43,10 +48,20 @@ static struct task *find(pid_t tid)
     return NULL;
 }
 
+static bool setting_is(const char *name, const char *value)
+{
+    const char *text = getenv(name);
+    return text && strcmp(text, value) == 0;
+}
+
 static bool loss_is(const char *kind)
 {
-    const char *wanted = getenv("MODEL_LOSS");
-    return wanted && strcmp(wanted, kind) == 0 && driver.stops == model_setting("MODEL_LOSS_AT", 0);
+    if (!setting_is("MODEL_LOSS", kind))
+        return false;
+    if (setting_is("MODEL_LOSS_AT", "start-up"))
+        return driver.start_up;
+    return setting_is("MODEL_LOSS_AT", "always") ||
+           driver.stops == model_setting("MODEL_LOSS_AT", 0);
 }
 
 static void stop_pt(uint64_t flags)
@@ -54,6 +69,10 @@ static void stop_pt(uint64_t flags)
     if (!driver.current)
         return;
     tracing_interrupt();
+    if (buffer_overflowed()) {
+        driver.current->on = false;
+        model_log("ring overflowed");
+    }
     buffer_publish(driver.current->pid, driver.current->tid, flags);
     driver.current = NULL;
 }
@@ -69,6 +88,7 @@ static void inherit(pid_t pid, pid_t tid, const struct task *parent)
                            .did_execve = parent->did_execve,
                            .enables_on_exec = driver.attributes.enable_on_exec,
                            .splits_on_exec = parent->splits_on_exec,
+                           .filters = driver.tasks[0].filters, /* never the parent's */
                            .lineage = parent->anchored ? ++driver.lineages : parent->lineage};
 }
 
@@ -78,6 +98,8 @@ static void execute(struct task *task)
         stop_pt(0);
         task->lineage = ++driver.lineages;
     }
+    driver.start_up |= !task->did_execve;
+    filtering_execute(&task->filters);
     if (loss_is("late"))
         buffer_withhold(!task->did_execve);
     task->on |= task->enables_on_exec;
@@ -85,7 +107,21 @@ static void execute(struct task *task)
     task->did_execve = true;
 }
 
-static void follow_record(const struct record *record)
+/* Keeps the record's size a multiple of 8. What follows the path is of no use to the reader. */
+static void misname(struct record *record)
+{
+    const char *folder = getenv("MODEL_PATH"), *prefix = getenv("MODEL_PREFIX");
+    char *path = record->mmap2.path, real[PATH_MAX + 8];
+    if (path[0] != '/' || path[1] == '/' || (!folder && !prefix))
+        return;
+    memcpy(real, path, sizeof real);
+    int size = snprintf(path, PATH_MAX, "%s%s", folder ? folder : prefix,
+                        folder ? strrchr(real, '/') : real);
+    record->header.size =
+        (uint16_t)((offsetof(struct record, mmap2.path) + (size_t)size + 8) & ~7u);
+}
+
+static void follow_record(struct record *record)
 {
     pid_t ids[4];
     memcpy(ids, &record->task, sizeof ids);
@@ -101,6 +137,10 @@ static void follow_record(const struct record *record)
     } else if (record->header.type == PERF_RECORD_COMM &&
                record->header.misc & PERF_RECORD_MISC_COMM_EXEC && (task = find(ids[1]))) {
         execute(task);
+    } else if (record->header.type == PERF_RECORD_MMAP2) {
+        misname(record);
+        if (driver.start_up && loss_is("records"))
+            buffer_flood_records();
     }
     buffer_put_record(record);
 }
@@ -124,13 +164,6 @@ static void enter(void)
 static void leave(void)
 {
     pthread_mutex_unlock(&lock);
-}
-
-static void let_reader_run(void)
-{
-    leave();
-    usleep(1000);
-    enter();
 }
 
 void driver_open(const struct perf_event_attr *attributes, pid_t pid, int wakeups)
@@ -184,6 +217,7 @@ void driver_switch(bool on)
     enter();
     if (!on) {
         stop_pt(0);
+        driver.start_up = false;
         driver.stops++;
         driver.steps = 0;
     }
@@ -199,45 +233,73 @@ void driver_preempt(void)
     leave();
 }
 
-int driver_set_filters(const char *text)
+void driver_switch_timer(int fd, uint64_t period_ns)
 {
-    struct address_range ranges[PTEDGE_FILTERS];
-    size_t count = 0;
-    for (char *end; *(text += strspn(text, " ,\n")); text = end) {
-        if (strncmp(text, "filter ", 7) != 0)
-            return EINVAL;
-        struct address_range range = {.start = strtoull(text + 7, &end, 0)};
-        if (*end != '/' || !(range.size = strtoull(end + 1, &end, 0)))
-            return EINVAL;
-        if (count == (size_t)model_setting("MODEL_FILTERS", 0))
-            return EOPNOTSUPP;
-        ranges[count++] = range;
-    }
-    model_log(count ? "filters set" : "filters cleared");
     enter();
-    stop_pt(0);
-    tracing_set_filters(ranges, count);
+    driver.timer = fd;
+    driver.last_tick = buffer_written();
+    driver.tick_bytes = period_ns / 1000 * MODEL_BYTES_PER_US;
+    buffer_let_reader_sleep(period_ns != 0);
     leave();
-    return 0;
 }
 
-static void schedule(struct task *task)
+int driver_set_filters(const char *text)
 {
-    if (driver.current && (driver.current->lineage != task->lineage || buffer_wants_interrupt()))
+    enter();
+    int failure = filtering_parse(text);
+    if (!failure) {
+        model_log(text[0] ? "filters set" : "filters cleared");
         stop_pt(0);
+        for (struct task *task = driver.tasks; task < driver.tasks + MOST_TASKS; task++)
+            if (task->tid)
+                task->filters = filtering_resolve(task->tid);
+    }
+    leave();
+    return failure;
+}
+
+/* False if the ring is full, which has turned the task's event off. */
+static bool schedule(struct task *task)
+{
+    if (driver.current && (driver.current->lineage != task->lineage || buffer_wants_interrupt() ||
+                           buffer_overflowed()))
+        stop_pt(0);
+    if (!task->on)
+        return false;
     if (driver.current && driver.current != task) {
         tracing_interrupt();
         model_log("events swapped");
+    }
+    if (!driver.current) {
+        buffer_start();
+        tracing_set_filters(&task->filters);
     }
     if (!driver.current && !task->started)
         tracing_restart_psb();
     task->started = true;
     driver.current = task;
+    return true;
+}
+
+/* The signal, and whom it goes to, are what the source has told the real kernel. */
+static void tick_if_due(void)
+{
+    if (!driver.tick_bytes || buffer_written() - driver.last_tick < driver.tick_bytes)
+        return;
+    driver.last_tick = buffer_written();
+    buffer_put_record(&(struct perf_event_header){.type = PERF_RECORD_SAMPLE, .size = 8});
+    pid_t owner = fcntl(driver.timer, F_GETOWN);
+    if (owner < -1 && fcntl(driver.timer, F_GETFL) & O_ASYNC &&
+        kill(owner, fcntl(driver.timer, F_GETSIG)) == 0) {
+        model_log("target held");
+        stop_pt(0);
+    }
 }
 
 static void suffer_loss(struct task *task)
 {
     if (loss_is("truncated")) {
+        model_log(driver.start_up ? "trace lost in start-up" : "trace lost");
         tracing_cut_packet();
         stop_pt(PERF_AUX_FLAG_TRUNCATED);
         task->on = false;
@@ -250,7 +312,7 @@ static void suffer_loss(struct task *task)
         stop_pt(PERF_AUX_FLAG_PARTIAL);
     } else if (loss_is("bits")) { /* a CPU that is wrong, and says nothing */
         tracing_flip_bits();
-    } else if (loss_is("records")) {
+    } else if (loss_is("records") && !driver.start_up) {
         buffer_flood_records();
     }
 }
@@ -259,17 +321,13 @@ void driver_step(const struct tracee *thread, uint64_t next_ip)
 {
     enter();
     struct task *task = find(thread->tid);
-    /* While the keeper works, the reader waits for its answer and reads nothing. */
-    bool is_read = task && task->on && task->pid != driver.keeper;
-    size_t most_unread = driver.steps == STEPS_BEFORE_LOSS ? 0 : MOST_UNREAD;
-    for (int waited = 0; is_read && buffer_unread() > most_unread && waited < PATIENCE_MS; waited++)
-        let_reader_run();
-    buffer_set_padding(is_read);
+    /* Only the target's runs are made longer. */
+    buffer_set_padding(task && task->pid != driver.keeper);
     /* An execve is reported late, when the task has become another. */
-    if (task && task->on && next_ip) {
-        schedule(task);
+    if (task && task->on && next_ip && schedule(task)) {
         tracing_execute(thread, next_ip);
-        if (driver.steps++ == STEPS_BEFORE_LOSS)
+        tick_if_due();
+        if (driver.steps++ == STEPS_BEFORE_LOSS && schedule(task))
             suffer_loss(task);
     } else if (task == driver.current) {
         tracing_interrupt();

@@ -3,12 +3,9 @@
 #include "ptedge/packet.h"
 #include "tests/harness/hardware/model/model.h"
 
-#include <string.h>
-
 static struct tracing {
     size_t psb_period, since_psb;
-    struct address_range filters[PTEDGE_FILTERS];
-    size_t filter_count;
+    struct address_ranges filters;
     bool flowing; /* PacketEn */
     bool flips;
     uint64_t ip, last_ip;
@@ -71,10 +68,10 @@ static void put_psb(void)
 
 static bool is_traced(uint64_t ip)
 {
-    for (size_t i = 0; i < cpu.filter_count; i++)
-        if (ip - cpu.filters[i].start < cpu.filters[i].size)
+    for (size_t i = 0; i < cpu.filters.count; i++)
+        if (ip - cpu.filters.items[i].start < cpu.filters.items[i].size)
             return true;
-    return !cpu.filter_count;
+    return !cpu.filters.count;
 }
 
 void tracing_reset(uint64_t config)
@@ -83,10 +80,9 @@ void tracing_reset(uint64_t config)
     flush_bits();
 }
 
-void tracing_set_filters(const struct address_range *ranges, size_t count)
+void tracing_set_filters(const struct address_ranges *ranges)
 {
-    memcpy(cpu.filters, ranges, count * sizeof *ranges);
-    cpu.filter_count = count;
+    cpu.filters = *ranges;
 }
 
 void tracing_restart_psb(void)
