@@ -22,9 +22,11 @@ static void make_banner(const char *path, char banner[BANNER_SIZE])
             *next = '_';
 }
 
-/* Starts the target once, so that a mistake is reported before afl-fuzz makes any folder. */
-static bool check_target(struct target_options options, char banner[BANNER_SIZE])
+/* Starts the target once, so that a mistake is reported before afl-fuzz makes any folder.
+ * Every instance then gets the source that was announced, and fails rather than takes another. */
+static bool check_target(struct target_options *chosen, char banner[BANNER_SIZE])
 {
+    struct target_options options = *chosen;
     struct error error;
 
     options.pass_input = true;
@@ -36,6 +38,8 @@ static bool check_target(struct target_options options, char banner[BANNER_SIZE]
     const struct target_info *info = target_info(target);
     warnx("fuzzing %s: %s source, %s mode", info->path, target_source_name(info->source),
           target_mode_name(info->mode));
+    chosen->fall_back |= !chosen->source && info->from_cpu;
+    chosen->source = info->source;
     make_banner(info->path, banner);
     target_close(target);
     return true;
@@ -96,7 +100,7 @@ int command_fuzz(int argc, char **argv)
 
     fuzz_options_parse(argc, argv, &options);
     bool done = (options.no_mutator || find_mutator(&options.campaign, mutator)) &&
-                check_target(options.runner.target, banner) &&
+                check_target(&options.runner.target, banner) &&
                 run_with_proxy(options.campaign, &options.runner);
     fuzz_options_free(&options);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -11,6 +11,7 @@
 
 enum {
     KEY_SOURCE = 0x7400,
+    KEY_FALL_BACK,
     KEY_MODE,
     KEY_MODULE,
     KEY_EXCLUDE,
@@ -26,6 +27,8 @@ enum {
 
 static const struct argp_option option_table[] = {
     {"source", KEY_SOURCE, "SOURCE", 0, "", 0},
+    {"fall-back", KEY_FALL_BACK, NULL, 0,
+     "Leave --source hardware if runs keep losing trace, as auto does", 0},
     {"mode", KEY_MODE, "MODE", 0, "auto (default), exec, fork, snapshot, or loop for a library", 0},
     {"module", KEY_MODULE, "NAME", 0,
      "Trace only this program or library; repeatable (default: all but the C and C++ runtime)", 0},
@@ -109,6 +112,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     switch (key) {
     case KEY_SOURCE:
         options->source = target_options_parse_source(text, state);
+        return 0;
+    case KEY_FALL_BACK:
+        options->fall_back = true;
         return 0;
     case KEY_MODE:
         options->mode = parse_mode(text, state);
@@ -211,6 +217,7 @@ char **target_options_arguments(const struct target_options *options)
     char timeout[16];
     snprintf(timeout, sizeof timeout, "%u", options->timeout_ms);
     append(&list, "--source=", options->source ? target_source_name(options->source) : NULL);
+    append(&list, "--fall-back", options->fall_back ? "" : NULL);
     append(&list, "--mode=", options->mode ? target_mode_name(options->mode) : NULL);
     append_names(&list, "--module=", options->modules);
     append_names(&list, "--exclude=", options->excludes);

@@ -27,6 +27,9 @@
 /* The usual time of a run is an average over about this many. */
 #define USUAL_RUNS 16
 
+/* The hardware is left after RUNNER_ATTEMPTS lost runs in a row, or if over one in nine are. */
+#define WEIGHT_OF_LOSS 8
+
 #define MOST_UNCONFIRMED_KEPT 1000
 
 struct runner {
@@ -40,6 +43,7 @@ struct runner {
     struct index confirmed_crashes, unconfirmed_crashes, lasting_errors;
     struct runner_counters counters;
     struct input_backup backup;
+    unsigned recent_losses; /* each weighs more than a whole run, which takes one off */
 
     /* Of the runs that ended by themselves. */
     uint64_t slowest_ms, slowest_cold_ms;
@@ -236,6 +240,30 @@ static uint64_t error_hash(const struct ptedge_summary *summary)
                : 0;
 }
 
+/* The source to leave the present one for, after this run; or NULL. */
+static const struct source_type *weigh_loss(struct runner *runner,
+                                            const struct ptedge_summary *summary)
+{
+    if (!summary->overflows && !summary->gaps) {
+        runner->recent_losses -= runner->recent_losses > 0;
+        return NULL;
+    }
+    runner->recent_losses += WEIGHT_OF_LOSS;
+    if (runner->recent_losses < RUNNER_ATTEMPTS * WEIGHT_OF_LOSS)
+        return NULL;
+    runner->recent_losses = 0;
+    return target_next_source(runner->target);
+}
+
+static bool change_source(struct runner *runner, const struct source_type *source,
+                          struct error *error)
+{
+    notice(runner, "using the %s source from now on, as runs keep losing trace on the %s source",
+           target_source_name(source), target_source_name(target_info(runner->target)->source));
+    runner->slowest_cold_ms = runner->usual_ns = 0;
+    return target_change_source(runner->target, source, error);
+}
+
 /* Repeats the run until its trace is whole, or the attempts are used up. A hang is left as it is:
  * its trace is cut at some random point anyway. So is a crash, if a repeat does not have it. */
 static bool complete_trace(struct runner *runner, struct trial *trial)
@@ -257,6 +285,12 @@ static bool complete_trace(struct runner *runner, struct trial *trial)
             notice(runner, "the coverage lacks part of some runs: %s at 0x%" PRIx64,
                    ptedge_status_text(summary->first_error.status), summary->first_error.address);
         outcome->incomplete = lost || (error && !index_has_hash(&runner->lasting_errors, error));
+        const struct source_type *next =
+            outcome->run.timed_out ? NULL : weigh_loss(runner, summary);
+        if (next && !change_source(runner, next, trial->error))
+            return false;
+        if (next)
+            attempts = 0;
         if (!outcome->incomplete || outcome->run.timed_out || attempts == RUNNER_ATTEMPTS)
             return true;
         earlier_error = error;

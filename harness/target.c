@@ -110,8 +110,12 @@ static bool open_source(struct target *target, struct error *error)
         .trace_memory = keeper_fd(&target->keeper, CHANNEL_TRACE),
     };
     target->source = target->info.source->open(&setup, error);
-    if (!target->source)
-        return false;
+    return target->source != NULL;
+}
+
+static bool open_sink(struct target *target, struct error *error)
+{
+    struct source_host *host = &target->host;
     target->info.config = target->source->config;
     return !host->sink.open ||
            host->sink.open(host->sink.context, host->spaces.items[0].image, &target->info.config) ||
@@ -171,6 +175,24 @@ static bool start(struct target *target, struct error *error)
            (target->entry_threads <= 1 || avoid_losing_threads(target, error));
 }
 
+/* All that serves one source. */
+static bool set_up(struct target *target, struct error *error)
+{
+    return pick_mode(target, error) && input_open(target, error) && start_keeper(target, error) &&
+           open_source(target, error);
+}
+
+static void tear_down(struct target *target)
+{
+    keeper_close(&target->keeper);
+    if (target->source)
+        target->source->ops->close(target->source);
+    target->source = NULL;
+    launch_free(&target->command);
+    input_close(&target->input);
+    target->input = (struct input_place){.fd = -1, .folder_fd = -1};
+}
+
 static struct target *open_unchecked(const struct target_options *options,
                                      const struct target_sink *sink, struct error *error)
 {
@@ -191,9 +213,8 @@ static struct target *open_unchecked(const struct target_options *options,
     target->info.path = target->program.path;
 
     bool opened = find_target(target, error) && pick_source(target, error) &&
-                  pick_mode(target, error) && host_open(&target->host, error) &&
-                  input_open(target, error) && start_keeper(target, error) &&
-                  open_source(target, error) && start(target, error);
+                  host_open(&target->host, error) && set_up(target, error) &&
+                  open_sink(target, error) && start(target, error);
     target->info.bits = target->program.bits;
     if (opened)
         return target;
@@ -233,17 +254,37 @@ struct target *target_open(const struct target_options *options, const struct ta
     return target;
 }
 
+const struct source_type *target_next_source(const struct target *target)
+{
+    const struct target_options *options = &target->options;
+    const struct source_type *source;
+    if (!target->info.from_cpu || (options->source && !options->fall_back))
+        return NULL;
+    for (size_t i = 0; (source = target_source_at(i)); i++)
+        if (!source->from_cpu &&
+            source->launcher_for(&target->program, options, &(struct error){0}))
+            break;
+    return source;
+}
+
+bool target_change_source(struct target *target, const struct source_type *source,
+                          struct error *error)
+{
+    processes_end_root(target);
+    tear_down(target);
+    host_forget_entry(&target->host);
+    target->prepared = target->load_late = false;
+    target->forks_left = target->spoiled_runs = 0;
+    return try_source(target, source, error) && set_up(target, error) && start(target, error);
+}
+
 void target_close(struct target *target)
 {
     if (!target)
         return;
-    keeper_close(&target->keeper);
-    if (target->source)
-        target->source->ops->close(target->source);
-    launch_free(&target->command);
+    tear_down(target);
     ARRAY_FREE(target->signals_sent);
     ARRAY_FREE(target->watched);
-    input_close(&target->input);
     host_close(&target->host);
     free(target);
 }

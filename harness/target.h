@@ -35,6 +35,7 @@ struct target_options {
     char **argv;                      /* ends with NULL; argv[0] is looked up in PATH */
     const char *library, *function;   /* in place of argv; LLVMFuzzerTestOneInput by default */
     const struct source_type *source; /* NULL for the first that can run the program */
+    bool fall_back;                   /* it may be left for another, as that first one may */
     enum target_mode mode;
     struct target_names modules, excludes;
     struct target_names environment; /* NAME=VALUE, or a NAME to unset */
@@ -175,6 +176,13 @@ bool target_run(struct target *target, const struct target_input *input,
 /* Ends the worker, so that the next run is in a fresh process. Call it before repeating a crash
  * that was not `fresh`, and when AFL++ says that it killed the last pid, perhaps too late. */
 void target_retire_worker(struct target *target);
+
+/* The source to turn to if the hardware keeps losing trace. NULL if the options allow none. */
+const struct source_type *target_next_source(const struct target *target);
+
+/* Starts the target anew on that source, with the same sink. After a failure, only close it. */
+bool target_change_source(struct target *target, const struct source_type *source,
+                          struct error *error);
 
 /* Replaces the options' time limit from the next run on. */
 void target_set_timeout(struct target *target, unsigned timeout_ms);

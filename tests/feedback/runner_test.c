@@ -1,6 +1,7 @@
 /* The runner over a scripted target, as no real one loses trace on demand. The functions below take
  * the place of the harness's; the packets and the decoder are real. */
 #include "feedback/runner.h"
+#include "harness/source.h"
 
 #include <setjmp.h>
 #include <signal.h>
@@ -33,6 +34,8 @@ static struct target {
     const struct scripted_run *next, *end;
     bool fresh;
 } scripted;
+
+static const struct source_type software = {.name = "software"};
 
 struct target *target_open(const struct target_options *options, const struct target_sink *sink,
                            struct error *error)
@@ -115,6 +118,24 @@ const char *target_describe_ending(const struct target_result *result,
 void target_retire_worker(struct target *target)
 {
     target->fresh = true;
+}
+
+const struct source_type *target_next_source(const struct target *target)
+{
+    return target->info.from_cpu ? &software : NULL;
+}
+
+bool target_change_source(struct target *target, const struct source_type *source,
+                          struct error *error)
+{
+    (void)error;
+    target->info = (struct target_info){.source = source};
+    return true;
+}
+
+const char *target_source_name(const struct source_type *source)
+{
+    return source ? source->name : "hardware";
 }
 
 void target_set_timeout(struct target *target, unsigned timeout_ms)
@@ -226,6 +247,20 @@ static void a_crash_needs_a_fresh_process_once(void **state)
     assert_int_equal(runner_counters(runner)->crashes, 2);
 }
 
+static void the_hardware_is_left_only_if_runs_keep_losing_trace(void **state)
+{
+    (void)state;
+    const struct scripted_run lost = {.loops = 1, .damage = OVERFLOW}, whole = {.loops = 4};
+    scripted.info.from_cpu = true;
+    for (int i = 0; i < 100; i++)
+        assert_int_equal(i % 10 ? RUNS(whole) : RUNS(lost, whole), 4);
+    assert_null(scripted.info.source);
+
+    assert_int_equal(RUNS(lost, lost, lost, whole), 4);
+    assert_ptr_equal(scripted.info.source, &software);
+    assert_non_null(strstr(runner_next_notice(runner), "using the software source from now on"));
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_runner, close_runner)
@@ -233,6 +268,7 @@ int main(void)
         TEST(lost_trace_is_repeated_and_counted),
         TEST(lasting_loss_gives_no_edges_unless_it_crashed_or_hung),
         TEST(an_error_is_repeated_until_it_proves_lasting),
+        TEST(the_hardware_is_left_only_if_runs_keep_losing_trace),
         TEST(a_crash_needs_a_fresh_process_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

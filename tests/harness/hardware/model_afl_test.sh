@@ -31,3 +31,13 @@ statistic() { awk -v name="$1" '$1 == name { print $3 }' out/default/{fuzzer,pte
 expect_equal stability 100.00% "$(statistic stability)"
 expect_equal overflows 1 "$(statistic overflows)"
 (($(statistic corpus_count) > 2)) || fail "the corpus did not grow"
+expect_equal "the source handed on" '--source=hardware --fall-back' \
+    "$(grep -E '^--(source|fall)' out/default/cmdline | paste -sd' ')"
+
+# As on a Broadwell with KVM loaded. Only a source that was left to auto is given up.
+export MODEL_LOSS=partial MODEL_LOSS_AT=always
+maps left
+expect_same "the map after leaving the hardware" emulated/deep left/deep
+expect_exit 0 'source from now on, as runs keep losing trace' "$ptedge" run "${target[@]}" <seeds/deep
+expect_exit 0 'kvm.enable_virt_at_load=0' "$ptedge" run --source hardware "${target[@]}" <seeds/deep
+! grep 'from now on' stderr.txt || fail "a source that was asked for by name was left"
