@@ -74,7 +74,7 @@ static void take_if_same(void *context, const struct target_mapping *mapping)
 void mapped_file_find(const struct target_mapping *mapping, uint64_t inode, char path[PATH_MAX])
 {
     /* A layer's file has the overlay's path at the end of its own. */
-    for (const char *end = mapping->path; end; end = strchr(end + 1, '/')) {
+    for (const char *end = mapping->path; *end; end = strchrnul(end + 1, '/')) {
         if (has_inode(end, inode)) {
             snprintf(path, PATH_MAX, "%s", end);
             return;

@@ -87,7 +87,8 @@ bool target_run(struct target *target, const struct target_input *input,
 
     *result = (struct target_result){
         .status = run->status,
-        .crash = {run->status && !run->timed_out ? CRASH_SIGNAL : CRASH_NONE, run->status},
+        .crash = {.kind = run->status && !run->timed_out ? CRASH_SIGNAL : CRASH_NONE,
+                  .signal = run->status},
         .timed_out = run->timed_out,
         .lost = run->damage == GAP,
         .fresh = target->fresh};

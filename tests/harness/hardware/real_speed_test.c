@@ -75,7 +75,8 @@ static struct target *start(enum target_mode mode, unsigned timeout_ms)
                                      .timeout_ms = timeout_ms,
                                      .pass_input = true};
     struct error error;
-    memory->head = memory->tail = received = wrong_words = 0;
+    memory->head = received = wrong_words = 0;
+    memory->tail = 0;
     struct target *target =
         target_open(&options, &(struct target_sink){.trace = decode_slowly}, &error);
     if (!target)
