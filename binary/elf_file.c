@@ -23,7 +23,7 @@ static bool read_header(struct elf_file *file, const char *name, struct error *e
     if (pread(file->descriptor, magic, 2, 0) == 2 && memcmp(magic, "#!", 2) == 0)
         return error_set(error,
                          "'%s' is a script; give the program that it starts, or its interpreter "
-                         "with the script as an argument",
+                         "with the script as an argument, or add --follow-exec",
                          name);
     return error_set(error, "'%s' is not an ELF file; ptedge runs x86 Linux programs", name);
 }

@@ -20,6 +20,8 @@ enum {
     KEY_ENV,
     KEY_UNSET,
     KEY_CRASH_EXIT,
+    KEY_FOLLOW_EXEC,
+    KEY_TRANSLATION_CACHE,
     KEY_QEMU,
     KEY_LIBRARY,
     KEY_FUNCTION,
@@ -39,6 +41,10 @@ static const struct argp_option option_table[] = {
     {"unset", KEY_UNSET, "NAME", 0, "Hide a variable from the target; repeatable", 0},
     {"crash-exit", KEY_CRASH_EXIT, "STATUS", 0,
      "Take an exit with this status for a crash; repeatable", 0},
+    {"follow-exec", KEY_FOLLOW_EXEC, NULL, 0,
+     "Also trace the programs that the target starts; the target may then be a script", 0},
+    {"translation-cache", KEY_TRANSLATION_CACHE, "N", 0,
+     "Memory for the native source's translations, from 1M to 2G (default: 128M)", 0},
     {"qemu", KEY_QEMU, "PATH", 0, "The emulator (default: qemu-x86_64 or qemu-i386 in PATH)", 0},
     {"library", KEY_LIBRARY, "LIB", 0, "Run a function of this library, in place of a program", 0},
     {"function", KEY_FUNCTION, "NAME", 0,
@@ -105,6 +111,14 @@ static uint8_t parse_exit_status(const char *text, struct argp_state *state)
     return (uint8_t)status;
 }
 
+static size_t parse_translation_cache(const char *text, struct argp_state *state)
+{
+    uint64_t size = 0;
+    if (!parse_size(text, &size) || size < UINT64_C(1) << 20 || size > UINT64_C(2) << 30)
+        argp_error(state, "--translation-cache takes a size from 1M to 2G, not '%s'", text);
+    return size;
+}
+
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct target_options *options = state->input;
@@ -141,6 +155,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return 0;
     case KEY_UNSET:
         add_name(&options->environment, text, state);
+        return 0;
+    case KEY_FOLLOW_EXEC:
+        options->follow_exec = true;
+        return 0;
+    case KEY_TRANSLATION_CACHE:
+        options->translation_cache = parse_translation_cache(text, state);
         return 0;
     case KEY_QEMU:
         options->qemu = text;
@@ -214,7 +234,8 @@ char **target_options_arguments(const struct target_options *options)
     if (!list.items)
         return NULL;
 
-    char timeout[16];
+    char timeout[16], cache[24];
+    snprintf(cache, sizeof cache, "%zu", options->translation_cache);
     snprintf(timeout, sizeof timeout, "%u", options->timeout_ms);
     append(&list, "--source=", options->source ? target_source_name(options->source) : NULL);
     append(&list, "--fall-back", options->fall_back ? "" : NULL);
@@ -232,6 +253,8 @@ char **target_options_arguments(const struct target_options *options)
     }
     append(&list, "--entry=", options->entry);
     append(&list, "--timeout=", options->timeout_ms ? timeout : NULL);
+    append(&list, "--follow-exec", options->follow_exec ? "" : NULL);
+    append(&list, "--translation-cache=", options->translation_cache ? cache : NULL);
     append(&list, "--qemu=", options->qemu);
     append(&list, "--library=", options->library);
     append(&list, "--function=", options->function);

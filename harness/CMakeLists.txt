@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c emulated/*.c hardware/*.c step/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c native/*.c emulated/*.c hardware/*.c step/*.c)
 list(FILTER sources EXCLUDE REGEX "/step/sample.c$")
 
 add_library(ptedge_harness STATIC ${sources})
@@ -27,6 +27,16 @@ file(GLOB plugin CONFIGURE_DEPENDS emulated/plugin/*.c ../libdecode/x86/*.c)
 add_library(ptedge_plugin MODULE ${plugin} ${common})
 target_link_libraries(ptedge_plugin PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 ptedge_helper(ptedge_plugin plugin)
+
+# It shares the target's process and registers, so it has no library and uses no vector register.
+enable_language(ASM)
+file(GLOB runtime CONFIGURE_DEPENDS runtime/*.c runtime/*.S ../libdecode/x86/*.c)
+add_executable(ptedge_runtime ${runtime})
+target_compile_options(ptedge_runtime PRIVATE -mgeneral-regs-only -fno-stack-protector
+  -fcf-protection=none -U_FORTIFY_SOURCE)
+set_source_files_properties(runtime/support.c PROPERTIES COMPILE_OPTIONS -ffreestanding)
+target_link_options(ptedge_runtime PRIVATE -nostdlib -static-pie)
+ptedge_helper(ptedge_runtime runtime)
 
 include(CheckCSourceCompiles)
 set(CMAKE_REQUIRED_FLAGS -m32)

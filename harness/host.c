@@ -26,6 +26,7 @@ void host_forget_entry(struct source_host *host)
     for (uint32_t i = 0; i < host->at_entry.count; i++)
         free((char *)host->at_entry.items[i].path);
     host->at_entry.count = 0;
+    host->entry_found = false;
 }
 
 void host_close(struct source_host *host)
@@ -149,4 +150,15 @@ bool source_mapping(struct source_host *host, const struct target_mapping *repor
     if (host->starting)
         remember(host, mapping);
     return mapping.traced;
+}
+
+uint64_t source_entry_in(struct source_host *host, const struct target_mapping *mapping)
+{
+    uint64_t offset;
+    if (!host->starting || host->entry_found || mapping->pid != host->spaces.items[0].pid ||
+        !program_entry_offset(host->program, host->entry, mapping->path, &offset) ||
+        offset - mapping->offset >= mapping->size)
+        return 0;
+    host->entry_found = true;
+    return mapping->address + (offset - mapping->offset);
 }

@@ -58,6 +58,8 @@ struct launcher {
 
     /* Past this size, putting a snapshot back takes longer than a fork does. */
     unsigned largest_snapshot_mib;
+
+    bool follows_exec; /* it can bring --follow-exec about */
 };
 
 /* Executes the program itself, with the agent preloaded. Others may build on its parts. */

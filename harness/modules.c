@@ -51,8 +51,15 @@ bool target_name_matches(const char *name, const char *path)
     return same_file(link, path);
 }
 
+static bool is_generated_name(const char *name)
+{
+    return strcasecmp(name, "[generated]") == 0 || strcasecmp(name, "generated") == 0;
+}
+
 static bool matches(const struct source_host *host, const char *name, const char *path)
 {
+    if (name[0] == '[' && is_generated_name(name)) /* which is no pattern */
+        return false;
     return target_name_matches(name, path) ||
            (strcmp(path, host->program->path) == 0 &&
             names_file(name, base_name(host->program->as_found)));
@@ -115,6 +122,20 @@ bool modules_choose(struct source_host *host, const char *path)
     return chosen;
 }
 
+static bool names_generated(const struct target_names *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (is_generated_name(names->items[i]))
+            return true;
+    return false;
+}
+
+bool modules_choose_generated(const struct target_options *options)
+{
+    return (!options->modules.count || names_generated(&options->modules)) &&
+           !names_generated(&options->excludes);
+}
+
 static void list_loaded(const struct source_host *host, char *text, size_t size)
 {
     size_t used = (size_t)snprintf(text, size, "%s", base_name(host->program->path));
@@ -135,7 +156,8 @@ bool modules_check(const struct source_host *host, struct error *error)
 {
     for (size_t i = 0; i < host->options->modules.count; i++) {
         const char *name = host->options->modules.items[i];
-        if (host->module_found[i] || is_file(name))
+        if (host->module_found[i] || is_file(name) || is_generated_name(name) ||
+            host->options->follow_exec)
             continue;
         char loaded[640];
         list_loaded(host, loaded, sizeof loaded);

@@ -57,6 +57,10 @@ static void handle_event(void *context, const struct event *event)
     case EVENT_CANNOT_UNDO:
         if (event->value > 0 && event->value < LASTING_COUNT)
             target->lasting = (enum lasting_change)event->value;
+        target->lasting_call = event->call;
+        break;
+    case EVENT_WORKER_WORN:
+        worker->is_worn = true;
         break;
     case EVENT_CRASHED:
     case EVENT_SIGNAL_SENT:
@@ -279,6 +283,11 @@ bool processes_explain_failure(struct target *target, struct error *error)
     if (target->options.library)
         return error_set(error, "cannot load '%s'%s%s", path, words[0] ? words : ": it ",
                          words[0] ? "" : how);
+    if (target->entry[0] && target->entry[0] != '@' && !target->host.entry_found && !words[0])
+        snprintf(words, sizeof words,
+                 ": neither it nor its libraries have a symbol '%s'; for a stripped program, give "
+                 "--entry an address",
+                 target->entry);
     return error_set_code(error, code, "'%s' %s before it reached %s%s", path, how,
                           target->options.entry ? target->options.entry : "main", words);
 }

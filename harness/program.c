@@ -118,6 +118,38 @@ bool program_find(struct program *program, const char *name, struct error *error
     return error_set(error, "cannot find '%s' in PATH; give the program's path", name);
 }
 
+bool program_find_or_script(struct program *program, const char *name, struct error *error)
+{
+    char script[PATH_MAX], line[256] = "", interpreter[256];
+    FILE *file = find_executable(name, script) ? fopen(script, "re") : NULL;
+    if (file) {
+        if (!fgets(line, sizeof line, file))
+            line[0] = '\0';
+        fclose(file);
+    }
+    if (sscanf(line, "#! %255[^ \t\n]", interpreter) != 1)
+        return program_find(program, name, error);
+    if (!program_find(program, interpreter, error))
+        return false;
+    memcpy(program->as_found, script, sizeof script);
+    return true;
+}
+
+bool program_entry_offset(const struct program *program, const char *entry, const char *path,
+                          uint64_t *offset)
+{
+    struct elf_file file;
+    bool is_address = entry[0] == '@';
+    uint64_t address = is_address ? strtoull(entry + 1, NULL, 16) : 0;
+    if (!entry[0] || (is_address && strcmp(path, program->path) != 0) ||
+        !elf_file_open(&file, path, path, &(struct error){0}))
+        return false;
+    bool found = (is_address || elf_file_find_symbol(&file, entry, true, &address)) &&
+                 elf_file_code_offset(&file, address, offset);
+    elf_file_close(&file);
+    return found;
+}
+
 bool program_find_library(struct program *program, const char *name, struct error *error)
 {
     if (!make_absolute(name, program->as_found) || access(program->as_found, F_OK) != 0)

@@ -1,4 +1,5 @@
 /* One run: readying its process, waiting for its end, and what follows from how it ended. */
+#include "harness/common/lasting_calls.h"
 #include "harness/state.h"
 
 #include <signal.h>
@@ -23,8 +24,22 @@ static const char *const lasting_texts[LASTING_COUNT] = {
     [LASTING_DESCRIPTOR] = "closed descriptors that are not its own",
     [LASTING_SETTING] = "changed a setting of its process for good",
     [LASTING_EXIT] = "ended by execve or by a system call of its own",
+    [LASTING_DETACHED] = "went on untranslated",
     [LASTING_NO_SNAPSHOT] = "holds too much memory or too many descriptors at its entry",
 };
+
+static const char *call_name(int number)
+{
+    switch (number) {
+#define NAME_CALL(name)                                                                            \
+    case SYS_##name:                                                                               \
+        return " (system call " #name ")";
+        ALWAYS_LASTING_CALLS(NAME_CALL)
+        SOMETIMES_LASTING_CALLS(NAME_CALL)
+    default:
+        return "";
+    }
+}
 
 static bool is_long_lived(const struct target *target)
 {
@@ -100,8 +115,8 @@ static void count_lasting_change(struct target *target)
         return;
     char text[192];
     snprintf(text, sizeof text,
-             "the target %s, which a snapshot cannot undo; such a run costs a new worker",
-             lasting_texts[target->lasting]);
+             "the target %s%s, which a snapshot cannot undo; such a run costs a new worker",
+             lasting_texts[target->lasting], call_name(target->lasting_call));
     source_notice(&target->host, text);
     if (++target->spoiled_runs >= SPOILED_RUNS_BEFORE_FORK &&
         target->options.mode == TARGET_MODE_AUTO) {
@@ -116,6 +131,7 @@ static bool release(struct target *target, struct error *error)
     struct source_host *host = &target->host;
     host->lost = target->run_done = target->run_forked = false;
     target->lasting = LASTING_NONE;
+    target->lasting_call = NO_SYSCALL;
     target->crash = (struct target_crash){0};
     target->signals_sent.count = 0;
     if (host->sink.begin)
@@ -258,8 +274,8 @@ static bool worker_nears_cpu_limit(struct target *target)
 static void replace_unfit_worker(struct target *target)
 {
     if (target->info.mode == TARGET_MODE_EXEC ||
-        !(processes_wait(target, process_is_gone, 0) || worker_has_swollen(target) ||
-          worker_nears_cpu_limit(target)))
+        !(processes_wait(target, process_is_gone, 0) || target->worker.is_worn ||
+          worker_has_swollen(target) || worker_nears_cpu_limit(target)))
         return;
     target->info.counters.restarts += !target->root.exited;
     processes_end_worker(target);

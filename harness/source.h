@@ -41,6 +41,24 @@ void source_end(struct source_host *host);
  * says whether it is. Leave out the mappings of a program that the target started by execve. */
 bool source_mapping(struct source_host *host, const struct target_mapping *mapping);
 
+/* Where in this mapping of the root's the entry is, or 0. It is given once for each root. */
+uint64_t source_entry_in(struct source_host *host, const struct target_mapping *mapping);
+
+/* Bytes that no file has, reported before any trace that runs in them. */
+struct source_code {
+    pid_t pid;
+    uint64_t address, offset;
+    uint32_t region; /* numbered from 1, whatever its address; 0 where a file's code is rewritten */
+    const uint8_t *bytes;
+    size_t size;
+};
+
+void source_code(struct source_host *host, const struct source_code *code);
+bool source_has_code(struct source_host *host, pid_t pid, uint64_t address);
+
+/* Whether generated code is among the chosen modules. */
+bool modules_choose_generated(const struct target_options *options);
+
 /* Each process has its own view of the code. Report a fork before anything of the child, and before
  * the parent's next mapping; a repeat is ignored. A process that comes unannounced, as a worker
  * may, is taken for a child of the root. */
@@ -55,7 +73,8 @@ void source_exit(struct source_host *host, pid_t pid);
 /* Tells the user of a limit that was met. The text is copied, and a repeat is dropped. */
 void source_notice(struct source_host *host, const char *text);
 
-#define SOURCE_NOTICE_EXECVE "the target started another program with execve, which is not traced"
+#define SOURCE_NOTICE_EXECVE                                                                       \
+    "the target started another program with execve, which is not traced; --follow-exec traces it"
 
 struct source_setup {
     struct source_host *host;
@@ -131,7 +150,7 @@ struct source_type {
     void (*describe)(const struct target_options *options, struct source_facts *facts);
 };
 
-extern const struct source_type hardware_source, emulated_source;
+extern const struct source_type hardware_source, native_source, emulated_source;
 
 /* The `open` of a source whose code in the target writes to common/trace_memory.h. */
 struct source *trace_reader_open(const struct source_setup *setup, struct error *error);

@@ -5,7 +5,8 @@
 #include <strings.h>
 
 /* In the order in which --source auto tries them. */
-static const struct source_type *const sources[] = {&hardware_source, &emulated_source};
+static const struct source_type *const sources[] = {&hardware_source, &native_source,
+                                                    &emulated_source};
 
 const struct source_type *target_source_at(size_t index)
 {

@@ -37,6 +37,8 @@ struct source_host {
     /* What the fork server has, and so each new worker. The paths are owned. */
     ARRAY(struct target_mapping) at_entry;
     bool starting;
+    const char *entry; /* as root_command has it */
+    bool entry_found;
 
     bool lost, sink_failed;
     char *notices[MOST_NOTICES];
@@ -62,7 +64,7 @@ struct watched_file {
 /* A process, as the events tell of it. */
 struct process {
     pid_t pid; /* 0 if there is none */
-    bool ready, exited;
+    bool ready, exited, is_worn;
     int status;
 };
 
@@ -89,6 +91,7 @@ struct target {
     int run_status;
     pid_t run_pid;
     enum lasting_change lasting;
+    int lasting_call;
     uint64_t waited_ns; /* in all, less any time for which we were stopped */
 
     /* What the run's processes have reported. */

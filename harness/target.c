@@ -14,7 +14,8 @@ static bool find_target(struct target *target, struct error *error)
         return program_find_library(&target->program, options->library, error);
     if (!options->argv || !options->argv[0])
         return error_set(error, "no target was given");
-    return program_find(&target->program, options->argv[0], error);
+    return (options->follow_exec ? program_find_or_script : program_find)(&target->program,
+                                                                          options->argv[0], error);
 }
 
 static bool try_source(struct target *target, const struct source_type *source, struct error *why)
@@ -22,6 +23,8 @@ static bool try_source(struct target *target, const struct source_type *source, 
     target->info.source = source;
     target->info.from_cpu = source->from_cpu;
     target->launcher = source->launcher_for(&target->program, &target->options, why);
+    if (target->launcher && target->options.follow_exec && !target->launcher->follows_exec)
+        return error_set(why, "--follow-exec needs the native source, and a 64-bit target");
     return target->launcher != NULL;
 }
 
@@ -207,6 +210,7 @@ static struct target *open_unchecked(const struct target_options *options,
     keeper_init(&target->keeper);
     target->host.options = &target->options;
     target->host.program = &target->program;
+    target->host.entry = target->entry;
     target->host.counters = &target->info.counters;
     if (sink)
         target->host.sink = *sink;

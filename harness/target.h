@@ -41,12 +41,14 @@ struct target_options {
     struct target_names environment; /* NAME=VALUE, or a NAME to unset */
     const char *entry;               /* a symbol, or an address as objdump shows it */
     const char *qemu;
-    unsigned timeout_ms;   /* 0 for no limit */
-    bool crash_exits[256]; /* the exit statuses that mean a crash */
-    bool stateless;        /* under --mode auto, a library too starts each run afresh */
-    bool end_after_crash;  /* a run does not go on for long once one of its processes has crashed */
-    unsigned jobs;         /* how many targets this process has open at once; 0 for one */
-    bool single_run;       /* a run that loses trace will not be repeated */
+    bool follow_exec;         /* trace the programs that the target starts; it may be a script */
+    size_t translation_cache; /* the native source's, in bytes; 0 for the default */
+    unsigned timeout_ms;      /* 0 for no limit */
+    bool crash_exits[256];    /* the exit statuses that mean a crash */
+    bool stateless;           /* under --mode auto, a library too starts each run afresh */
+    bool end_after_crash; /* a run does not go on for long once one of its processes has crashed */
+    unsigned jobs;        /* how many targets this process has open at once; 0 for one */
+    bool single_run;      /* a run that loses trace will not be repeated */
 
     /* True: each run is given a struct target_input. It reaches the program in a file of ours that
      * replaces "@@" in argv, or else on standard input. Always true for a library.
@@ -82,6 +84,17 @@ struct target_stream {
         *image; /* the code of `pid`, until the next run begins; a source leaves it unset */
 };
 
+/* Generated code, or a patch of a file's. In its process, it replaces what was at its addresses. */
+struct target_code {
+    pid_t pid;
+    /* Other bytes at the same place have the same module. A sink may put in another of the same
+     * identity, to tell them apart. */
+    struct ptedge_location start;
+    const uint8_t *bytes;
+    size_t size;
+    ptedge_image *image; /* the code of `pid`, without this yet */
+};
+
 /* Gets what happens, in order, from inside the calls below. Any function may be NULL. */
 struct target_sink {
     void *context;
@@ -97,6 +110,7 @@ struct target_sink {
     /* All streams end: no later packet depends on an earlier one. */
     void (*end)(void *context);
     void (*mapping)(void *context, const struct target_mapping *mapping);
+    void (*code)(void *context, struct target_code *code);
     /* A new process, with the mappings that its parent has now. */
     void (*fork)(void *context, pid_t parent, pid_t child);
 };

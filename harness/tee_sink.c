@@ -38,6 +38,11 @@ static void map(void *both, const struct target_mapping *mapping)
     EACH_WITH(mapping) it->mapping(it->context, mapping);
 }
 
+static void code_both(void *both, struct target_code *code)
+{
+    EACH_WITH(code) it->code(it->context, code);
+}
+
 static void fork_both(void *both, pid_t parent, pid_t child)
 {
     EACH_WITH(fork) it->fork(it->context, parent, child);
@@ -45,5 +50,5 @@ static void fork_both(void *both, pid_t parent, pid_t child)
 
 struct target_sink target_tee_sink(struct target_sink both[2])
 {
-    return (struct target_sink){both, open_both, begin, trace, gap, end, map, fork_both};
+    return (struct target_sink){both, open_both, begin, trace, gap, end, map, code_both, fork_both};
 }

@@ -1,6 +1,7 @@
 /* usage: driver LIBRARY FUNCTION
  * The program that calls a library's function with each input. */
 #include "harness/agent/agent.h"
+#include "harness/runtime/shared.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -70,11 +71,26 @@ static void call(fuzzed_function *function, const uint64_t *input)
     free(data);
 }
 
+/* The runtime is its own fork server, so the agent stays idle. */
+static _Noreturn void run_in_runtime(char **argv, const uint64_t *input)
+{
+    agent.keeper = 0;
+    fuzzed_function *function = load(argv[1], argv[2]);
+    syscall(RUNTIME_CALL, RUNTIME_CALL_ENTRY);
+    do
+        call(function, input);
+    while (syscall(RUNTIME_CALL, RUNTIME_CALL_NEXT_RUN) == 1);
+    fflush(NULL);
+    _exit(EXIT_SUCCESS);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3 || !agent_configure())
         fail("This program is a part of ptedge, which starts it.");
     const uint64_t *input = map_input();
+    if (syscall(RUNTIME_CALL, RUNTIME_CALL_NEXT_RUN) == 0)
+        run_in_runtime(argv, input);
     fuzzed_function *function = agent.load_late ? NULL : load(argv[1], argv[2]);
     enum worker_kind kind = server_fork_workers();
     if (!function)

@@ -73,6 +73,7 @@ enum event_type {
     /* Any process, before it sends a signal, the value, to another `pid` or, with 0 or less, to a
      * group. To die of that signal is then no crash. */
     EVENT_SIGNAL_SENT,
+    EVENT_WORKER_WORN, /* worker, before EVENT_RUN_DONE: a new one would be faster */
 };
 
 /* SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS. */
@@ -96,8 +97,11 @@ enum lasting_change {
     LASTING_SETTING,
     LASTING_EXIT,
     LASTING_NO_SNAPSHOT,
+    LASTING_DETACHED,
     LASTING_COUNT,
 };
+
+#define NO_SYSCALL 0 /* which is read, and never to blame */
 
 #define EVENT_MAGIC 0xe7e9c1d5u
 
@@ -106,7 +110,8 @@ struct event {
     int32_t pid, value;
     /* Of EVENT_CRASHED, each 0 if unknown: the instruction that faulted, and its thread. */
     uint64_t address;
-    int32_t tid, padding;
+    int32_t tid;
+    int32_t call; /* of EVENT_CANNOT_UNDO: the system call to blame, or NO_SYSCALL */
 };
 
 #endif

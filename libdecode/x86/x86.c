@@ -282,6 +282,7 @@ static bool decode(const uint8_t *bytes, uint64_t address, enum ptedge_mode mode
     if (form & FORM_SPECIAL)
         form = d.map ? classify_two_byte(&d, form, instruction)
                      : classify_one_byte(&d, form, instruction);
+    instruction->modrm_at = form & FORM_MODRM ? (uint8_t)(d.next - bytes) : 0;
     d.next += form & FORM_MODRM ? modrm_size(&d) : 0;
     unsigned immediate = immediate_size(&d, form & FORM_IMMEDIATE, instruction->direct);
     instruction->size = (uint8_t)(d.next - bytes + immediate);

@@ -13,9 +13,10 @@ struct x86_instruction {
     uint8_t size;
     uint8_t kind; /* enum ptedge_class */
     bool direct; /* a conditional, jump or call by displacement; JMPABS is not, as it takes a TIP */
-    bool writes_cr3; /* a MOV to CR3, which a PIP or a TIP.PGD can bind to */
-    bool loads_vmcs; /* a VMPTRLD, which a VMCS packet can bind to */
-    bool enters_vm;  /* a VMLAUNCH or VMRESUME */
+    bool writes_cr3;  /* a MOV to CR3, which a PIP or a TIP.PGD can bind to */
+    bool loads_vmcs;  /* a VMPTRLD, which a VMCS packet can bind to */
+    bool enters_vm;   /* a VMLAUNCH or VMRESUME */
+    uint8_t modrm_at; /* the offset of its ModRM byte, or 0 if it has none */
 };
 
 /* Decodes the instruction at `address`. PTEDGE_END means that it needs more than `size` bytes. */

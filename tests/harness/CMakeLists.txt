@@ -10,6 +10,7 @@ function(driver source)
   target_link_libraries(${name} PRIVATE ptedge_harness PkgConfig::XXHASH ipt)
   add_dependencies(${name} harness_programs)
 endfunction()
+driver(native)
 driver(emulated)
 driver(untraced untraced_source.c)
 

@@ -1,0 +1,144 @@
+#include "harness/runtime/modules.h"
+
+#include "harness/runtime/channel.h"
+#include "harness/runtime/entry.h"
+#include "harness/runtime/links.h"
+#include "harness/runtime/trace.h"
+
+#include <sys/stat.h>
+
+#define MOST_MODULES 8192
+#define MOST_REGIONS 65536
+
+struct module {
+    struct module_key {
+        uint64_t start, end, origin, device, inode;
+        struct timespec changed;
+    } key;
+    const char *path;
+    uint8_t answer; /* enum mapping_answer */
+    bool is_reported;
+};
+
+static struct module modules[MOST_MODULES];
+static uint32_t module_count = MODULE_VDSO + 1;
+static uint64_t regions[MOST_REGIONS];
+uint32_t region_count;
+
+static char paths[MOST_MODULES * 256], *paths_end = paths;
+static bool some_are_covered;
+
+/* ptedge is about to have other code there. Returns whether it had a file's. */
+static bool forget_modules(uint64_t start, uint64_t end)
+{
+    bool found = false;
+    for (uint32_t i = 0; i < module_count; i++) {
+        if (modules[i].is_reported && modules[i].key.start < end && start < modules[i].key.end) {
+            modules[i].is_reported = false;
+            found = some_are_covered = true;
+        }
+    }
+    return found;
+}
+
+static void report_module(struct module *module, uint64_t start, uint64_t end)
+{
+    struct thread *thread = this_thread();
+    struct request *request = trace_request(thread);
+
+    put_text(request->text, module->path);
+    request->address = start;
+    request->size = end - start;
+    request->offset = start - module->key.origin;
+    trace_ask(thread, REQUEST_MAPPING);
+    forget_modules(start, end);
+    links_forget_reports(start, end, NULL);
+    module->answer = (uint8_t)request->answer;
+    module->is_reported = true;
+    if (request->entry)
+        entry_set(request->entry);
+}
+
+static uint32_t add_module(const struct module_key *key, int descriptor)
+{
+    if (module_count == MOST_MODULES || paths + sizeof paths - paths_end < PATH_MAX)
+        return 0;
+    modules[module_count] = (struct module){.key = *key, .path = paths_end};
+    descriptor_path(descriptor, paths_end);
+    paths_end += strlen(paths_end) + 1;
+    return module_count++;
+}
+
+uint32_t module_of_file(int descriptor, const struct mapping *mapping)
+{
+    struct stat file = {0};
+    if (runtime.in_place || SYSCALL(fstat, descriptor, &file) != 0 || !S_ISREG(file.st_mode))
+        return 0;
+    struct module_key key = {mapping->start, mapping->end, mapping->origin,
+                             file.st_dev,    file.st_ino,  file.st_ctim};
+    uint32_t number = module_count - 1;
+    while (number && (modules[number].key.start != key.start ||
+                      memcmp(&modules[number].key, &key, sizeof key) != 0))
+        number--;
+    if (!number && !(number = add_module(&key, descriptor)))
+        return 0;
+    if (!modules[number].is_reported)
+        report_module(&modules[number], key.start, key.end);
+    return modules[number].answer == MAPPING_UNREADABLE ? 0 : number;
+}
+
+void modules_refresh(void)
+{
+    if (!some_are_covered)
+        return;
+    FOR_MAPPINGS (mapping, 0, UINT64_MAX) {
+        struct module *module = &modules[mapping->module];
+        if (mapping->module <= MODULE_VDSO || module->is_reported)
+            continue;
+        FOR_MAPPINGS (piece, mapping->start, module->key.end)
+            if (piece->module == mapping->module)
+                report_module(module, piece->start, piece->end);
+    }
+    some_are_covered = false;
+}
+
+bool module_is_traced(uint32_t module)
+{
+    if (runtime.flags & RUNTIME_IN_PLACE)
+        return false;
+    return module ? modules[module].answer == MAPPING_TRACED
+                  : (runtime.flags & RUNTIME_TRACE_GENERATED) != 0;
+}
+
+uint32_t region_number(uint64_t origin)
+{
+    for (uint32_t number = region_count; number; number--)
+        if (regions[number - 1] == origin)
+            return number;
+    region_count += region_count < MOST_REGIONS;
+    regions[region_count - 1] = origin;
+    return region_count;
+}
+
+void module_report_block(struct block *block)
+{
+    if (block->is_reported)
+        return;
+    struct thread *thread = this_thread();
+    struct request *request = trace_request(thread);
+    uint64_t end = block->address + block->size;
+
+    bool covers_file = forget_modules(block->address, end);
+    request->replaces =
+        links_forget_reports(block->address, end, block) || covers_file || block->scope.module;
+    /* What ran since the last packet has to be decoded with the old bytes. */
+    if (request->replaces)
+        trace_interrupt(thread);
+    request->address = block->address;
+    request->size = block->size;
+    request->offset = block->address - block->scope.start;
+    request->generated = block->scope.region;
+    memcpy(request->bytes, block_bytes(block), block->size);
+    trace_ask(thread, REQUEST_CODE);
+    links_note_report(block);
+}

@@ -1,0 +1,224 @@
+#include "harness/runtime/syscalls.h"
+
+#include "harness/runtime/descriptors.h"
+#include "harness/runtime/entry.h"
+#include "harness/runtime/settings.h"
+#include "harness/runtime/signals.h"
+#include "harness/runtime/snapshot.h"
+#include "harness/runtime/trace.h"
+
+#include <asm/prctl.h>
+#include <linux/prctl.h>
+#include <sys/uio.h>
+
+#define SYSCALL_SIZE 2
+#define LARGEST_WRITE 0x7ffff000
+#define RSEQ_CPU_AT 4
+#define RSEQ_UNREGISTER 1
+
+static long call_arch_prctl(struct thread *thread, const uint64_t *arguments)
+{
+    uint64_t *base = &thread->guest.gs_base;
+    switch ((int)arguments[0]) {
+    case ARCH_SET_GS:
+        if (arguments[1] >> 47)
+            return -EPERM;
+        *base = arguments[1];
+        return 0;
+    case ARCH_GET_GS:
+        return guest_write(arguments[1], base, sizeof *base) ? 0 : -EFAULT;
+    default:
+        settings_note(SYS_arch_prctl, arguments);
+        return gate_syscall(SYS_arch_prctl, arguments);
+    }
+}
+
+/* The kernel could not restart a critical section whose addresses mean nothing in the cache. So a
+ * thread seems to be registered, as the C library expects, but never learns its CPU. */
+static long call_rseq(struct thread *thread, const uint64_t *arguments)
+{
+    int32_t unknown_cpu = -1;
+    bool registers = arguments[2] != RSEQ_UNREGISTER;
+    if (registers == thread->guest.has_rseq)
+        return -EINVAL;
+    if (!guest_write(arguments[0] + RSEQ_CPU_AT, &unknown_cpu, sizeof unknown_cpu))
+        return -EFAULT;
+    thread->guest.has_rseq = registers;
+    return 0;
+}
+
+/* `index` is the argument with the path, which is followed by a buffer and its size. */
+static long call_readlink(struct thread *thread, long number, uint64_t *arguments, size_t index)
+{
+    if (!names_own_program(thread, arguments[index]) || (int)arguments[index + 2] <= 0)
+        return gate_syscall(number, arguments);
+    size_t size = MIN(strlen(runtime.program), (uint32_t)arguments[index + 2]);
+    return guest_write(arguments[index + 1], runtime.program, size) ? (long)size : -EFAULT;
+}
+
+static long call_with_path(struct thread *thread, long number, uint64_t *arguments, size_t index)
+{
+    if (names_own_program(thread, arguments[index]))
+        arguments[index] = (uintptr_t)runtime.program;
+    return gate_syscall(number, arguments);
+}
+
+/* Most of a campaign's calls write output to /dev/null, which reads none of it. */
+static long call_write(const struct thread *thread, long number, const uint64_t *arguments)
+{
+    uint32_t descriptor = (uint32_t)arguments[0];
+    struct iovec pieces[8] = {{(void *)arguments[1], arguments[2]}};
+    size_t count = number == SYS_writev ? arguments[2] : 1, size = 0;
+    if (descriptor >= 64 || !(thread->process->null_descriptors >> descriptor & 1) ||
+        count > COUNT(pieces) ||
+        (number == SYS_writev && !guest_read(pieces, arguments[1], count * sizeof *pieces)))
+        return gate_syscall(number, arguments);
+    for (size_t i = 0; i < count; i++) {
+        size += pieces[i].iov_len;
+        if (pieces[i].iov_len > LARGEST_WRITE || size > LARGEST_WRITE ||
+            (uintptr_t)pieces[i].iov_base >> 47)
+            return gate_syscall(number, arguments);
+    }
+    return (long)size;
+}
+
+static long call_runtime(struct thread *thread, uint64_t call)
+{
+    if (call == RUNTIME_CALL_NEXT_RUN)
+        return server_next_loop(thread);
+    if (call != RUNTIME_CALL_ENTRY || !entry_is_awaited())
+        return -ENOSYS;
+    thread->guest.registers[RAX] = 0;
+    server_begin(thread);
+    return SYSCALL_DONE;
+}
+
+static long make(struct thread *thread, long number, uint64_t *arguments)
+{
+    switch (number) {
+    case SYS_write:
+    case SYS_writev:
+        return call_write(thread, number, arguments);
+    case SYS_close:
+    case SYS_close_range:
+    case SYS_dup2:
+    case SYS_dup3:
+    case SYS_fcntl:
+    case SYS_ioctl:
+        return call_on_descriptor(thread, number, arguments);
+
+    case SYS_mmap:
+        return memory_map(arguments[0], arguments[1], (unsigned)arguments[2],
+                          (unsigned)arguments[3], (int)arguments[4], arguments[5]);
+    case SYS_munmap:
+        return memory_unmap(arguments[0], arguments[1]);
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+        return call_mprotect(number, arguments);
+    case SYS_mremap:
+        return call_mremap(arguments);
+    case SYS_madvise:
+        return call_madvise(arguments);
+    case SYS_brk:
+        return call_brk(arguments[0]);
+    case SYS_shmat:
+        return call_shmat(arguments);
+    case SYS_shmdt:
+        return call_shmdt(arguments[0]);
+
+    case SYS_rt_sigaction:
+        return call_sigaction(thread, arguments);
+    case SYS_rt_sigprocmask:
+        return call_sigprocmask(thread, arguments);
+    case SYS_sigaltstack:
+        return call_sigaltstack(thread, arguments);
+    case SYS_rt_sigreturn:
+        signals_return(thread);
+        return SYSCALL_DONE;
+    case SYS_rt_sigsuspend:
+        return call_with_mask(thread, number, arguments, 0);
+    case SYS_ppoll:
+        return call_with_mask(thread, number, arguments, 3);
+    case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+        return call_with_mask(thread, number, arguments, 4);
+    case SYS_pselect6:
+        return call_pselect(thread, arguments);
+    case SYS_kill:
+    case SYS_tkill:
+    case SYS_tgkill:
+        return call_kill(thread, number, arguments);
+
+    case SYS_fork:
+    case SYS_vfork:
+    case SYS_clone:
+    case SYS_clone3:
+        return call_clone(thread, number, arguments);
+    case SYS_execve:
+    case SYS_execveat:
+        return call_execve(thread, number, arguments);
+    case SYS_exit:
+    case SYS_exit_group:
+        return call_exit(thread, number, (int)arguments[0]);
+    case SYS_wait4:
+    case SYS_waitid:
+        return call_wait(number, arguments);
+
+    case SYS_set_tid_address:
+        thread->guest.clear_tid = arguments[0];
+        return thread->tid;
+    case SYS_set_robust_list:
+        thread->guest.robust_list = arguments[0];
+        return gate_syscall(number, arguments);
+    case SYS_arch_prctl:
+        return call_arch_prctl(thread, arguments);
+    case SYS_rseq:
+        return call_rseq(thread, arguments);
+
+    case SYS_readlink:
+    case SYS_readlinkat:
+        return call_readlink(thread, number, arguments, number == SYS_readlinkat);
+    case SYS_open:
+    case SYS_stat:
+        return call_with_path(thread, number, arguments, 0);
+    case SYS_openat:
+    case SYS_newfstatat:
+    case SYS_statx:
+        return call_with_path(thread, number, arguments, 1);
+
+    case SYS_clock_gettime:
+    case SYS_getrusage:
+    case SYS_times:
+        return call_for_cpu_time(number, arguments);
+    case RUNTIME_CALL:
+        return call_runtime(thread, arguments[0]);
+    case SYS_prctl:
+        if (arguments[0] == PR_SET_SYSCALL_USER_DISPATCH)
+            return -EINVAL; /* it goes by the addresses of instructions, so seem to lack it */
+        /* fall through */
+    default:
+        settings_note(number, arguments);
+        return gate_syscall(number, arguments);
+    }
+}
+
+void syscall_make(struct thread *thread)
+{
+    struct guest *guest = &thread->guest;
+    uint64_t *registers = guest->registers;
+    uint64_t arguments[6] = {registers[RDI], registers[RSI], registers[RDX],
+                             registers[R10], registers[R8],  registers[R9]};
+
+    entry_before_syscall(thread);
+    trace_enter_kernel(thread);
+    registers[RCX] = guest->ip;
+    registers[R11] = guest->flags;
+    if (thread->crash.signal)
+        signals_in_crash_handler(thread);
+    thread->poked = false;
+    long result = make(thread, (int32_t)registers[RAX], arguments);
+    if (result == SYSCALL_RESTART || (result == -EINTR && thread->poked && !thread->held_count))
+        guest->ip -= SYSCALL_SIZE;
+    else if (result != SYSCALL_DONE)
+        registers[RAX] = (uint64_t)result;
+}

@@ -1,0 +1,17 @@
+/* Makes a block. See cache.h. */
+#ifndef HARNESS_RUNTIME_TRANSLATE_H
+#define HARNESS_RUNTIME_TRANSLATE_H
+
+#include "harness/runtime/cache.h"
+
+/* The guest's code from the block's address on. */
+struct window {
+    size_t size;
+    uint8_t bytes[LARGEST_BLOCK];
+};
+
+/* The window must hold the first instruction, or show that it is invalid. The block's code begins
+ * at cache.hot. */
+void translate(struct block *block, const struct window *window);
+
+#endif
