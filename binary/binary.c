@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define MAX_STRING 65536
+
 struct binary *binary_new_raw(enum ptedge_mode mode)
 {
     struct binary *binary = malloc(sizeof *binary);
@@ -31,6 +33,7 @@ void binary_free(struct binary *binary)
     ARRAY_FREE(binary->code);
     ARRAY_FREE(binary->symbols);
     ARRAY_FREE(binary->slots);
+    ARRAY_FREE(binary->exports);
     free(binary);
 }
 
@@ -137,6 +140,15 @@ struct binary_range binary_at(const struct binary *binary, uint64_t address)
     rest.bytes += skipped;
     rest.file_offset += skipped;
     return rest;
+}
+
+const char *binary_string(const struct binary *binary, uint64_t address)
+{
+    struct binary_range data = binary_at(binary, address);
+    return data.size && *data.bytes &&
+                   memchr(data.bytes, 0, data.size < MAX_STRING ? data.size : MAX_STRING)
+               ? (const char *)data.bytes
+               : NULL;
 }
 
 static const struct pointer_slot *slot_at(const struct binary *binary, uint64_t address)

@@ -37,6 +37,7 @@ struct binary {
     ARRAY(struct binary_range) code; /* these never overlap */
     ARRAY(struct symbol) symbols;
     ARRAY(struct pointer_slot) slots;
+    ARRAY(struct symbol) exports; /* under all of their names, in no order */
     uint64_t got; /* what 32-bit position-independent code addresses from; 0 if unknown */
     bool position_independent;
     bool out_of_memory;   /* something could not be added */
@@ -49,7 +50,7 @@ struct binary *binary_open(const char *path, struct error *error);
 struct binary *binary_open_module(const struct ptedge_module *module, struct error *error);
 struct binary *binary_open_memory(char *bytes, size_t size, struct error *error);
 
-/* Reads the rest, which takes longer: `code`, `symbols` and `slots`. */
+/* Reads the rest, which takes longer: `code`, `symbols`, `slots` and `exports`. */
 bool binary_read_symbols(struct binary *binary, struct error *error);
 
 /* Code with no headers. Adding takes over `bytes`, which come from malloc. Both fail for lack of
@@ -68,6 +69,9 @@ void binary_sort(struct binary *binary);
 
 /* The segment from `address` on. All zero if it is in none. */
 struct binary_range binary_at(const struct binary *binary, uint64_t address);
+
+/* The string at `address`; NULL if it is empty or has no end. */
+const char *binary_string(const struct binary *binary, uint64_t address);
 
 /* Reads a little-endian number of up to 8 bytes, as it is once the module is relocated. */
 bool binary_read(const struct binary *binary, uint64_t address, size_t size, uint64_t *value);
@@ -93,5 +97,8 @@ void binary_read_eh_frame(struct binary *binary, uint64_t address, uint64_t size
 
 /* The address of the .eh_frame that an .eh_frame_hdr refers to, or 0. */
 uint64_t binary_find_eh_frame(const struct binary *binary, uint64_t header);
+
+/* Declares the functions of the first Go function table in `range`. Sort before and after. */
+void binary_read_go_functions(struct binary *binary, struct binary_range range);
 
 #endif

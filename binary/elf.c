@@ -8,6 +8,8 @@
 struct elf_reader {
     struct binary *binary;
     uint64_t eh_frame, eh_frame_size;
+    uint64_t go_table;
+    bool is_go;
     uint64_t tags[DT_NUM], symbol_versions;
     Elf_Data *dynamic_symbols;
     uint64_t dynamic_symbol_count; /* from the section header, if there is one */
@@ -106,20 +108,17 @@ static void read_sections(struct elf_reader *reader)
         } else if (name && strcmp(name, ".eh_frame") == 0) {
             reader->eh_frame = header.sh_addr;
             reader->eh_frame_size = header.sh_size;
+        } else if (name && strstr(name, ".gopclntab")) {
+            reader->go_table = header.sh_addr;
+        } else if (name && strcmp(name, ".go.buildinfo") == 0) {
+            reader->is_go = true;
         }
     }
 }
 
 static const char *dynamic_name(const struct elf_reader *reader, const GElf_Sym *symbol)
 {
-    enum {
-        MAX_NAME = 65536
-    };
-    struct binary_range name = binary_at(reader->binary, reader->tags[DT_STRTAB] + symbol->st_name);
-    return name.size && *name.bytes &&
-                   memchr(name.bytes, 0, name.size < MAX_NAME ? name.size : MAX_NAME)
-               ? (const char *)name.bytes
-               : NULL;
+    return binary_string(reader->binary, reader->tags[DT_STRTAB] + symbol->st_name);
 }
 
 /* The two architectures number these relocations alike, but for IRELATIVE, which is left out. */
@@ -175,8 +174,14 @@ static void read_dynamic(struct elf_reader *reader)
     reader->dynamic_symbols =
         data_at(binary, reader->tags[DT_SYMTAB], dynamic_symbols_size(reader), ELF_T_SYM);
     GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(reader->dynamic_symbols, i, &symbol); i++)
-        binary_add_symbol(binary, &symbol, dynamic_name(reader, &symbol));
+    for (int i = 0; gelf_getsym(reader->dynamic_symbols, i, &symbol); i++) {
+        const char *name = dynamic_name(reader, &symbol);
+        binary_add_symbol(binary, &symbol, name);
+        /* The symbol of an indirect function is at the code that chooses it. */
+        if (name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
+            binary->out_of_memory |=
+                !ARRAY_PUSH(binary->exports, (struct symbol){symbol.st_value, .name = name});
+    }
     read_relocations(reader, DT_RELA, DT_RELASZ, true);
     read_relocations(reader, DT_REL, DT_RELSZ, false);
     read_relocations(reader, DT_JMPREL, DT_PLTRELSZ, reader->tags[DT_PLTREL] == DT_RELA);
@@ -243,12 +248,19 @@ bool binary_read_symbols(struct binary *binary, struct error *error)
     else if (elf_file_next_segment(&binary->file, PT_GNU_EH_FRAME, &(int){0}, &header))
         binary_read_eh_frame(binary, binary_find_eh_frame(binary, header.p_vaddr), UINT64_MAX);
     binary_sort(binary);
+    uint32_t sorted_count = binary->symbols.count;
     uint64_t main_address = find_main(binary, binary->file.header.e_entry);
-    if (main_address) {
+    if (main_address)
         binary_add_function(binary,
                             (struct symbol){.address = main_address, .name = "main", .rank = 1});
+    binary_read_go_functions(binary,
+                             binary_at(binary, reader.go_table ? reader.go_table : UINT64_MAX));
+    /* The C linker merges the table's section into another. */
+    for (uint32_t i = 0;
+         !reader.go_table && (reader.is_go || !has_sections) && i < binary->segments.count; i++)
+        binary_read_go_functions(binary, binary->segments.items[i]);
+    if (binary->symbols.count != sorted_count)
         binary_sort(binary);
-    }
     return had_memory(binary, error);
 }
 

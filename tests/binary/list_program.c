@@ -1,6 +1,7 @@
 /* usage: list_program FILE
- * Prints what static recovery alone finds: "function|block|case ADDRESS", in objdump's hex. */
-#include "binary/cfg/cfg.h"
+ * Prints what static recovery alone finds: "function|block|case ADDRESS", in objdump's hex, and
+ * after a function its name. */
+#include "binary/listing.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -14,7 +15,8 @@ int main(int argc, char **argv)
     if (!binary || !binary_read_symbols(binary, &error) || !cfg_recover(&cfg, binary, NULL, &error))
         errx(EXIT_FAILURE, "%s", error.text);
     for (uint32_t i = 0; i < cfg.functions.count; i++)
-        printf("function %" PRIx64 "\n", cfg.functions.items[i].address);
+        printf("function %" PRIx64 " %s\n", cfg.functions.items[i].address,
+               listing_function(&cfg.functions.items[i], (char[TEXT_SIZE]){0}));
     for (uint32_t i = 0; i < cfg.blocks.count; i++)
         printf("block %" PRIx64 "\n", cfg.blocks.items[i].address);
     for (uint32_t i = 0; i < cfg.successors.count; i++)
