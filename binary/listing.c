@@ -119,3 +119,39 @@ char *listing_condition(const struct cfg *cfg, const struct basic_block *block, 
     listing_instruction(cfg, branch, &size, end);
     return text;
 }
+
+static char *put_case(char *text, const char *before, int32_t value, bool is_ascii)
+{
+    text += sprintf(text, "%s%" PRId32, before, value);
+    return is_ascii && value >= ' ' && value <= '~' ? text + sprintf(text, " '%c'", value) : text;
+}
+
+char *listing_cases(const struct cfg *cfg, const struct basic_block *block,
+                    bool (*wants)(const void *context, const struct switch_case *),
+                    const void *context, size_t length, char *text)
+{
+    uint32_t count;
+    const struct switch_case *cases = cfg_cases(cfg, block, &count);
+    bool is_ascii = count && cases->is_value && isascii(cases[count - 1].value);
+    char *end = text;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t first = i;
+        if (!wants(context, &cases[i]))
+            continue;
+        if ((size_t)(end - text) > length) {
+            stpcpy(end, ", ...");
+            break;
+        }
+        while (i + 1 < count && cases[i + 1].value == (int64_t)cases[i].value + 1 &&
+               wants(context, &cases[i + 1]))
+            i++;
+        end = put_case(end,
+                       end != text         ? ", "
+                       : cases[i].is_value ? ""
+                                           : "entry ",
+                       cases[first].value, is_ascii);
+        if (i != first)
+            end = put_case(end, i == first + 1 ? ", " : "..", cases[i].value, is_ascii);
+    }
+    return end != text ? text : NULL;
+}

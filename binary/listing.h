@@ -15,4 +15,10 @@ char *listing_instruction(const struct cfg *cfg, uint64_t address, unsigned *siz
 /* The branch that ends a block, after the instruction that set its flags if the block has it. */
 char *listing_condition(const struct cfg *cfg, const struct basic_block *block, char *text);
 
+/* The values for which the switch that ends a block goes to a wanted target, such as "1, 97 'a'..99
+ * 'c'", cut off at about `length` bytes. NULL if none is known. */
+char *listing_cases(const struct cfg *cfg, const struct basic_block *block,
+                    bool (*wants)(const void *context, const struct switch_case *),
+                    const void *context, size_t length, char *text);
+
 #endif

@@ -7,6 +7,7 @@
 /* Each branch is a search of its own, so a module's branches share this many visits of a block. */
 #define VISITS_PER_MODULE (UINT32_C(1) << 28)
 #define LEAST_VISITS_PER_BRANCH 1024
+#define LENGTH_OF_CASES 24
 
 struct frontier_search {
     const struct module *module;
@@ -100,12 +101,23 @@ bool report_find_frontier(struct report *report)
     return true;
 }
 
+static bool never_ran(const void *counts, const struct switch_case *it)
+{
+    return !counts_branch_hits(counts, it->jump, it->target);
+}
+
 char *frontier_verdict(const struct frontier_branch *branch, char *text)
 {
-    if (branch->missed.kind != SUCCESSOR_INDIRECT)
+    const struct module *module = branch->module;
+    const struct basic_block *block = &module->cfg.blocks.items[branch->block];
+    if (branch->missed.kind != SUCCESSOR_INDIRECT) {
         sprintf(text, "%s taken", branch->missed.kind == SUCCESSOR_TAKEN ? "never" : "always");
-    else
-        sprintf(text, "missed %" PRIu32 " of %" PRIu32 " cases", branch->missed_count,
-                branch->module->cfg.blocks.items[branch->block].successor_count);
+        return text;
+    }
+    char *end =
+        text + sprintf(text, "missed %" PRIu32 " of %" PRIu32 " cases: ", branch->missed_count,
+                       block->successor_count);
+    if (!listing_cases(&module->cfg, block, never_ran, &module->counts, LENGTH_OF_CASES, end))
+        *strrchr(text, ':') = '\0';
     return text;
 }

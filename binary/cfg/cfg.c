@@ -152,9 +152,16 @@ static void mark_tail_calls(struct recovery *recovery, const struct cfg *cfg)
     }
 }
 
+static int compare_cases(const void *left, const void *right)
+{
+    const struct switch_case *a = left, *b = right;
+    return a->jump != b->jump ? COMPARE(a->jump, b->jump) : COMPARE(a->entry, b->entry);
+}
+
 static void build_cfg(struct recovery *recovery, struct cfg *cfg)
 {
     SORT(recovery->jumps, compare_jumps);
+    SORT(cfg->cases, compare_cases);
     list_blocks(recovery, cfg);
     for (uint32_t i = 0; i < cfg->blocks.count; i++)
         link_block(recovery, cfg, &cfg->blocks.items[i]);
@@ -178,7 +185,7 @@ static bool allocate_marks(struct recovery *recovery)
 bool cfg_recover(struct cfg *cfg, const struct binary *binary, const struct observations *observed,
                  struct error *error)
 {
-    struct recovery recovery = {.binary = binary, .disassembler = &cfg->disassembler};
+    struct recovery recovery = {.binary = binary, .cfg = cfg};
     *cfg = (struct cfg){.binary = binary};
     if (!disassembler_open(&cfg->disassembler, binary->mode, DISASSEMBLE_OPERANDS, error))
         return false;
@@ -211,4 +218,18 @@ void cfg_free(struct cfg *cfg)
     ARRAY_FREE(cfg->functions);
     ARRAY_FREE(cfg->blocks);
     ARRAY_FREE(cfg->successors);
+    ARRAY_FREE(cfg->cases);
+}
+
+const struct switch_case *cfg_cases(const struct cfg *cfg, const struct basic_block *block,
+                                    uint32_t *count)
+{
+    uint64_t jump = block_last_address(block);
+    uint32_t last = block->kind == PTEDGE_CLASS_JUMP ? INDEX_AT(cfg->cases, jump) : NO_INDEX;
+    *count = 0;
+    if (last == NO_INDEX)
+        return NULL;
+    while (*count <= last && cfg->cases.items[last - *count].jump == jump)
+        ++*count;
+    return &cfg->cases.items[last + 1 - *count];
 }

@@ -60,6 +60,14 @@ struct function {
     uint32_t first_block, block_count;
 };
 
+/* An entry of a jump table. */
+struct switch_case {
+    uint64_t jump, target;
+    int32_t value; /* that the switch is on; unless `is_value`, only the entry's number */
+    uint16_t entry;
+    bool is_value;
+};
+
 /* Functions and blocks are sorted by address. */
 struct cfg {
     const struct binary *binary;
@@ -67,6 +75,7 @@ struct cfg {
     ARRAY(struct function) functions;
     ARRAY(struct basic_block) blocks;
     ARRAY(struct successor) successors;
+    ARRAY(struct switch_case) cases; /* sorted by jump, and then by entry */
 };
 
 /* `observed` may be NULL. Time and memory are about linear in the size of the code. After an error
@@ -74,6 +83,11 @@ struct cfg {
 bool cfg_recover(struct cfg *cfg, const struct binary *binary, const struct observations *observed,
                  struct error *error);
 void cfg_free(struct cfg *cfg);
+
+/* The cases of the switch that ends a block; `count` is 0 if there is none, or it has no known
+ * table. */
+const struct switch_case *cfg_cases(const struct cfg *cfg, const struct basic_block *block,
+                                    uint32_t *count);
 
 /* The bytes from a function's address to the end of its last block. */
 static inline uint64_t function_size(const struct cfg *cfg, const struct function *function)

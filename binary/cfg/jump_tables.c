@@ -3,11 +3,13 @@
  * A function is read once from top to bottom, tracking which registers hold an address, a bounded
  * index or a table's entry. That ignores control flow and so can be wrong, but a table is believed
  * only as far as its entries lead to the starts of instructions. */
+#include "binary/cfg/case_values.h"
 #include "binary/cfg/recovery.h"
 
 #include <string.h>
 
 #define MAX_CASES 65536
+#define MAX_LISTED_CASES 4096
 #define MAX_FUNCTION_SIZE (UINT64_C(1) << 20) /* where no symbol gives it */
 #define GUESSES 3
 
@@ -18,6 +20,7 @@ struct jump_table {
     uint8_t width;               /* of an entry; 0 if this is no table */
     bool relative;
     uint64_t jump;
+    struct range_check check;
 };
 
 struct table_value {
@@ -32,6 +35,7 @@ struct table_search {
     uint8_t *starts_instruction;                   /* for each byte from `start` */
     struct table_value values[REGISTER_OTHER + 1]; /* the last stands for any other register */
     uint64_t last_addresses[REGISTER_OTHER + 1]; /* outlives a write on what may be another path */
+    struct case_values case_values;
     cs_x86_op compared;
     uint32_t compared_with, memory_bound;
     uint64_t return_address; /* of a call just made, which 32-bit code uses to find itself */
@@ -142,7 +146,7 @@ static bool compute(struct table_search *search, const cs_insn *instruction,
 static void forget_written_registers(struct table_search *search, const cs_insn *instruction)
 {
     cs_regs written;
-    for (int i = disassembled_writes(search->recovery->disassembler, instruction, written);
+    for (int i = disassembled_writes(&search->recovery->cfg->disassembler, instruction, written);
          i-- > 0;)
         search->values[register_number(written[i])] = (struct table_value){0};
 }
@@ -178,6 +182,7 @@ static void interpret(struct table_search *search, const cs_insn *instruction)
     } else if (instruction->id == X86_INS_JMP && count == 1) {
         value = operand_value(search, instruction, &operands[0]);
         value.table.jump = instruction->address;
+        value.table.check = search->case_values.passed;
         if (value.table.width)
             NOTE(search->recovery, search->tables, value.table);
     } else if (count == 2 && operands[0].type == X86_OP_REG &&
@@ -186,6 +191,7 @@ static void interpret(struct table_search *search, const cs_insn *instruction)
     } else if (instruction->id != X86_INS_CDQE) {
         forget_written_registers(search, instruction);
     }
+    case_values_follow(&search->case_values, instruction);
     if (instruction->id != X86_INS_POP)
         search->return_address =
             instruction->id == X86_INS_CALL && search->recovery->binary->mode == PTEDGE_MODE_32
@@ -207,7 +213,7 @@ static void read_function(struct table_search *search)
         }
         search->starts_instruction[offset] = true;
         const cs_insn *instruction =
-            disassemble(recovery->disassembler, bytes, decoded.size, search->start + offset);
+            disassemble(&recovery->cfg->disassembler, bytes, decoded.size, search->start + offset);
         if (instruction)
             interpret(search, instruction);
         if (instruction_ends_flow(bytes, &decoded) || decoded.kind == PTEDGE_CLASS_CALL)
@@ -231,12 +237,21 @@ static bool starts_instruction_elsewhere(struct recovery *recovery, uint64_t tar
     return address == target;
 }
 
+static void add_case(struct recovery *recovery, const struct jump_table *table, uint32_t entry,
+                     uint64_t target)
+{
+    NOTE(recovery, recovery->jumps, (struct jump){table->jump, target});
+    NOTE(recovery, recovery->cfg->cases,
+         (struct switch_case){table->jump, target, case_value(table->check, entry), (uint16_t)entry,
+                              table->check.width != 0});
+}
+
 /* Adds the cases if `table` is at `address` and its entries count from `origin`. */
 static bool add_cases(struct table_search *search, const struct jump_table *table, uint64_t address,
                       uint64_t origin)
 {
     struct recovery *recovery = search->recovery;
-    uint32_t first = recovery->jumps.count;
+    uint32_t first = recovery->jumps.count, first_case = recovery->cfg->cases.count;
     bool any_inside = false;
     for (uint32_t i = 0; i < (table->count ? table->count : MAX_CASES) && spend(recovery, 1); i++) {
         uint64_t entry = address + (uint64_t)i * table->width, target;
@@ -249,13 +264,15 @@ static bool add_cases(struct table_search *search, const struct jump_table *tabl
         if (inside ? search->starts_instruction[target - search->start]
                    : starts_instruction_elsewhere(recovery, target) &&
                          (table->count || INDEX_AT(recovery->binary->symbols, target) != NO_INDEX))
-            NOTE(recovery, recovery->jumps, (struct jump){table->jump, target});
+            add_case(recovery, table, i, target);
         else if (!table->count || inside)
             break;
         any_inside |= inside;
     }
     if (!any_inside)
         recovery->jumps.count = first;
+    if (!any_inside || recovery->cfg->cases.count - first_case > MAX_LISTED_CASES)
+        recovery->cfg->cases.count = first_case;
     for (uint32_t i = first; i < recovery->jumps.count; i++)
         recovery_add_block(recovery, recovery->jumps.items[i].to, MARK_LOCAL);
     return any_inside;

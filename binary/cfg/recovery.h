@@ -21,7 +21,7 @@ struct recovery {
     ARRAY(uint64_t) pending_blocks;
     ARRAY(uint64_t) pending_jumps; /* indirect ones, which may have a table */
     ARRAY(struct jump) jumps;
-    const struct disassembler *disassembler;
+    struct cfg *cfg;    /* for its disassembler, and to add cases to */
     uint64_t budget;    /* of steps for the searches, which crafted code could make quadratic */
     bool out_of_memory; /* something could not be noted, so the result is of no use */
 };

@@ -117,6 +117,20 @@ static void write_spans(struct json_writer *json, const struct module *module,
     json_close(json, ']');
 }
 
+static void write_cases(struct json_writer *json, const struct cfg *cfg,
+                        const struct basic_block *block, uint64_t target)
+{
+    uint32_t count;
+    const struct switch_case *cases = cfg_cases(cfg, block, &count);
+    if (!count || !cases->is_value)
+        return;
+    json_open(json, "cases", '[');
+    for (uint32_t i = 0; i < count; i++)
+        if (cases[i].target == target)
+            json_integer(json, NULL, cases[i].value);
+    json_close(json, ']');
+}
+
 /* Only if the block ends in a choice: a conditional branch, or an indirect jump or call. */
 static void write_branches(struct json_writer *json, const struct module *module,
                            const struct basic_block *block)
@@ -135,6 +149,7 @@ static void write_branches(struct json_writer *json, const struct module *module
         json_open(json, NULL, '{');
         json_address(json, "to", cfg->blocks.items[way->block].address);
         json_count(json, "hits", successor_hits(module, block, way));
+        write_cases(json, cfg, block, cfg->blocks.items[way->block].address);
         json_close(json, '}');
     }
     if (written)

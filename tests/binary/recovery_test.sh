@@ -34,6 +34,8 @@ for compiler in gcc clang; do
         expect_equal "$compiler $flags: hits of the cases" "[0,0,0,0,0,0,1,2]" "$(jq -c '
             .modules[0].blocks | INDEX(.address) as $blocks | .[].branches | select(length > 2) |
             map($blocks[.to].hits) | sort' report.json)"
+        expect_equal "$compiler $flags: their values" "[[97,2],[98,1]]" "$(jq -c '
+            [.modules[0].blocks[].branches[]? | select(.cases and .hits > 0) | .cases + [.hits]] | sort' report.json)"
         [[ $flags == *-m32 ]] ||
             expect_equal "$compiler $flags: main" 1 "$(of_function report.json main .hits)"
     done
