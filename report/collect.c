@@ -39,6 +39,7 @@ static struct module *new_module(struct report *report, uint64_t identity)
     if (module) {
         module->identity = identity;
         report->modules.items[report->modules.count++] = module;
+        module->number = report->modules.count;
     }
     return module;
 }
@@ -116,18 +117,22 @@ static struct module *module_at(struct collector *collector, const struct ptedge
 
 static bool count_edge(struct collector *collector, const struct ptedge_edge *edge)
 {
-    struct module *module = module_at(collector, &edge->to), *origin;
+    bool is_edge = edge->kind != PTEDGE_EDGE_START && edge->kind != PTEDGE_EDGE_STOP;
+    struct module *module = module_at(collector, &edge->to);
     if (!module || !module->binary)
         return module != NULL;
-    enum arrival arrival = ARRIVAL_BRANCH;
-    if (edge->kind == PTEDGE_EDGE_START || edge->kind == PTEDGE_EDGE_STOP)
-        arrival = edge->kind == PTEDGE_EDGE_START ? ARRIVAL_START : ARRIVAL_STOP;
-    else if (!(origin = module_at(collector, &edge->from)))
+    struct module *origin = is_edge ? module_at(collector, &edge->from) : module;
+    if (!origin)
         return false;
-    else if (edge->kind != PTEDGE_EDGE_RETURN && origin != module)
-        arrival = ARRIVAL_FOREIGN;
-    else if (edge->kind == PTEDGE_EDGE_CONDITIONAL || edge->kind == PTEDGE_EDGE_INDIRECT)
-        counts_branch(&module->counts, edge->from.offset, edge->to.offset, edge->count);
+    enum arrival arrival = edge->kind == PTEDGE_EDGE_START                        ? ARRIVAL_START
+                           : !is_edge                                             ? ARRIVAL_STOP
+                           : edge->kind != PTEDGE_EDGE_RETURN && origin != module ? ARRIVAL_FOREIGN
+                                                                                  : ARRIVAL_BRANCH;
+    if (origin->binary && (arrival == ARRIVAL_FOREIGN || edge->kind == PTEDGE_EDGE_CONDITIONAL ||
+                           edge->kind == PTEDGE_EDGE_INDIRECT))
+        counts_branch(&origin->counts,
+                      (struct branch_count){edge->from.offset, edge->to.offset, edge->count,
+                                            origin != module ? module->number : 0});
     counts_arrive(&module->counts, module->binary, edge->to.offset, arrival, edge->count);
     return true;
 }

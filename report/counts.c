@@ -63,24 +63,26 @@ void counts_arrive(struct counts *counts, const struct binary *binary, uint64_t 
     instruction->entered_from_outside |= arrival == ARRIVAL_FOREIGN;
 }
 
-static struct branch_count *find_branch(const struct counts *counts, uint64_t from, uint64_t to)
+static struct branch_count *find_branch(const struct counts *counts, uint64_t from, uint64_t to,
+                                        uint32_t module)
 {
     struct index_search search = index_search(&counts->branch_index, index_hash(from, to));
     for (uint32_t id; (id = index_next(&search));) {
         struct branch_count *branch = &counts->branches.items[id - 1];
-        if (branch->from == from && branch->to == to)
+        if (branch->from == from && branch->to == to && branch->module == module)
             return branch;
     }
     return NULL;
 }
 
-void counts_branch(struct counts *counts, uint64_t from, uint64_t to, uint64_t times)
+void counts_branch(struct counts *counts, struct branch_count branch)
 {
-    struct branch_count *branch = find_branch(counts, from, to);
-    if (branch)
-        branch->hits += times;
-    else if (!ARRAY_PUSH(counts->branches, (struct branch_count){from, to, times}) ||
-             !index_add(&counts->branch_index, index_hash(from, to), counts->branches.count))
+    struct branch_count *known = find_branch(counts, branch.from, branch.to, branch.module);
+    if (known)
+        known->hits += branch.hits;
+    else if (!ARRAY_PUSH(counts->branches, branch) ||
+             !index_add(&counts->branch_index, index_hash(branch.from, branch.to),
+                        counts->branches.count))
         counts->out_of_memory = true;
 }
 
@@ -176,7 +178,7 @@ uint64_t counts_hits(const struct counts *counts, uint64_t address)
 
 uint64_t counts_branch_hits(const struct counts *counts, uint64_t from, uint64_t to)
 {
-    const struct branch_count *branch = find_branch(counts, from, to);
+    const struct branch_count *branch = find_branch(counts, from, to, 0);
     return branch ? branch->hits : 0;
 }
 
@@ -195,7 +197,7 @@ bool counts_recover(const struct counts *counts, const struct binary *binary, st
     for (uint32_t i = 0; i < counts->branches.count; i++) {
         const struct branch_count *it = &counts->branches.items[i];
         struct x86_instruction branch;
-        if (binary_decode(binary, it->from, &branch) &&
+        if (!it->module && binary_decode(binary, it->from, &branch) &&
             (branch.kind == PTEDGE_CLASS_JUMP || branch.kind == PTEDGE_CLASS_CALL))
             fine &= ARRAY_PUSH(observed.jumps, (struct jump){it->from, it->to});
     }

@@ -21,6 +21,7 @@ struct instruction_count {
 
 struct branch_count {
     uint64_t from, to, hits;
+    uint32_t module; /* the number of the one that `to` is in, or 0 for this one */
 };
 
 /* All zero is empty. An id is an index plus one. */
@@ -43,7 +44,7 @@ enum arrival {
 /* A run is its arrivals and branches, then counts_end_run. */
 void counts_arrive(struct counts *counts, const struct binary *binary, uint64_t address,
                    enum arrival arrival, uint64_t times);
-void counts_branch(struct counts *counts, uint64_t from, uint64_t to, uint64_t times);
+void counts_branch(struct counts *counts, struct branch_count branch);
 
 /* For a run that hung. A loop of direct jumps writes no packets, so its trace ends before it; this
  * adds one pass through any that the flow was bound for. */

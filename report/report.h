@@ -53,6 +53,7 @@ struct module {
     uint64_t identity;     /* of the build; with no path, the upper half of its addresses */
     char *build_id;        /* hexadecimal; NULL if it has none */
     struct binary *binary; /* NULL if it is left out of the report */
+    uint32_t number;       /* from 1, in the order in which modules were met */
     struct counts counts;
 
     /* From report_analyse. `functions` and `blocks` go with the program's. */

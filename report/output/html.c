@@ -1,10 +1,13 @@
-/* The page: one file that holds its style, its script and its data. page/data.js describes the
- * data. A module's code is an element of its own with a line for each function, so the browser
- * parses only the functions that are opened. */
-#include "report/output/json_writer.h"
+/* The page: one file that holds its style, its script and its data. The data is compressed, and
+ * code is in many elements, so that the browser unpacks only what is opened. */
 #include "report/output/output.h"
+#include "report/output/page_data.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <resolv.h>
+#include <unistd.h>
+#include <zlib.h>
 
 #define PAGE_FILE(name) ".incbin \"" PAGE_DIR "/" name "\"\n"
 #define EMBED(symbol, files)                                                                       \
@@ -13,161 +16,129 @@
 
 EMBED(page_start, PAGE_FILE("page.html"));
 EMBED(page_style, PAGE_FILE("page.css"));
-EMBED(page_script, PAGE_FILE("data.js") PAGE_FILE("widgets.js") PAGE_FILE("tables.js"));
-EMBED(page_views, PAGE_FILE("treemap.js") PAGE_FILE("growth.js") PAGE_FILE("overview.js"));
-EMBED(page_code_view, PAGE_FILE("layout.js") PAGE_FILE("graph.js") PAGE_FILE("listing.js"));
-EMBED(page_main, PAGE_FILE("main.js"));
+EMBED(page_base,
+      PAGE_FILE("data.js") PAGE_FILE("place.js") PAGE_FILE("widgets.js") PAGE_FILE("table.js"));
+EMBED(page_lists, PAGE_FILE("lists.js") PAGE_FILE("inputs.js"));
+EMBED(page_overview, PAGE_FILE("treemap.js") PAGE_FILE("growth.js") PAGE_FILE("overview.js"));
+EMBED(page_graph, PAGE_FILE("layout.js") PAGE_FILE("camera.js") PAGE_FILE("graph.js"));
+EMBED(page_main, PAGE_FILE("listing.js") PAGE_FILE("code.js") PAGE_FILE("main.js"));
 
-#define DATA_ELEMENT "<script type=\"application/json\" id="
+#define CODE_PER_ELEMENT (256 << 10)
+#define COMPRESSION_LEVEL 4
 
-struct page_writer {
-    FILE *out;
-    struct json_writer json;
-    struct string_set texts; /* instructions repeat a great deal */
-};
+/* Modules are listed whole while their instructions add up to no more than this. */
+#define WHOLE_INSTRUCTIONS 1500000
 
-/* NULL is -1. */
-static long long text_number(struct page_writer *page, const char *text)
+/* Moves the JSON so far into an element, whose attributes say what it is. */
+static void write_element(struct json_writer *json, const char *kind, uint32_t module,
+                          uint32_t first, FILE *out)
 {
-    uint32_t number = text ? string_set_add(&page->texts, text) : 0;
-    page->json.out_of_memory |= number == NO_INDEX;
-    return text ? (long long)number : -1;
+    uLongf size = compressBound(json->text.count);
+    size_t text_size = size / 3 * 4 + 8;
+    uint8_t *bytes = malloc(size);
+    char *text = malloc(text_size);
+    if (bytes && text &&
+        compress2(bytes, &size, (const uint8_t *)json->text.items, json->text.count,
+                  COMPRESSION_LEVEL) == Z_OK &&
+        b64_ntop(bytes, size, text, text_size) > 0)
+        fprintf(out,
+                "<script type=\"text/plain\" class=\"%s-%" PRIu32 "\" data-first=\"%" PRIu32
+                "\">%s</script>\n",
+                kind, module, first, text);
+    else
+        json->out_of_memory = true;
+    free(text);
+    free(bytes);
+    json->text.count = 0;
+    yajl_gen_reset(json->generator, NULL);
 }
 
-static long long input_number(uint32_t input)
-{
-    return input == NO_INDEX ? -1 : (long long)input;
-}
-
-static void write_instructions(struct page_writer *page, const struct module *module,
-                               uint32_t index)
-{
-    const struct basic_block *block = &module->cfg.blocks.items[index];
-    uint64_t address = block->address;
-    for (unsigned i = 0, size; i < block->instructions; i++, address += size) {
-        char text[TEXT_SIZE];
-        listing_instruction(&module->cfg, address, &size, text);
-        fprintf(page->out, "%s%u,%lld", i ? "," : "", size, text_number(page, text));
-        if (module->blocks[index].uneven)
-            fprintf(page->out, ",%" PRIu64, counts_hits(&module->counts, address));
-    }
-}
-
-static void write_block(struct page_writer *page, const struct module *module, uint32_t index)
+/* Those that ran, now or in the baseline, and those that these call or jump to. */
+static void mark_functions_near_coverage(const struct module *module, bool *marks)
 {
     const struct cfg *cfg = &module->cfg;
-    const struct basic_block *block = &cfg->blocks.items[index];
-    const struct block_coverage *coverage = &module->blocks[index];
-    char text[TEXT_SIZE];
-    fprintf(page->out, "[%" PRIu64 ",%" PRIu64 ",%lld,%d,%lld,[",
-            block->address - cfg->functions.items[block->function].address, coverage->hits,
-            input_number(coverage->first_input),
-            coverage->change | coverage->uneven << 2 | block_is_decision(module, block) << 3,
-            text_number(page, debug_info_place(&module->debug, block->address, text)));
-    for (uint32_t i = 0; i < block->successor_count; i++) {
-        const struct successor *way = &cfg->successors.items[block->first_successor + i];
-        fprintf(page->out, "%s%d,%" PRId64 ",%" PRIu64, i ? "," : "", way->kind,
-                (int64_t)way->block - index, successor_hits(module, block, way));
+    for (uint32_t i = 0; i < cfg->blocks.count; i++) {
+        const struct basic_block *block = &cfg->blocks.items[i];
+        const struct coverage_totals *totals = &module->functions[block->function].totals;
+        if (!totals->blocks.covered && !totals->lost)
+            continue;
+        marks[block->function] = true;
+        for (uint32_t k = 0; k < block->successor_count; k++)
+            marks[cfg->blocks.items[cfg->successors.items[block->first_successor + k].block]
+                      .function] = true;
     }
-    fputs("],[", page->out);
-    write_instructions(page, module, index);
-    fputs("]]", page->out);
 }
 
-static void write_code(struct page_writer *page, const struct module *module, uint32_t number)
+/* Returns how many functions it left out. */
+static uint32_t write_code(struct page_data *data, uint32_t index, bool whole, FILE *out)
 {
-    fprintf(page->out, DATA_ELEMENT "\"code-%" PRIu32 "\">", number);
-    for (uint32_t f = 0; f < module->cfg.functions.count; f++) {
-        const struct function *function = &module->cfg.functions.items[f];
-        for (uint32_t i = 0; i < function->block_count; i++) {
-            putc(i ? ',' : '[', page->out);
-            write_block(page, module, function->first_block + i);
+    struct json_writer *json = &data->json;
+    uint32_t count = data->module->cfg.functions.count, left_out = 0;
+    bool *near = calloc(count, sizeof *near);
+    json->out_of_memory |= !near;
+    if (near && !whole)
+        mark_functions_near_coverage(data->module, near);
+    for (uint32_t i = 0; near && i < count;) {
+        uint32_t first = i;
+        json_open(json, NULL, '{');
+        for (; i < count && json->text.count < CODE_PER_ELEMENT; i++) {
+            if (whole || near[i])
+                page_data_code(data, i);
+            else
+                left_out++;
         }
-        fputs("]\n", page->out);
+        json_close(json, '}');
+        write_element(json, "code", index, first, out);
     }
-    fputs("</script>\n", page->out);
+    free(near);
+    return left_out;
 }
 
-static void write_function(struct json_writer *json, const struct module *module, uint32_t index)
+static void write_module(struct page_data *data, uint32_t index, bool whole, FILE *out)
 {
-    const struct function *function = &module->cfg.functions.items[index];
-    const struct coverage_totals *totals = &module->functions[index].totals;
-    char name[TEXT_SIZE];
-    json_open(json, NULL, '[');
-    json_address(json, NULL, function->address);
-    json_count(json, NULL, function_size(&module->cfg, function));
-    json_text(json, NULL, listing_function(function, name));
-    json_count(json, NULL, totals->blocks.covered);
-    json_count(json, NULL, totals->blocks.total);
-    json_count(json, NULL, totals->directions.covered);
-    json_count(json, NULL, totals->directions.total);
-    json_count(json, NULL, module->blocks[function->first_block].hits);
-    json_integer(json, NULL, input_number(module->functions[index].first_input));
-    json_count(json, NULL, totals->gained);
-    json_count(json, NULL, totals->lost);
-    json_close(json, ']');
-}
-
-static void write_frontier_branch(struct json_writer *json, const struct frontier_branch *branch)
-{
-    const struct module *module = branch->module;
-    const struct basic_block *block = &module->cfg.blocks.items[branch->block];
-    char text[TEXT_SIZE];
-    json_open(json, NULL, '[');
-    json_count(json, NULL, branch->block);
-    json_address(json, NULL, block_last_address(block));
-    json_text(json, NULL, listing_condition(&module->cfg, block, text));
-    json_text(json, NULL, debug_info_place(&module->debug, block_last_address(block), text));
-    json_text(json, NULL, frontier_verdict(branch, text));
-    json_count(json, NULL, branch->behind);
-    json_flag(json, NULL, branch->at_least);
-    json_count(json, NULL, module->blocks[branch->block].hits);
-    json_integer(json, NULL, input_number(module->blocks[branch->block].first_input));
-    json_close(json, ']');
-}
-
-static void write_module(struct json_writer *json, const struct report *report,
-                         const struct module *module)
-{
+    struct json_writer *json = &data->json;
+    data->module = data->report->modules.items[index];
+    json->out_of_memory |= !links_choose_module(&data->links, data->report, index);
+    uint32_t left_out = write_code(data, index, whole, out);
+    if (left_out)
+        data->report->warn("%s is so large that the page leaves out the code of %" PRIu32
+                           " functions that never ran",
+                           data->module->name, left_out);
     json_open(json, NULL, '{');
-    json_module_overview(json, report, module);
-    json_open(json, "functions", '[');
-    for (uint32_t i = 0; i < module->cfg.functions.count; i++)
-        write_function(json, module, i);
-    json_close(json, ']');
-    json_open(json, "frontier", '[');
-    for (uint32_t i = 0; i < report->frontier.count; i++)
-        if (report->frontier.items[i].module == module)
-            write_frontier_branch(json, &report->frontier.items[i]);
-    json_close(json, ']');
+    json_module_overview(json, data->report, data->module);
+    json_count(json, "left_out", left_out);
+    page_data_lists(data);
     json_close(json, '}');
+    write_element(json, "module", index, 0, out);
 }
 
 bool write_html(const struct report *report, FILE *out, struct error *error)
 {
-    struct page_writer page = {.out = out};
-    struct json_writer *json = &page.json;
-    if (!json_start(json, out, error))
+    struct page_data data = {.report = report};
+    struct json_writer *json = &data.json;
+    char folder[PATH_MAX];
+    if (!json_start(json, NULL, error))
         return false;
-    fprintf(out, "%s<style>\n%s</style>\n" DATA_ELEMENT "\"report\">", page_start, page_style);
+    data.new_blocks = calloc(report->inputs.count, sizeof *data.new_blocks);
+    json->out_of_memory = !data.new_blocks || !links_start(&data.links, report);
+
+    fprintf(out, "%s<style>\n%s</style>\n", page_start, page_style);
+    fprintf(out, "<script type=\"module\">\n%s%s%s%s%s</script>\n", page_base, page_lists,
+            page_overview, page_graph, page_main);
     json_open(json, NULL, '{');
     json_overview(json, report);
-    json_open(json, "modules", '[');
-    for (uint32_t i = 0; i < report->modules.count; i++)
-        write_module(json, report, report->modules.items[i]);
-    json_close(json, ']');
+    json_text(json, "folder", getcwd(folder, sizeof folder));
+    json_count(json, "modules", report->modules.count);
     json_close(json, '}');
-    fputs("</script>\n", out);
-    for (uint32_t i = 0; i < report->modules.count; i++)
-        write_code(&page, report->modules.items[i], i);
-    fputs(DATA_ELEMENT "\"texts\">", out);
-    yajl_gen_reset(json->generator, NULL);
-    json_open(json, NULL, '[');
-    for (uint32_t i = 0; i < page.texts.strings.count; i++)
-        json_text(json, NULL, page.texts.strings.items[i]);
-    json_close(json, ']');
-    fprintf(out, "</script>\n<script type=\"module\">\n%s%s%s%s</script>\n", page_script,
-            page_views, page_code_view, page_main);
-    string_set_free(&page.texts);
+    write_element(json, "report", 0, 0, out);
+    uint64_t room = WHOLE_INSTRUCTIONS;
+    for (uint32_t i = 0; !json->out_of_memory && i < report->modules.count; i++) {
+        uint64_t instructions = report->modules.items[i]->totals.instructions.total;
+        write_module(&data, i, instructions <= room, out);
+        room -= instructions <= room ? instructions : 0;
+    }
+
+    links_free(&data.links);
+    free(data.new_blocks);
     return json_finish(json, error);
 }

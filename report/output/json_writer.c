@@ -3,19 +3,26 @@
 #include <inttypes.h>
 #include <string.h>
 
+static void append(struct json_writer *json, const char *text, size_t size)
+{
+    if (json->out) {
+        fwrite_unlocked(text, 1, size, json->out);
+    } else if (ARRAY_RESERVE(json->text, size + 1)) {
+        memcpy(json->text.items + json->text.count, text, size);
+        json->text.count += (uint32_t)size;
+    } else {
+        json->out_of_memory = true;
+    }
+}
+
 static void print(void *context, const char *text, size_t size)
 {
     struct json_writer *json = context;
     if (json->starts_line && size && *text != ',') {
-        putc_unlocked('\n', json->out);
+        append(json, "\n", 1);
         json->starts_line = false;
     }
-    for (size_t i = 0; i < size; i++) {
-        if (text[i] == '<')
-            fputs("\\u003c", json->out);
-        else
-            putc_unlocked(text[i], json->out);
-    }
+    append(json, text, size);
 }
 
 bool json_start(struct json_writer *json, FILE *out, struct error *error)
@@ -33,6 +40,7 @@ bool json_finish(struct json_writer *json, struct error *error)
 {
     yajl_gen_free(json->generator);
     ARRAY_FREE(json->printable);
+    ARRAY_FREE(json->text);
     return !json->out_of_memory || error_no_memory(error);
 }
 

@@ -1,5 +1,4 @@
-/* Writes JSON a value at a time, so that a large report is never whole in memory. "<" is escaped,
- * so the text is safe inside a page's script element. */
+/* Writes JSON a value at a time, so that a large report is never whole in memory. */
 #ifndef REPORT_OUTPUT_JSON_WRITER_H
 #define REPORT_OUTPUT_JSON_WRITER_H
 
@@ -11,7 +10,8 @@
 
 struct json_writer {
     yajl_gen generator;
-    FILE *out;
+    FILE *out; /* if NULL, the text gathers in `text` */
+    ARRAY(char) text;
     bool starts_line; /* the next key or object does */
     ARRAY(char) printable;
     jmp_buf escape;

@@ -1,41 +1,57 @@
-// The report's data, as output/html.c writes it. The scripts here are joined into one module.
+// The report's data, as output/page_data.c writes it. The scripts here are joined into one module.
 
 /**
  * @typedef {{covered: number, total: number}} Share
  * @typedef {{functions: Share, blocks: Share, directions: Share, gained?: number, lost?: number}} Totals
- * @typedef {{index: number, path: string, new_blocks: number, outcome: string,
- *   incomplete: boolean}} Input
- * @typedef {[string, number, string, number, number, number, number, number, number, number, number]} FunctionRow
- * @typedef {[number, string, string, string | null, string, number, boolean, number, number]} FrontierRow
- * @typedef {[number, number, number, number, number, number[], number[]]} BlockRow
- * @typedef {{name: string, path: string | null, totals: Totals, functions: FunctionRow[],
+ * @typedef {[number, string, number]} LinkRow
+ * @typedef {[string, string | null, number, number, number, number, number, number, number, number, number[],
+ *   LinkRow?]} FunctionRow
+ * @typedef {[string, string, string | null, string, number, boolean, number, number]} FrontierRow
+ * @typedef {[number, number, number, number, string | null, (string | number)[],
+ *   [number, number, number, string?][], ...LinkRow[]]} BlockRow
+ * @typedef {{name: string, path: string | null, totals: Totals, left_out: number, functions: FunctionRow[],
  *   frontier: FrontierRow[]}} StoredModule
- * @typedef {{title: string, source: string | null, baseline: string | null, totals: Totals,
+ * @typedef {{title: string, source: string | null, baseline: string | null, folder: string | null, totals: Totals,
  *   inputs: {total: number, crashed: number, hung: number, skipped: number, incomplete: number},
- *   notable_inputs: Input[], modules: StoredModule[]}} Report
+ *   notable_inputs: Input[], modules: number}} Report
  *
- * @typedef {{index: number, name: string, path: string | null, totals: Totals, functions: Func[],
- *   code?: string[]}} Module
- * @typedef {{module: Module, index: number, address: bigint, size: number, name: string, firstBlock: number,
- *   blocks: Share, directions: Share, hits: number, input?: Input, gained: number, lost: number,
- *   code?: Block[]}} Func
+ * @typedef {{index: number, path: string, new_blocks: number, outcome: string, incomplete: boolean,
+ *   finds: Find[]}} Input
+ * @typedef {{func: Func, address: bigint, count: number}} Find The blocks of a function that an input reached first.
+ * @typedef {{index: number, name: string, path: string | null, totals: Totals, leftOut: number,
+ *   functions: Func[]}} Module
+ * @typedef {{module: Module, index: number, address: bigint, size: number, name: string, blocks: Share,
+ *   directions: Share, hits: number, input?: Input, gained: number, lost: number, stubFor?: LinkRow}} Func
  * @typedef {{func: Func, address: bigint, condition: string, source: string | null,
  *   verdict: string, behind: number, atLeast: boolean, hits: number, input?: Input}} Branch
- * @typedef {{kind: string, block: number, hits: number}} Way `block` is an index in the module.
+ * @typedef {{func: Func, address: bigint}} Target
+ * @typedef {Target & {kind: string, hits: number, cases?: string}} Way
  * @typedef {{address: bigint, text: string, hits: number}} Instruction
- * @typedef {{address: bigint, hits: number, input?: Input, change: string, source?: string,
- *   decides: boolean, state: 'ran' | 'half' | 'missed', ways: Way[],
- *   instructions: Instruction[]}} Block
+ * @typedef {{address: bigint, hits: number, input?: Input, change: string, source: string | null,
+ *   decides: boolean, state: 'ran' | 'half' | 'missed', ways: Way[], instructions: Instruction[]}} Block
  */
 
-/** @param {string} id */
-function byId(id) {
-  return /** @type {HTMLElement} */ (document.getElementById(id));
+/** @type {Report} */
+let report;
+/** @type {Module[]} */
+const modules = [];
+/** @type {Branch[]} */
+const frontier = [];
+/** @type {Map<number, Input>} */
+const inputsByIndex = new Map();
+
+/** @param {string} kind */
+function storedElements(kind) {
+  return /** @type {HTMLElement[]} */ ([...document.getElementsByClassName(kind)]);
 }
 
-/** @param {string} id */
-function storedText(id) {
-  return byId(id).textContent || '';
+/** @param {HTMLElement} element */
+function unpack(element) {
+  const text = atob(element.textContent || ''), bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const stream = /** @type {ReadableStream} */ (new Response(bytes).body);
+  const inflater = new (Reflect.get(window, 'DecompressionStream'))('deflate');
+  return new Response(stream.pipeThrough(inflater)).json();
 }
 
 /**
@@ -54,80 +70,103 @@ function lastNotPast(items, isPast) {
   return items[low];
 }
 
-/** @type {Report} */
-const report = JSON.parse(storedText('report'));
-const inputsByIndex = new Map(report.notable_inputs.map(input => [input.index, input]));
-const inputNoun = report.source ? 'input' : 'trace';
-
-const modules = report.modules.map((stored, index) => {
-  /** @type {Module} */
-  const module = {index, name: stored.name, path: stored.path, totals: stored.totals, functions: []};
-  let firstBlock = 0;
-  for (const row of stored.functions) {
-    const [address, size, name, blocksRun, blocks, waysTaken, ways, hits, input, gained, lost] = row;
-    module.functions.push({
-      module, index: module.functions.length, address: BigInt(address), size, name, firstBlock, hits,
-      blocks: {covered: blocksRun, total: blocks}, directions: {covered: waysTaken, total: ways},
-      input: inputsByIndex.get(input), gained, lost,
-    });
-    firstBlock += blocks;
-  }
-  return module;
-});
-
 /**
  * @param {Module} module
- * @param {number} block
+ * @param {bigint} address
+ * @returns {Target}
  */
-function functionOfBlock(module, block) {
-  return lastNotPast(module.functions, func => func.firstBlock > block);
+function targetAt(module, address) {
+  return {func: lastNotPast(module.functions, func => func.address > address), address};
 }
 
-/** @type {Branch[]} */
-const frontier = modules.flatMap(module => report.modules[module.index].frontier.map(row => {
-  const [block, address, condition, source, verdict, behind, atLeast, hits, input] = row;
-  return {
-    func: functionOfBlock(module, block), address: BigInt(address), condition, source, verdict,
-    behind, atLeast, hits, input: inputsByIndex.get(input),
-  };
-})).sort((a, b) => b.behind - a.behind);
-
-/** @type {string[]} */
-let texts = [];
+/** @param {LinkRow} link */
+function linkTarget([module, address]) {
+  return targetAt(modules[module], BigInt(address));
+}
 
 /**
  * @param {Func} func
- * @param {BlockRow} row
- * @param {number} index
- * @returns {Block}
+ * @param {bigint} address
  */
-function readBlock(func, [offset, hits, input, flags, source, successors, code], index) {
-  const uneven = Boolean(flags & 4), decides = Boolean(flags & 8);
-  const address = func.address + BigInt(offset);
-  const ways = [], instructions = [];
-  for (let i = 0; i < successors.length; i += 3) {
-    const kind = ['next', 'taken', 'case', 'call'][successors[i]];
-    ways.push({kind, block: func.firstBlock + index + successors[i + 1], hits: successors[i + 2]});
-  }
-  for (let i = 0, at = address; i < code.length; at += BigInt(code[i]), i += uneven ? 3 : 2)
-    instructions.push({address: at, text: texts[code[i + 1]], hits: uneven ? code[i + 2] : hits});
-  const half = instructions.some(instruction => !instruction.hits) ||
-    ways.some(way => !way.hits && (decides || way.kind === 'case'));
-  return {
-    address, hits, input: inputsByIndex.get(input), change: ['', 'gained', 'lost'][flags & 3],
-    source: texts[source], decides, state: !hits ? 'missed' : half ? 'half' : 'ran', ways,
-    instructions,
-  };
+function holds(func, address) {
+  return address >= func.address && address - func.address < func.size;
 }
 
-/** @param {Func} func */
-function blocksOf(func) {
-  const module = func.module;
-  if (!texts.length) texts = JSON.parse(storedText('texts'));
-  if (!module.code) module.code = storedText(`code-${module.index}`).split('\n');
-  if (!func.code) {
-    const rows = /** @type {BlockRow[]} */ (JSON.parse(module.code[func.index]));
-    func.code = rows.map((row, index) => readBlock(func, row, index));
+/**
+ * @param {Module} module
+ * @param {FunctionRow} row
+ */
+function addFunction(module, row) {
+  const [address, name, size, blocks, ways, blocksRun, waysTaken, hits, gained, lost, finds, stubFor] = row;
+  /** @type {Func} */
+  const func = {
+    module, index: module.functions.length, address: BigInt(address), size, name: name || `sub_${address.slice(2)}`,
+    blocks: {covered: blocksRun, total: blocks}, directions: {covered: waysTaken, total: ways},
+    hits, gained, lost, stubFor, input: undefined,
+  };
+  for (let i = 0; i < finds.length; i += 3) {
+    const input = /** @type {Input} */ (inputsByIndex.get(finds[i]));
+    input.finds.push({func, count: finds[i + 1], address: func.address + BigInt(finds[i + 2])});
+    if (!func.input || input.index < func.input.index) func.input = input;
   }
-  return func.code;
+  module.functions.push(func);
+}
+
+/** @param {StoredModule} stored */
+function addModule({name, path, totals, left_out: leftOut, functions, frontier: branches}) {
+  /** @type {Module} */
+  const module = {index: modules.length, name, path, totals, leftOut, functions: []};
+  modules.push(module);
+  for (const row of functions) addFunction(module, row);
+  for (const [address, condition, source, verdict, behind, atLeast, hits, input] of branches) {
+    frontier.push({func: targetAt(module, BigInt(address)).func, address: BigInt(address), condition, source,
+      verdict, behind, atLeast, hits, input: inputsByIndex.get(input)});
+  }
+}
+
+async function loadReport() {
+  report = await unpack(storedElements('report-0')[0]);
+  for (const input of report.notable_inputs) inputsByIndex.set(input.index, Object.assign(input, {finds: []}));
+  const elements = Array.from({length: report.modules}, (_, i) => storedElements(`module-${i}`)[0]);
+  for (const stored of await Promise.all(elements.map(unpack))) addModule(stored);
+  frontier.sort((a, b) => b.behind - a.behind);
+}
+
+/**
+ * @param {Module} module
+ * @param {BlockRow} row
+ * @param {bigint} previousEnd
+ * @returns {[Block, bigint]} with its end
+ */
+function readBlock(module, [gap, hits, input, flags, source, code, successors, ...links], previousEnd) {
+  const uneven = Boolean(flags & 4), decides = Boolean(flags & 8), address = previousEnd + BigInt(gap);
+  const instructions = [];
+  let end = address;
+  for (let i = 0; i < code.length; end += BigInt(code[i + 1]), i += uneven ? 3 : 2)
+    instructions.push({address: end, text: String(code[i]), hits: uneven ? Number(code[i + 2]) : hits});
+  /** @type {Way[]} */
+  const ways = successors.map(([kind, distance, count, cases]) => (
+    {...targetAt(module, end + BigInt(distance)), kind: ['next', 'taken', 'case', 'call'][kind], hits: count, cases}));
+  const half = instructions.some(instruction => !instruction.hits) ||
+    ways.some(way => !way.hits && (decides || way.kind === 'case'));
+  for (const link of links) ways.push({...linkTarget(link), kind: flags & 16 ? 'call out' : 'jump out', hits: link[2]});
+  return [{
+    address, hits, input: inputsByIndex.get(input), change: ['', 'gained', 'lost'][flags & 3],
+    source, decides, state: !hits ? 'missed' : half ? 'half' : 'ran', ways, instructions,
+  }, end];
+}
+
+/**
+ * None if the page leaves the function's code out.
+ * @param {Func} func
+ */
+async function blocksOf({module, index, address}) {
+  const element = lastNotPast(storedElements(`code-${module.index}`), other => Number(other.dataset.first) > index);
+  /** @type {BlockRow[]} */
+  const rows = (await unpack(element))[index] || [];
+  return rows.map(row => {
+    const [block, end] = readBlock(module, row, address);
+    address = end;
+    return block;
+  });
 }

@@ -1,6 +1,6 @@
 // The chart of blocks covered against inputs run.
 
-const CHART = {width: 620, height: 290, left: 52, right: 600, top: 12, bottom: 262};
+const CHART = {width: 620, height: 290, left: 60, right: 600, top: 12, bottom: 262};
 
 /**
  * Round whole numbers from 0 to at least `most`.
@@ -20,10 +20,10 @@ function growthChart() {
   /** @param {number} blocks */
   const y = blocks => bottom - (bottom - top) * blocks / blockTicks[blockTicks.length - 1];
   const chart = svg('svg', {class: 'growth', viewBox: `0 0 ${width} ${height}`, role: 'img',
-    'aria-label': `Blocks covered after each ${inputNoun}`});
+    'aria-label': `Blocks covered after each ${inputNoun()}`});
   for (const tick of blockTicks) {
     chart.append(svg('path', {class: 'rule', d: `M${left} ${y(tick)}H${right}`}),
-      svg('text', {x: left - 8, y: y(tick) + 4, 'text-anchor': 'end'}, grouped(tick)));
+      svg('text', {x: left - 8, y: y(tick) + 4, 'text-anchor': 'end'}, abridged(tick)));
   }
   for (const tick of ticksTo(inputs).filter(count => count <= inputs))
     chart.append(svg('text', {x: x(tick), y: bottom + 20, 'text-anchor': 'middle'}, grouped(tick)));
@@ -42,11 +42,17 @@ function growthChart() {
       chart.append(svg('circle', {class: 'fault', r: 3, cx, cy}));
   }
 
-  addTip(chart, event => {
+  /** @param {MouseEvent} event */
+  function nearestStep(event) {
     const box = chart.getBoundingClientRect(), at = (event.clientX - box.left) * width / box.width;
-    const step = steps.reduce((a, b) => Math.abs(b.cx - at) < Math.abs(a.cx - at) ? b : a), {input} = step;
+    return steps.reduce((a, b) => Math.abs(b.cx - at) < Math.abs(a.cx - at) ? b : a);
+  }
+
+  chart.addEventListener('click', event => goTo(inputHash(nearestStep(event).input)));
+  addTip(chart, event => {
+    const step = nearestStep(event), {input} = step;
     fill(marker, {cx: step.cx, cy: step.cy}, []);
-    return [fileName(input), `${inputNoun} ${grouped(input.index + 1)}, ${input.outcome}: ` +
+    return [shortInputName(input), `${inputNoun()} ${grouped(input.index + 1)}, ${input.outcome}: ` +
       `${counted(input.new_blocks, 'new block')}, ${grouped(step.covered)} so far`];
   });
   return chart;

@@ -1,63 +1,95 @@
-// Picks the view from the address: #NAME, #functions/MODULE or #code/MODULE/ADDRESS.
+// Shows the view that the URL names, as the user left it.
 
-/** Views are kept, so that going back finds a search as it was left.
- * @type {{name: string, title: string, make: () => HTMLElement, element?: HTMLElement, scroll?: number}[]} */
-const views = [
-  {name: 'overview', title: 'Overview', make: overviewView},
-  {name: 'functions', title: 'Functions', make: functionsView},
-  {name: 'frontier', title: 'Frontier', make: frontierView},
-  {name: 'inputs', title: report.source ? 'Inputs' : 'Traces', make: inputsView},
-];
+/** @type {{view: View, entry: string} | undefined} */
+let shown;
+/** @type {{view: Promise<View>, func: Func, input?: Input} | undefined} */
+let lastCode;
+let navigations = 0;
 
-/** @type {typeof views[0] | undefined} */
-let openView;
-/** @type {ReturnType<typeof codeView> | undefined} */
-let openCode;
-
-/**
- * @param {Module} module
- * @param {bigint} address
- */
-function showCode(module, address) {
-  const func = lastNotPast(module.functions, other => other.address > address);
-  if (!openCode || openCode.func !== func) {
-    openCode = codeView(func);
-    byId('view').replaceChildren(openCode.element);
-  }
-  openCode.show(address);
-  document.title = `${func.name} – coverage`;
+function tabTitles() {
+  return {overview: 'Overview', functions: 'Functions', frontier: 'Frontier', inputs: inputsTitle()};
 }
 
 /**
- * @param {typeof views[0]} view
- * @param {Module | undefined} module
+ * A move within a function keeps its view.
+ * @param {Func} func
+ * @param {Input | undefined} input
  */
-function showView(view, module) {
-  view.element = view.element || view.make();
-  byId('view').replaceChildren(view.element);
-  const filter = view.element.querySelector('select[name=module]');
-  if (module && filter instanceof HTMLSelectElement) {
-    filter.selectedIndex = module.index + 1;
-    filter.dispatchEvent(new Event('input'));
-  }
-  scrollTo(0, view.scroll || 0);
-  openCode = undefined;
-  document.title = `Coverage of ${report.title}`;
+function codeViewOf(func, input) {
+  if (!lastCode || lastCode.func !== func || lastCode.input !== input)
+    lastCode = {func, input, view: codeView(func, input)};
+  return lastCode.view;
 }
 
-function navigate() {
-  const [name, number, address] = location.hash.slice(1).split('/'), module = modules[parseInt(number)];
-  const isCode = name === 'code' && module && /^0x[0-9a-f]+$/i.test(address);
-  if (openView) openView.scroll = scrollY;
-  openView = isCode ? undefined : views.find(view => view.name === name) || views[0];
+/** @returns {View | Promise<View>} */
+function requestedView() {
+  const {path, query} = currentPlace(), [name, ...rest] = path;
+  if (name === 'code' && rest.length <= 2) {
+    allowSettings(query, ['input']);
+    return codeViewOf(targetNamed(...rest).func, query.has('input') ? inputNamed(query.get('input') || '') : undefined);
+  }
+  if (name === 'input' && rest.length <= 1) return inputView(inputNamed(...rest));
+  const make = new Map([['', overviewView], ['overview', overviewView], ['functions', functionsView],
+    ['frontier', frontierView], ['inputs', inputsView]]).get(path.join('/'));
+  if (!make) throw new BadPlace(`There is no view “${path.join('/')}”.`);
+  return make();
+}
+
+/** @param {unknown} fault */
+function badPlaceView(fault) {
+  if (!(fault instanceof BadPlace)) throw fault;
+  return sheet('This URL is not in the report', html('p', {class: 'panel', role: 'alert'}, fault.message,
+    ' The link may be damaged, or from another report. ', html('a', {href: '#overview'}, 'Go to the overview')));
+}
+
+function keepPosition() {
+  if (!shown) return;
+  const link = document.activeElement?.closest('td a')?.getAttribute('href');
+  keptPosition(shown.entry, {scroll: scrollY, link, ...shown.view.position?.()});
+}
+
+async function navigate() {
+  keepPosition();
+  shown = undefined;
+  const turn = ++navigations, main = fill(byId('view'), {'aria-busy': 'true'}, []), entry = historyEntry();
+  /** @type {View} */
+  const view = await (async () => requestedView())().catch(badPlaceView);
+  if (turn !== navigations) return;
   byId('tip').hidden = true;
-  byId('tabs').replaceChildren(...views.map(view =>
-    fill(html('a', {href: `#${view.name}`}, view.title), view === openView ? {'aria-current': 'page'} : {}, [])));
-  if (openView) showView(openView, module);
-  else showCode(module, BigInt(address));
+  byId('tabs').replaceChildren(...Object.entries(tabTitles()).map(([name, title]) => fill(
+    html('a', {href: `#${name}`}, title), !view.show && title === view.title ? {'aria-current': 'page'} : {}, [])));
+  if (!view.element.isConnected) main.replaceChildren(view.element);
+  document.title = `${view.title} – coverage of ${report.title}`;
+
+  const position = keptPosition(entry);
+  const link = [...main.querySelectorAll('td a')].find(other => other.getAttribute('href') === position.link);
+  /** @type {HTMLElement | null} */ (link || main.querySelector('h1'))?.focus({preventScroll: true});
+  view.show?.(position);
+  scrollTo(0, position.scroll || 0);
+  shown = {view, entry};
+  main.removeAttribute('aria-busy');
 }
 
-history.scrollRestoration = 'manual';
-byId('title').textContent = byId('title').title = report.title;
-addEventListener('hashchange', navigate);
-navigate();
+/**
+ * The browser would do nothing for a link to the place that is shown already.
+ * @param {MouseEvent} event
+ */
+function followLink(event) {
+  const link = /** @type {Element} */ (event.target).closest('a');
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  goTo(link.hash);
+}
+
+loadReport().then(() => {
+  history.scrollRestoration = 'manual';
+  byId('title').textContent = byId('title').title = report.title;
+  addEventListener('click', followLink);
+  addEventListener('popstate', navigate);
+  addEventListener('pagehide', keepPosition);
+  return navigate();
+}, () => {
+  byId('view').replaceChildren(html('p', {class: 'notice', role: 'alert'},
+    'The report cannot be read. Its file is cut short or damaged, or the browser is from before 2023.'));
+  byId('view').removeAttribute('aria-busy');
+});

@@ -1,6 +1,6 @@
 // The first view: totals, growth, the top of the frontier, and each module's map.
 
-const FRONTIER_PREVIEW = 8;
+const FRONTIER_PREVIEW = 7;
 
 /**
  * @param {string} title
@@ -24,16 +24,15 @@ function inputsCard() {
   const {total, crashed, hung, skipped, incomplete} = report.inputs;
   const troubles = Object.entries({crashed, hung, skipped, 'with gaps': incomplete})
     .filter(([, count]) => count).map(([what, count]) => `${grouped(count)} ${what}`);
-  return card(report.source ? 'Inputs' : 'Traces', grouped(total),
+  return card(inputsTitle(), grouped(total),
     html('div', '', report.source ? `run on the ${report.source} source` : 'recorded earlier'),
-    troubles.length > 0 && html('a', {href: '#inputs', class: 'lost'}, troubles.join(', ')));
+    troubles.length > 0 && html('a', {href: '#inputs', class: 'trouble'}, troubles.join(', ')));
 }
 
 /** @param {string} path */
 function baselineCard(path) {
-  const {gained, lost} = report.totals;
-  return card('Blocks gained and lost', gained || lost ? changeCell(report.totals) : 'none',
-    html('div', {class: 'clip', title: path}, `since ${path}`), html('a', {href: '#functions'}, 'By function'));
+  return card('Blocks gained and lost', changeCell(report.totals) || 'none',
+    html('div', 'text', `since ${path}`), html('a', {href: '#functions'}, 'By function'));
 }
 
 /**
@@ -61,20 +60,24 @@ function moduleMap(module) {
   const height = blocks.covered ? Math.min(260, Math.round(90 + Math.sqrt(blocks.total) / 2)) : 36;
   return html('div', 'module',
     html('div', 'heading',
-      html('a', {href: `#functions/${module.index}`, title: module.path || 'code from no ELF file'},
-        html('b', '', module.name)),
+      html('a', {href: hashOf(['functions'], {module: modules.length > 1 ? moduleKey(module) : ''}),
+        title: module.path || 'code from no ELF file'},
+      html('b', 'text', module.name)),
       html('span', 'quiet', `${fraction(functions)} functions · ${fraction(directions)} branch directions`),
       changeCell(module.totals), html('span', 'end', shareCell(blocks))),
-    treemap(module, height));
+    treemap(module, height),
+    module.leftOut > 0 && html('p', 'quiet left-out', 'This module is so large that the page leaves out the code of ' +
+      `${counted(module.leftOut, 'function')} that never ran, and that no function that ran calls directly.`));
 }
 
 function overviewView() {
   const {functions, blocks, directions} = report.totals, {crashed, hung} = report.inputs;
-  return html('div', 'sheet',
+  allowSettings(currentPlace().query, []);
+  return sheet('Overview',
     html('div', 'cards', shareCard('Blocks', blocks), shareCard('Functions', functions),
       shareCard('Branch directions', directions), inputsCard(), report.baseline && baselineCard(report.baseline)),
     html('div', 'pair',
-      panel(`Blocks covered, ${inputNoun} by ${inputNoun}`,
+      panel(`Blocks covered, ${inputNoun()} by ${inputNoun()}`,
         crashed + hung > 0 && legend([['--missed', 'crash or hang']]), growthChart()),
       frontierPanel()),
     panel('Modules', legend(LEVELS), ...modules.map(moduleMap)));

@@ -78,7 +78,7 @@ function paintTiles(canvas, tiles) {
     pen.fillRect(left, top, Math.round(x + width) - left - gap, Math.round(y + height) - top - gap);
     if (height < 18 || room < Math.min(10, func.name.length)) continue;
     pen.fillStyle = inks[level];
-    pen.fillText(func.name.length > room ? `${func.name.slice(0, room - 1)}…` : func.name, left + 4, top + 13);
+    pen.fillText(shortened(func.name, room), left + 4, top + 13);
   }
 }
 
@@ -108,7 +108,7 @@ function treemap(module, height) {
   });
   canvas.addEventListener('click', event => {
     const tile = tileAt(event);
-    if (tile) location.hash = codeHash(tile.func);
+    if (tile) goTo(codeHash({func: tile.func, address: tile.func.address}));
   });
   return canvas;
 }

@@ -2,6 +2,11 @@
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
+/** @param {string} id */
+function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
 /**
  * @template {Element} E
  * @param {E} element
@@ -51,6 +56,11 @@ function hex(address) {
   return `0x${address.toString(16)}`;
 }
 
+/** @param {string} digits hexadecimal, with or without 0x */
+function addressOf(digits) {
+  return BigInt(digits.replace(/^(0x)?/i, '0x'));
+}
+
 /** @param {Share} share */
 function ratio(share) {
   return share.total ? share.covered / share.total : 0;
@@ -83,34 +93,48 @@ function percentCell(share, before) {
 }
 
 /** @param {Share} share */
-function shareCell(share) {
-  return share.total ? percentCell(share, html('span', 'quiet', fraction(share))) : html('span', 'quiet', '–');
+function shareCell(share, noun = '') {
+  return percentCell(share, html('span', 'quiet', fraction(share) + noun));
 }
 
 /** @param {{gained?: number, lost?: number}} change */
 function changeCell({gained, lost}) {
+  if (!gained && !lost) return null;
   return html('span', '', gained ? html('span', 'gained', `+${grouped(gained)} `) : null,
     lost ? html('span', 'lost', `−${grouped(lost)}`) : null);
 }
 
-/** @param {Func} func */
-function codeHash(func, address = func.address) {
-  return `#code/${func.module.index}/${hex(address)}`;
+/** @param {Target} target */
+function targetName({func, address}) {
+  return address === func.address ? func.name : `${func.name}+${hex(address - func.address)}`;
 }
 
-/** @param {Func} func */
-function codeLink(func, address = func.address, text = func.name) {
-  return html('a', {href: codeHash(func, address), title: func.name, class: 'mono'}, text);
+/**
+ * At most so many letters, from the end, where qualified names differ. Arguments go first.
+ * @param {string} name
+ * @param {number} letters
+ */
+function shortened(name, letters) {
+  for (let before = ''; name.length > letters && name !== before;)
+    [before, name] = [name, name.replace(/<[^<>]*>|\([^()*][^()]*\)|\(\)| const$/g, '')];
+  return name.length > letters ? `…${name.slice(name.length - letters + 1)}` : name;
 }
 
-/** @param {Input} input */
-function fileName(input) {
-  return input.path.slice(input.path.lastIndexOf('/') + 1);
+/**
+ * @param {Target} target
+ * @param {string} text
+ */
+function codeLink(target, text) {
+  return html('a', {href: codeHash(target), class: 'mono'}, text);
 }
 
-/** @param {Input | undefined} input */
-function inputName(input) {
-  return input && html('span', {class: 'mono quiet', title: input.path}, fileName(input));
+/**
+ * @param {string} title
+ * @param {...Child} content
+ * @returns {View}
+ */
+function sheet(title, ...content) {
+  return {title, element: html('div', 'sheet', html('h1', {tabindex: -1}, title), ...content)};
 }
 
 /** @param {[string, string][]} entries each a colour's variable and its meaning */
@@ -123,7 +147,7 @@ function legend(entries) {
  * @param {string} label
  * @param {() => void} action
  */
-function button(label, action, title = label) {
+function button(label, action, title = '') {
   const element = html('button', {type: 'button', title}, label);
   element.addEventListener('click', action);
   return element;

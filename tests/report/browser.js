@@ -6,6 +6,7 @@ const {spawn} = require('child_process');
 const FLAGS = [
   '--headless', '--disable-gpu', '--disable-quic', '--no-first-run', '--disable-sync',
   '--disable-background-networking', '--disable-component-update', '--remote-debugging-pipe',
+  '--disable-ipc-flooding-protection', // the tests change the URL faster than a person can
   '--host-resolver-rules=MAP * ~NOTFOUND',
   '--no-sandbox', // it cannot start as root or in most containers, and the only page is our own
 ];
@@ -28,6 +29,7 @@ class Browser {
 
   receive({id, method, params, result, error}) {
     if (id) this.replies[id - 1](result, error);
+    else if (method === 'Page.loadEventFired') this.onLoad?.();
     else if (method === 'Network.requestWillBeSent') this.requests.push(params.request.url);
     else if (/exceptionThrown|javascriptDialogOpening|entryAdded/.test(method)) this.faults.push(params);
   }
@@ -39,14 +41,37 @@ class Browser {
     });
   }
 
-  async open(url, width, height) {
-    this.session = undefined;
+  async start() {
     const {targetId} = await this.send('Target.createTarget', {url: 'about:blank'});
+    await this.send('Browser.grantPermissions', {permissions: ['clipboardReadWrite', 'clipboardSanitizedWrite']});
     this.session = (await this.send('Target.attachToTarget', {targetId, flatten: true})).sessionId;
     for (const domain of ['Page', 'Runtime', 'Network', 'Log']) await this.send(`${domain}.enable`);
-    await this.send('Emulation.setDeviceMetricsOverride', {width, height, deviceScaleFactor: 1, mobile: false});
-    await this.send('Page.navigate', {url});
-    await this.until(() => location.protocol === 'file:' && document.readyState === 'complete');
+    await this.send('Emulation.setFocusEmulationEnabled', {enabled: true});
+  }
+
+  resize(width, height) {
+    return this.send('Emulation.setDeviceMetricsOverride', {width, height, deviceScaleFactor: 1, mobile: false});
+  }
+
+  // Opens another file, or with none loads this one again.
+  async load(url) {
+    const loaded = new Promise(resolve => { this.onLoad = resolve; });
+    await (url ? this.send('Page.navigate', {url}) : this.send('Page.reload'));
+    await loaded;
+    await this.settle();
+  }
+
+  async visit(hash) {
+    await this.run(wanted => { location.hash = wanted; }, hash);
+    await this.settle();
+  }
+
+  async back() {
+    await this.run(() => new Promise(done => {
+      addEventListener('popstate', () => done(), {once: true});
+      history.back();
+    }));
+    await this.settle();
   }
 
   // Calls a function in the page, and returns its result.
@@ -57,16 +82,14 @@ class Browser {
     return reply.result.value;
   }
 
-  async until(condition, ...values) {
-    for (let frames = 0; !await this.run(condition, ...values); frames++) {
-      if (frames === MAX_FRAMES) throw new Error(`${values} never came; ${JSON.stringify(this.faults)}`);
-      await this.settle();
-    }
-    await this.settle();
-  }
-
+  // Waits until the page has shown its view, and drawn it.
   settle() {
-    return this.run(() => new Promise(done => requestAnimationFrame(() => setTimeout(done))));
+    return this.run(async limit => {
+      const frame = () => new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+      for (let frames = 0; document.querySelector('[aria-busy]'); frames++, await frame())
+        if (frames === limit) throw new Error(`${location.hash} never came`);
+      await frame();
+    }, MAX_FRAMES);
   }
 
   texts(selector) {
@@ -78,7 +101,7 @@ class Browser {
     const place = await this.run((all, wanted) => {
       const element = [...document.querySelectorAll(all)].find(it => it.textContent.includes(wanted));
       element.scrollIntoView({block: 'nearest'});
-      const {left, top} = element.getBoundingClientRect();
+      const {left, top} = element.getClientRects()[0];
       return {x: left + 5, y: top + 5};
     }, selector, text);
     await this.send('Input.dispatchMouseEvent', {type: 'mouseMoved', ...place});
@@ -91,6 +114,30 @@ class Browser {
     for (const type of ['mousePressed', 'mouseReleased'])
       await this.send('Input.dispatchMouseEvent', {type, button: 'left', clickCount: 1, ...place});
     await this.settle();
+  }
+
+  async drag(selector, right, down) {
+    const {x, y} = await this.point(selector);
+    for (const [type, share] of [['mousePressed', 0], ['mouseMoved', 0.5], ['mouseMoved', 1], ['mouseReleased', 1]]) {
+      await this.send('Input.dispatchMouseEvent',
+        {type, button: 'left', buttons: 1, clickCount: 1, x: x + right * share, y: y + down * share});
+    }
+    await this.settle();
+  }
+
+  async press(key) {
+    for (const type of ['keyDown', 'keyUp']) await this.send('Input.dispatchKeyEvent', {type, key});
+    await this.settle();
+  }
+
+  // Where the first match that has the text is.
+  box(selector, text = '') {
+    return this.run((all, wanted) => [...document.querySelectorAll(all)].find(it => it.textContent.includes(wanted))
+      .getBoundingClientRect().toJSON(), selector, text);
+  }
+
+  style(selector, name) {
+    return this.run((one, property) => getComputedStyle(document.querySelector(one))[property], selector, name);
   }
 
   async search(text) {
