@@ -87,8 +87,9 @@ bool preload_agent(struct root_command *command, bool hypercalls, struct error *
                              agent, error))
         return false;
     const char *others = variable_value(&command->variables, "LD_PRELOAD");
-    strings_add(&command->variables, "LD_PRELOAD=%s%s%s", agent, others ? ":" : "",
-                others ? others : "");
+    /* Last, so that the agent gets the `main` of a library that replaces the program's. */
+    strings_add(&command->variables, "LD_PRELOAD=%s%s%s", others ? others : "", others ? ":" : "",
+                agent);
     if (others)
         variable_unset(&command->variables, "LD_PRELOAD"); /* the first of the two */
     return true;

@@ -257,7 +257,7 @@ bool processes_explain_failure(struct target *target, struct error *error)
 {
     const char *path = target->program.path;
     const char *loader = target->program.loader;
-    if (loader[0] && access(loader, F_OK) != 0 && !getenv("QEMU_LD_PREFIX"))
+    if (loader[0] && access(loader, F_OK) != 0 && !variable_value(&target->command.variables, "QEMU_LD_PREFIX"))
         return error_set(error, "'%s' needs the loader %s, which is missing%s", path, loader,
                          target->program.bits == 32 ? "; install libc6-i386" : "");
     if (target->start_errno)

@@ -146,6 +146,9 @@ struct source_type {
     /* Returns NULL and fills `error` on failure. */
     struct source *(*open)(const struct source_setup *setup, struct error *error);
 
+    /* Optional. The environment has settings that only this source follows, so auto picks it. */
+    bool (*is_asked_for)(void);
+
     /* Optional. */
     void (*describe)(const struct target_options *options, struct source_facts *facts);
 };

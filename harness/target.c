@@ -33,6 +33,10 @@ static bool pick_source(struct target *target, struct error *error)
 {
     if (target->options.source)
         return try_source(target, target->options.source, error);
+    const struct source_type *source;
+    for (size_t i = 0; (source = target_source_at(i)); i++)
+        if (source->is_asked_for && source->is_asked_for() && try_source(target, source, error))
+            return true;
     for (size_t i = 0; target_source_at(i); i++)
         if (try_source(target, target_source_at(i), error))
             return true;

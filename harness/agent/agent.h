@@ -70,12 +70,33 @@ unsigned agent_next_owned(unsigned first);
 
 /* Opens the channels that the next two use. */
 void agent_connect(void);
+void agent_send_event(struct event event);
 void agent_send(enum event_type type, int value);
 void agent_send_about(pid_t pid, enum event_type type, int value);
 void agent_wait(void);
 
 /* The threads of the process, an emulator's own included. */
 unsigned agent_count_tasks(void);
+
+/* interposed.c */
+
+/* Sets the pointer at `function` to the C library's function of that name, unless it is set. */
+void find_next(void *function, const char *name);
+
+/* Has `exit` end the run, after all of the target's own handlers. */
+void interposed_hook_exit(void);
+
+/* faults.c */
+
+/* From now on, reports the crashes that the worker's wait status does not show. */
+void faults_watch(void);
+void faults_start_runs(void);
+void faults_before_exit(void);
+
+/* cpu_time.c */
+
+/* Hides the CPU time of the worker's earlier runs from the one that starts now. */
+void cpu_time_start_run(void);
 
 /* server.c */
 
@@ -102,8 +123,9 @@ void snapshot_start_runs(void);
 /* Ends the run with this exit code. Returns only if the process has to exit in earnest. */
 void snapshot_end_run(int exit_code);
 
-/* This run will end the process, and say why. Does nothing without a snapshot. */
-void snapshot_give_up(enum lasting_change reason);
+/* This run will end the process, and say why; `call` is as in struct event. Does nothing without a snapshot.
+ */
+void snapshot_give_up(enum lasting_change reason, int call);
 
 /* descriptors.c */
 
@@ -138,13 +160,19 @@ struct settings {
         uid_t users[3];
         gid_t groups[3];
         pid_t session;
+        int priority;
+        unsigned group_count, group_hash;
     } identity;
     mode_t umask;
     int directory, last_timer;
+    unsigned long gs_base;
 };
 
 bool settings_save(struct settings *saved);
 bool settings_restore(struct settings *saved);
+
+/* An instruction can change it, so this is for every run. */
+void settings_restore_gs_base(const struct settings *saved);
 
 /* mappings.c */
 
@@ -155,14 +183,15 @@ struct mappings {
     uint64_t sizes[2];
 };
 
-bool mappings_list_writable(struct ranges *writable);
+bool mappings_list_writable(struct save_request *request);
 
 bool mappings_save(struct mappings *mappings);
 
-/* Unmaps what is new. False if some of the saved memory is gone. */
-bool mappings_restore(struct mappings *mappings);
+/* Unmaps what is new. Maps again what is gone of `anonymous`; false if other saved memory is. */
+bool mappings_restore(struct mappings *mappings, const struct ranges *anonymous);
 
 void mappings_unmap(const struct ranges *ranges);
+bool mappings_refill(const struct ranges *ranges);
 
 /* What a platform works with to put memory back. It lies outside the snapshot. */
 struct restorer {

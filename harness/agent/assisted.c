@@ -45,13 +45,15 @@ static void find_changes(struct restorer *restorer)
 
 static bool restore_memory(struct restorer *restorer)
 {
+    mappings_unmap(&restorer->changes.mapped);
+    if (!mappings_refill(&restorer->changes.freed))
+        return false;
     hypercall(HYPERCALL_RESTORE, &restorer->memory_file);
 #ifdef __i386__
     /* The threads of qemu-i386 7 share one segment table, so a return from a signal handler can
      * leave us with the local storage of a thread that has ended. The table is in the snapshot. */
     __asm__ volatile("mov %%gs, %%eax; mov %%eax, %%gs" : : : "eax", "memory");
 #endif
-    mappings_unmap(&restorer->changes.mapped);
     return true;
 }
 

@@ -31,15 +31,15 @@ static void remove_variable(char **variable)
         variable[0] = variable[1];
 }
 
-/* The harness put the agent first in the list. */
+/* The harness put the agent last in the list. */
 void agent_leave_preload_list(void)
 {
     char **variable = find_variable("LD_PRELOAD=");
     if (!variable)
         return;
-    const char *others = strchr(*variable, ':');
-    if (others)
-        memmove(strchr(*variable, '=') + 1, others + 1, strlen(others));
+    char *own = strrchr(*variable, ':');
+    if (own)
+        *own = '\0';
     else
         remove_variable(variable);
 }
@@ -117,14 +117,19 @@ void agent_connect(void)
     }
 }
 
-void agent_send_about(pid_t pid, enum event_type type, int value)
+void agent_send_event(struct event event)
 {
-    struct event event = {.magic = EVENT_MAGIC, .type = type, .pid = pid, .value = value};
+    event.magic = EVENT_MAGIC;
     if (TEMP_FAILURE_RETRY(write(events_fd, &event, sizeof event)) < 0) {
         events_fd = agent_open(CHANNEL_EVENTS, O_WRONLY); /* the target closed it */
         if (write(events_fd, &event, sizeof event) < 0)
             _exit(EXIT_FAILURE);
     }
+}
+
+void agent_send_about(pid_t pid, enum event_type type, int value)
+{
+    agent_send_event((struct event){.type = type, .pid = pid, .value = value});
 }
 
 void agent_send(enum event_type type, int value)

@@ -52,14 +52,14 @@ static void find_changes(struct restorer *restorer)
 
 static bool restore_memory(struct restorer *restorer)
 {
-    if (!mappings_restore(&restorer->mappings))
+    if (!mappings_restore(&restorer->mappings, &restorer->request.anonymous))
         return false;
     memory_restore(&restorer->memory, -1);
     return true;
 }
 
 const struct platform direct_platform = {
-    .start = do_nothing,
+    .start = faults_watch,
     .before_fork = do_nothing,
     .set_tracing = leave_to_the_harness,
     .count_threads = agent_count_tasks,

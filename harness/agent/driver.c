@@ -88,6 +88,7 @@ int main(int argc, char **argv)
 {
     if (argc != 3 || !agent_configure())
         fail("This program is a part of ptedge, which starts it.");
+    interposed_hook_exit();
     const uint64_t *input = map_input();
     if (syscall(RUNTIME_CALL, RUNTIME_CALL_NEXT_RUN) == 0)
         run_in_runtime(argv, input);
@@ -107,6 +108,5 @@ int main(int argc, char **argv)
         call(function, input);
     }
     fflush(NULL);
-    snapshot_end_run(EXIT_SUCCESS);
     _exit(EXIT_SUCCESS);
 }

@@ -5,16 +5,22 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define PRCTL_64 157 /* events have the numbers of x86-64 */
+
 static int (*next_close)(int);
 
-static void find_next(void *function, const char *name)
+void find_next(void *function, const char *name)
 {
-    void *symbol = dlsym(RTLD_NEXT, name);
+    void *symbol;
+    memcpy(&symbol, function, sizeof symbol);
+    symbol = symbol ? symbol : dlsym(RTLD_NEXT, name);
     memcpy(function, &symbol, sizeof symbol);
 }
 
@@ -32,8 +38,7 @@ EXPORTED int close(int fd)
         errno = EBADF;
         return -1;
     }
-    if (!next_close)
-        find_close();
+    find_close();
     return next_close(fd);
 }
 
@@ -51,7 +56,7 @@ EXPORTED int close_range(unsigned first, unsigned last, int flags)
 
 EXPORTED void closefrom(int first)
 {
-    void (*next)(int);
+    void (*next)(int) = NULL;
     if (close_range(first > 0 ? (unsigned)first : 0, UINT_MAX, 0) == 0)
         return;
     find_next(&next, "closefrom"); /* before Linux 5.9 */
@@ -69,16 +74,69 @@ EXPORTED int prctl(int option, ...)
         values[i] = va_arg(arguments, unsigned long);
     va_end(arguments);
     if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)
-        snapshot_give_up(LASTING_SETTING);
+        snapshot_give_up(LASTING_SETTING, PRCTL_64);
     return (int)syscall(SYS_prctl, option, values[0], values[1], values[2], values[3]);
 }
 
 EXPORTED int dlclose(void *handle)
 {
-    int (*next)(void *);
+    int (*next)(void *) = NULL;
     find_next(&next, "dlclose");
     int result = next(handle);
     if (agent.keeper)
         agent.platform->after_dlclose();
     return result;
+}
+
+static void end_run(int exit_code)
+{
+    faults_before_exit();
+    snapshot_end_run(exit_code);
+}
+
+EXPORTED void _exit(int exit_code)
+{
+    end_run(exit_code);
+    for (;;)
+        syscall(SYS_exit_group, exit_code);
+}
+
+EXPORTED void _Exit(int exit_code)
+{
+    _exit(exit_code);
+}
+
+static void after_exit_handlers(int exit_code, void *unused)
+{
+    (void)unused;
+    fcloseall(); /* what exit would do next */
+    end_run(exit_code);
+}
+
+static int (*next_on_exit)(void (*)(int, void *), void *);
+
+/* The handler that is registered first runs last, and a library may come before our constructor. */
+void interposed_hook_exit(void)
+{
+    if (next_on_exit)
+        return;
+    find_next(&next_on_exit, "on_exit");
+    next_on_exit(after_exit_handlers, NULL);
+}
+
+EXPORTED int on_exit(void (*handler)(int, void *), void *argument)
+{
+    interposed_hook_exit();
+    return next_on_exit(handler, argument);
+}
+
+EXPORTED int add_exit_handler(void (*handler)(void *), void *argument,
+                              void *module) __asm__("__cxa_atexit");
+
+int add_exit_handler(void (*handler)(void *), void *argument, void *module)
+{
+    static int (*next)(void (*)(void *), void *, void *);
+    interposed_hook_exit();
+    find_next(&next, "__cxa_atexit");
+    return next(handler, argument, module);
 }

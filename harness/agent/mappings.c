@@ -10,9 +10,21 @@ static bool add_if_writable(void *ranges, const struct maps_entry *entry)
     return !entry->writable || entry->shared || ranges_add(ranges, entry->start, entry->end);
 }
 
-bool mappings_list_writable(struct ranges *writable)
+static bool is_anonymous(const struct maps_entry *entry)
 {
-    return maps_visit(add_if_writable, writable);
+    return !entry->shared && !entry->path[0];
+}
+
+static bool add_to_request(void *context, const struct maps_entry *entry)
+{
+    struct save_request *request = context;
+    return add_if_writable(&request->writable, entry) &&
+           (!is_anonymous(entry) || add_if_writable(&request->anonymous, entry));
+}
+
+bool mappings_list_writable(struct save_request *request)
+{
+    return maps_visit(add_to_request, request);
 }
 
 /* The stack may have grown, and stays so. */
@@ -37,7 +49,7 @@ bool mappings_save(struct mappings *mappings)
 {
     read_sizes(mappings, mappings->sizes);
     return mappings->sizes[0] && maps_visit(add_unless_stack, &mappings->saved) &&
-           mappings_list_writable(&mappings->writable);
+           maps_visit(add_if_writable, &mappings->writable);
 }
 
 void mappings_unmap(const struct ranges *ranges)
@@ -45,6 +57,16 @@ void mappings_unmap(const struct ranges *ranges)
     for (size_t i = 0; i < ranges->count; i++)
         munmap((void *)(uintptr_t)ranges->items[i].start,
                (size_t)(ranges->items[i].end - ranges->items[i].start));
+}
+
+bool mappings_refill(const struct ranges *ranges)
+{
+    for (size_t i = 0; i < ranges->count; i++)
+        if (mmap((void *)(uintptr_t)ranges->items[i].start,
+                 (size_t)(ranges->items[i].end - ranges->items[i].start), PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+            return false;
+    return true;
 }
 
 /* False unless `set` had all of `part`. */
@@ -66,16 +88,33 @@ static bool add_to_present(void *context, const struct maps_entry *entry)
            add_if_writable(&mappings->present_writable, entry);
 }
 
-bool mappings_restore(struct mappings *mappings)
+/* Leaves in `present` what is new. */
+static bool compare(struct mappings *mappings)
+{
+    mappings->present.count = mappings->present_writable.count = 0;
+    return maps_visit(add_to_present, mappings) &&
+           take_away(&mappings->present, &mappings->saved) &&
+           take_away(&mappings->present_writable, &mappings->writable);
+}
+
+static bool remove_if_anonymous(void *ranges, const struct maps_entry *entry)
+{
+    return !is_anonymous(entry) || ranges_remove(ranges, entry->start, entry->end);
+}
+
+static bool refill_freed(struct ranges *freed, const struct ranges *anonymous)
+{
+    ranges_copy(freed, anonymous);
+    return maps_visit(remove_if_anonymous, freed) && mappings_refill(freed);
+}
+
+bool mappings_restore(struct mappings *mappings, const struct ranges *anonymous)
 {
     uint64_t sizes[2];
     read_sizes(mappings, sizes);
     if (memcmp(sizes, mappings->sizes, sizeof sizes) == 0)
         return true;
-
-    mappings->present.count = mappings->present_writable.count = 0;
-    if (!maps_visit(add_to_present, mappings) || !take_away(&mappings->present, &mappings->saved) ||
-        !take_away(&mappings->present_writable, &mappings->writable))
+    if (!compare(mappings) && !(refill_freed(&mappings->present, anonymous) && compare(mappings)))
         return false;
     mappings_unmap(&mappings->present);
     read_sizes(mappings, mappings->sizes);

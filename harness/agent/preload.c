@@ -1,4 +1,4 @@
-/* Where the agent takes hold of a program: at its entry, and at its exit. */
+/* Where the agent takes hold of a program: at its entry. */
 #include "harness/agent/agent.h"
 
 #include <dlfcn.h>
@@ -92,22 +92,13 @@ static void set_breakpoint(void)
     patch_entry(INT3);
 }
 
-static void after_exit_handlers(int exit_code, void *unused)
-{
-    (void)unused;
-    fcloseall(); /* what exit would do next */
-    snapshot_end_run(exit_code);
-}
-
 int __libc_start_main(main_function *main, int argc, char **argv, void (*init)(void),
                       void (*fini)(void), void (*loader_fini)(void), void *stack_end)
 {
-    start_function *next;
-    void *symbol = dlsym(RTLD_NEXT, "__libc_start_main");
-    memcpy(&next, &symbol, sizeof next);
+    start_function *next = NULL;
+    find_next(&next, "__libc_start_main");
     if (agent.keeper) {
-        /* Registered before the destructors are, so it runs after them. */
-        on_exit(after_exit_handlers, NULL);
+        interposed_hook_exit();
         program_main = main;
         if (agent.entry[0])
             set_breakpoint();
@@ -121,16 +112,4 @@ static __attribute__((constructor)) void configure(void)
 {
     if (agent_configure())
         agent_leave_preload_list();
-}
-
-EXPORTED void _exit(int exit_code)
-{
-    snapshot_end_run(exit_code);
-    for (;;)
-        syscall(SYS_exit_group, exit_code);
-}
-
-EXPORTED void _Exit(int exit_code)
-{
-    _exit(exit_code);
 }

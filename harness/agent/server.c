@@ -72,6 +72,7 @@ enum worker_kind server_fork_workers(void)
 
 void server_start_runs(enum worker_kind kind)
 {
+    faults_start_runs();
     if (kind == WORKER_SNAPSHOT) {
         snapshot_start_runs();
     } else {

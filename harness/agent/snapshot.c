@@ -29,9 +29,10 @@ static struct snapshot snapshot;
 
 static bool save_memory(void)
 {
-    struct ranges *writable = &snapshot.restorer.request.writable;
-    return mappings_list_writable(writable) &&
-           ranges_remove(writable, (uintptr_t)&snapshot, (uintptr_t)(&snapshot + 1)) &&
+    struct save_request *request = &snapshot.restorer.request;
+    uintptr_t own_start = (uintptr_t)&snapshot, own_end = (uintptr_t)(&snapshot + 1);
+    return mappings_list_writable(request) &&
+           ranges_remove(&request->writable, own_start, own_end) &&
            agent.platform->save_memory(&snapshot.restorer);
 }
 
@@ -90,6 +91,7 @@ static enum lasting_change restore(void)
     if ((snapshot.restorer.changes.effects & EFFECT_SETTING) &&
         !settings_restore(&snapshot.settings))
         return LASTING_SETTING;
+    settings_restore_gs_base(&snapshot.settings);
     drop_pending_signals();
     if (syscall(SYS_brk, snapshot.program_break) != snapshot.program_break)
         return LASTING_MAPPING;
@@ -104,6 +106,7 @@ static void direct_runs(void)
     agent_send(EVENT_WORKER_READY, (int)(snapshot.restorer.request.bytes_saved >> 20));
     for (;;) {
         agent_wait();
+        cpu_time_start_run();
         swapcontext(&snapshot.own, &snapshot.entry);
         enum lasting_change lasting = restore();
         if (lasting) {
@@ -140,12 +143,12 @@ void snapshot_start_runs(void)
     errno = saved_errno;
 }
 
-void snapshot_give_up(enum lasting_change reason)
+void snapshot_give_up(enum lasting_change reason, int call)
 {
     if (!snapshot.taken || getpid() != snapshot.worker)
         return;
     snapshot.taken = false;
-    agent_send(EVENT_CANNOT_UNDO, (int)reason);
+    agent_send_event((struct event){.type = EVENT_CANNOT_UNDO, .pid = snapshot.worker, .value = (int)reason, .call = call});
 }
 
 void snapshot_end_run(int exit_code)
@@ -155,7 +158,8 @@ void snapshot_end_run(int exit_code)
     agent.platform->set_tracing(false);
     enum lasting_change lasting = find_changes();
     if (lasting) {
-        snapshot_give_up(lasting);
+        const struct run_changes *changes = &snapshot.restorer.changes;
+        snapshot_give_up(lasting, lasting == changes->lasting ? changes->call : NO_SYSCALL);
         return;
     }
     snapshot.exit_code = exit_code & 0xff;

@@ -17,12 +17,14 @@ enum hypercall {
     HYPERCALL_NEXT_BLOCK, /* out: a uint64_t address to go to, or 0 */
     HYPERCALL_SAVE,       /* in and out: struct save_request */
     HYPERCALL_CHANGES,    /* out: struct run_changes */
-    HYPERCALL_RESTORE,    /* in: an int, the descriptor of /proc/self/pagemap or -1 */
+    HYPERCALL_RESTORE,    /* once the mappings are as saved. In: an int, the descriptor of
+                             /proc/self/pagemap or -1 */
 };
 
 struct save_request {
     uint64_t bytes_saved; /* out; 0 if it failed */
     struct ranges writable;
+    struct ranges anonymous; /* the part of that which a run may unmap, as it can be made again */
 };
 
 enum side_effect {
@@ -34,9 +36,10 @@ enum side_effect {
 
 /* What a run did since the save or the last restore. */
 struct run_changes {
-    uint32_t lasting; /* enum lasting_change */
-    uint32_t effects; /* of enum side_effect */
-    struct ranges mapped;
+    uint32_t lasting;          /* enum lasting_change */
+    uint32_t effects;          /* of enum side_effect */
+    int32_t call, padding; /* as in struct event */
+    struct ranges mapped, freed;
 };
 
 #endif

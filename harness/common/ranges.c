@@ -66,3 +66,9 @@ bool ranges_cover(const struct ranges *set, uint64_t start, uint64_t end)
     size_t index = first_ending_from(set, end);
     return index < set->count && set->items[index].start <= start;
 }
+
+void ranges_copy(struct ranges *to, const struct ranges *from)
+{
+    to->count = from->count;
+    memcpy(to->items, from->items, (size_t)from->count * sizeof *from->items);
+}

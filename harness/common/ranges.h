@@ -21,6 +21,7 @@ struct ranges {
 bool ranges_add(struct ranges *set, uint64_t start, uint64_t end);
 bool ranges_remove(struct ranges *set, uint64_t start, uint64_t end);
 
+void ranges_copy(struct ranges *to, const struct ranges *from);
 bool ranges_cover(const struct ranges *set, uint64_t start, uint64_t end);
 
 #endif

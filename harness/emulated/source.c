@@ -28,13 +28,23 @@ static bool find_qemu(const char *given, unsigned bits, char path[PATH_MAX], str
     return true;
 }
 
-/* QEMU passes its environment on, but the loader's variables must not act on QEMU itself. */
-static bool move_to_arguments(struct strings *variables, struct strings *arguments,
-                              struct error *error)
+/* The loader's variables and the user's own for the target must not act on QEMU itself. */
+static bool is_for_target_alone(const struct target_options *options, const char *variable)
 {
+    for (size_t i = 0; i < options->environment.count; i++)
+        if (strcmp(variable, options->environment.items[i]) == 0 && !strchr(variable, ',') &&
+            strncmp(variable, "QEMU_", 5) != 0)
+            return true;
+    return strncmp(variable, "LD_", 3) == 0;
+}
+
+/* QEMU passes the rest of its environment on. */
+static bool move_to_arguments(struct root_command *command, struct error *error)
+{
+    struct strings *variables = &command->variables, *arguments = &command->arguments;
     for (uint32_t i = variables->list.count; i-- > 0;) {
         const char *variable = variables->list.items[i];
-        if (strncmp(variable, "LD_", 3) != 0)
+        if (!is_for_target_alone(command->options, variable))
             continue;
         if (strchr(variable, ','))
             return error_set(error, "QEMU cannot pass on %s, as it has a comma", variable);
@@ -60,7 +70,7 @@ static bool prepare(struct root_command *command, struct error *error)
     strings_add(arguments, "%s,keeper=%d,agent=%d", plugin, command->keeper, command->serves);
     strings_add(arguments, "-U");
     strings_add(arguments, "LD_PRELOAD");
-    bool moved = move_to_arguments(&command->variables, arguments, error);
+    bool moved = move_to_arguments(command, error);
     strings_add(&command->variables, "LD_PRELOAD=%s", plugin);
     strings_add(arguments, "-0");
     strings_add(arguments, "%s", own.list.items[0]);
@@ -79,6 +89,22 @@ static void explain(const struct root_command *command, const char *how, const c
               command->file, command->program->path, how, last_words);
 }
 
+/* These reserve terabytes, and QEMU keeps a record of each page. */
+static bool has_shadow_memory(const struct program *program, const struct target_options *options)
+{
+    const char *preloaded = target_preload_list(options);
+    return program->bits == 64 &&
+           (file_has_symbol(program->path, "__asan_init", false) ||
+            file_has_symbol(program->path, "__msan_init", false) ||
+            file_has_symbol(program->path, "__tsan_init", false) ||
+            (preloaded && (strstr(preloaded, "libasan.") || strstr(preloaded, "clang_rt.asan"))));
+}
+
+static bool is_asked_for(void)
+{
+    return getenv("QEMU_LD_PREFIX") || getenv("QEMU_CPU");
+}
+
 static const struct launcher *launcher_for(const struct program *program,
                                            const struct target_options *options, struct error *why)
 {
@@ -87,6 +113,13 @@ static const struct launcher *launcher_for(const struct program *program,
                                              .explain = explain,
                                              .largest_snapshot_mib = 256};
     char qemu[PATH_MAX];
+    if (has_shadow_memory(program, options)) {
+        error_set(why,
+                  "'%s' is built with a sanitizer whose shadow memory QEMU cannot hold; use "
+                  "another --source",
+                  program->path);
+        return NULL;
+    }
     return find_qemu(options->qemu, program->bits, qemu, why) ? &launcher : NULL;
 }
 
@@ -101,4 +134,5 @@ static void describe(const struct target_options *options, struct source_facts *
 const struct source_type emulated_source = {.name = "emulated",
                                             .launcher_for = launcher_for,
                                             .open = trace_reader_open,
-                                            .describe = describe};
+                                            .describe = describe,
+                                            .is_asked_for = is_asked_for};

@@ -9,6 +9,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool has_snapshot;
 static struct memory_copy memory;
 static struct run_changes changes;
+static struct ranges anonymous;
 static _Atomic bool dropped_pages; /* of the snapshot, in this run */
 static _Atomic uint64_t program_break, saved_break;
 
@@ -23,6 +24,7 @@ void changes_note_lasting(enum lasting_change change)
 {
     pthread_mutex_lock(&lock);
     changes.lasting = change;
+    changes.call = syscalls_to_blame();
     pthread_mutex_unlock(&lock);
 }
 
@@ -38,6 +40,18 @@ static bool touches_snapshot(uint64_t address, uint64_t size)
 void changes_note_altered(uint64_t address, uint64_t size)
 {
     if (touches_snapshot(address, size))
+        changes_note_lasting(LASTING_MAPPING);
+}
+
+void changes_note_freed(uint64_t address, uint64_t size)
+{
+    if (!touches_snapshot(address, size))
+        return;
+    pthread_mutex_lock(&lock);
+    bool noted = ranges_cover(&anonymous, address, address + size) &&
+                 ranges_add(&changes.freed, address, address + size);
+    pthread_mutex_unlock(&lock);
+    if (!noted)
         changes_note_lasting(LASTING_MAPPING);
 }
 
@@ -68,15 +82,16 @@ void changes_save(struct save_request *request)
     has_snapshot = memory_save(&memory, &request->writable, guest.base);
     request->bytes_saved = has_snapshot ? memory.size : 0;
     saved_break = program_break;
+    ranges_copy(&anonymous, &request->anonymous);
     changes.lasting = changes.effects = 0;
 }
 
 void changes_report(struct run_changes *report)
 {
     pthread_mutex_lock(&lock);
-    memcpy(report, &changes,
-           offsetof(struct run_changes, mapped.items) +
-               changes.mapped.count * sizeof(struct range));
+    memcpy(report, &changes, offsetof(struct run_changes, mapped));
+    ranges_copy(&report->mapped, &changes.mapped);
+    ranges_copy(&report->freed, &changes.freed);
     pthread_mutex_unlock(&lock);
 }
 
@@ -84,7 +99,10 @@ void changes_restore(int pagemap)
 {
     memory_restore(&memory, dropped_pages || (changes.effects & EFFECT_FORK) ? -1 : pagemap);
     dropped_pages = false;
-    changes.effects = 0;
+    /* Also what the agent did to put the mappings back. */
+    changes.lasting = changes.effects = 0;
+    changes.mapped.count = changes.freed.count = 0;
+    changes.call = NO_SYSCALL;
 }
 
 void changes_after_fork(void)

@@ -21,11 +21,12 @@ static THREAD_LOCAL struct stream {
     packed_block last; /* the block that is running, whose end is not settled */
     uint8_t *bytes;    /* NULL until the stream begins */
     struct slot *slot;
-    uint32_t head, limit;
-    uint32_t bits; /* of the TNT packet at `head`, under their stop bit */
+    uint32_t head, room;
+    uint32_t limit; /* `room`, or 0 while watching, so that the hot path has one test for both */
+    uint32_t bits;  /* of the TNT packet at `head`, under their stop bit */
     uint64_t last_ip;
     const void *registers;
-    bool muted;
+    bool muted, watching;
     struct slot no_slot; /* these two take the packets that nobody will read */
     uint8_t no_bytes[8 * SLACK];
 } self;
@@ -96,7 +97,8 @@ static void begin_stream(void)
     struct slot *slot = self.muted ? NULL : slots_take();
     self.slot = slot ? slot : &self.no_slot;
     self.bytes = slot ? slots_bytes(slot) : self.no_bytes;
-    self.limit = (slot ? TRACE_SLOT_SIZE : (uint32_t)sizeof self.no_bytes) - SLACK;
+    self.room = (slot ? TRACE_SLOT_SIZE : (uint32_t)sizeof self.no_bytes) - SLACK;
+    packets_watch(self.watching);
     self.bits = NO_BITS;
     self.bytes[0] = 0;
     publish(0);
@@ -105,8 +107,12 @@ static void begin_stream(void)
     put_mode();
 }
 
-static __attribute__((noinline, cold)) void make_room(void)
+static __attribute__((noinline, cold)) void pass_limit(void)
 {
+    if (self.watching)
+        crashes_watch_handler();
+    if (self.head < self.room)
+        return;
     publish(end_bits());
     if (self.slot != &self.no_slot)
         slots_ask(self.slot, SLOT_FULL);
@@ -150,7 +156,7 @@ static inline void enter(packed_block block, const void *registers)
     self.last = block;
     settle(last, block_start(block), registers);
     if (self.head >= self.limit)
-        make_room();
+        pass_limit();
 }
 
 static __attribute__((noinline)) void leave_for(uint64_t address)
@@ -160,6 +166,8 @@ static __attribute__((noinline)) void leave_for(uint64_t address)
     else if (self.last != OUTSIDE)
         put_ip(OPCODE_TIP_PGD, address);
     self.last = OUTSIDE;
+    if (self.watching)
+        crashes_watch_handler();
 }
 
 void packets_on_traced_block(unsigned cpu, void *data)
@@ -181,7 +189,7 @@ void packets_on_lone_instruction(unsigned cpu, void *data)
 void packets_on_untraced_block(unsigned cpu, void *data)
 {
     (void)cpu;
-    if (__builtin_expect(self.last != OUTSIDE, false))
+    if (__builtin_expect(self.last != OUTSIDE || self.watching, false))
         leave_for(block_start((packed_block)data));
 }
 
@@ -200,20 +208,35 @@ void packets_leave(void)
     self.last = OUTSIDE;
 }
 
-void packets_interrupt(uint64_t address, bool fault)
+void packets_watch(bool on)
+{
+    self.watching = on;
+    self.limit = on ? 0 : self.room;
+}
+
+bool packets_are_muted(void)
+{
+    return self.muted;
+}
+
+uint64_t packets_interrupt(uint64_t address, bool fault)
 {
     if (self.last == OUTSIDE)
-        return;
+        return address;
+    /* QEMU lets a branch go to an address that is not canonical, but a CPU faults at the branch. */
+    if (fault && block_kind(self.last) == END_INDIRECT && block_start(address << 16) != address)
+        address = block_last_instruction(self.last);
     /* Only a fault stops a block part-way; a repeated string instruction ends it with no packet. */
     if (!(fault && block_holds(self.last, address))) {
         if (block_kind(self.last) == END_KERNEL || !code_is_known_traced(address)) {
             leave_for(address);
-            return;
+            return address;
         }
         settle(self.last, address, self.registers);
     }
     stop_before(address);
     self.last = OUTSIDE;
+    return address;
 }
 
 void packets_close(bool muted)
@@ -233,5 +256,5 @@ void packets_forget(void)
 
 const void *packets_registers(void)
 {
-    return self.last == OUTSIDE ? NULL : self.registers;
+    return self.registers;
 }

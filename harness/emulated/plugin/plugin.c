@@ -33,6 +33,7 @@ void plugin_retranslate(void)
 static void after_fork(void)
 {
     packets_forget();
+    crashes_forget_handler();
     code_after_fork();
     changes_after_fork();
     placement_after_fork();

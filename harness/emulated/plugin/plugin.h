@@ -14,6 +14,7 @@
 
 #include <stdbool.h>
 #include <string.h>
+#include <sys/types.h>
 
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
@@ -92,6 +93,7 @@ void plugin_retranslate(void);
 /* translate.c */
 
 void translate_block(qemu_plugin_id_t id, struct qemu_plugin_tb *tb);
+uint64_t block_last_instruction(packed_block block);
 
 /* warming.c */
 
@@ -116,8 +118,13 @@ qemu_block_callback packets_on_lone_instruction;
 /* The thread is in the kernel. */
 void packets_leave(void);
 
-/* A signal stopped the thread before `address`. With `fault`, the instruction there raised it. */
-void packets_interrupt(uint64_t address, bool fault);
+/* A signal stopped the thread before `address`. With `fault`, the instruction there raised it.
+ * Returns where a CPU would have stopped. */
+uint64_t packets_interrupt(uint64_t address, bool fault);
+
+/* While this is on, each block calls crashes_watch_handler. */
+void packets_watch(bool on);
+bool packets_are_muted(void);
 
 /* Ends the stream. The next traced block begins another, which is thrown away if `muted`. */
 void packets_close(bool muted);
@@ -125,7 +132,7 @@ void packets_close(bool muted);
 /* In a new child: the stream is the parent's. */
 void packets_forget(void);
 
-/* The thread's registers, or NULL if it is not in traced code. */
+/* The thread's registers, or NULL if it has never been in traced code. */
 const void *packets_registers(void);
 
 /* slots.c: the memory shared with the harness. */
@@ -133,6 +140,7 @@ const void *packets_registers(void);
 extern struct trace_memory *trace_memory;
 
 bool slots_connect(int keeper);
+void slots_send(struct event event);
 
 /* A slot in state SLOT_TAKEN, or NULL. */
 struct slot *slots_take(void);
@@ -159,11 +167,28 @@ void signals_set_handler(uint64_t number, uint64_t address);
 bool signals_is_handler(uint64_t address);
 qemu_block_callback signals_on_handler_block;
 
+/* crashes.c: each acts on the calling thread. */
+
+void crashes_note_signal_stack(uint64_t start, uint64_t size);
+
+/* `frame` is the stack pointer at the handler's start. */
+void crashes_enter_handler(int number, uint64_t address, uint64_t frame, const void *registers);
+
+/* Notices that the handler has returned or jumped out. */
+void crashes_watch_handler(void);
+void crashes_forget_handler(void);
+
+void crashes_before_exit(void);
+void crashes_before_death(int number, uint64_t address);
+void crashes_before_kill(pid_t victim, uint64_t number);
+void crashes_after_wait(pid_t child, int status);
+
 /* changes.c */
 
 void changes_note_effect(enum side_effect effect);
 void changes_note_lasting(enum lasting_change change);
 void changes_note_altered(uint64_t address, uint64_t size);
+void changes_note_freed(uint64_t address, uint64_t size);
 void changes_note_mapping(uint64_t address, uint64_t size, bool mapped);
 void changes_note_advice(uint64_t address, uint64_t size);
 void changes_note_break(uint64_t address);
@@ -183,5 +208,8 @@ void placement_after_fork(void);
 
 void syscalls_register(qemu_plugin_id_t id);
 void syscalls_after_fork(void);
+
+/* The call that this thread is making, as struct event has it. */
+int syscalls_to_blame(void);
 
 #endif

@@ -135,14 +135,25 @@ static int unwind_32(struct position *at)
     return (int)frame[FRAME_32_SIGNAL];
 }
 
+struct interruption {
+    int number;       /* 0 if there was none */
+    uint64_t address; /* where the thread stopped */
+    uint64_t frame;
+};
+
 /* Several signals can be delivered before any handler starts; the first stopped the thread. */
-static void interrupt_at(struct position at, int number)
+static struct interruption interrupt_at(struct position at, int number)
 {
-    for (int earlier; (earlier = guest.is_64_bit ? unwind_64(&at) : unwind_32(&at));)
+    uint64_t frame = 0, next_frame = at.sp;
+    for (int earlier; (earlier = guest.is_64_bit ? unwind_64(&at) : unwind_32(&at));) {
         number = earlier;
+        frame = next_frame;
+        next_frame = at.sp;
+    }
     if (number)
-        packets_interrupt(at.ip, number == SIGSEGV || number == SIGBUS || number == SIGFPE ||
-                                     number == SIGILL);
+        at.ip = packets_interrupt(at.ip, number == SIGSEGV || number == SIGBUS ||
+                                             number == SIGFPE || number == SIGILL);
+    return (struct interruption){number, at.ip, frame};
 }
 
 void signals_on_handler_block(unsigned cpu, void *data)
@@ -152,7 +163,8 @@ void signals_on_handler_block(unsigned cpu, void *data)
     const void *registers = GUEST_REGISTERS();
     struct position at = position_of(registers);
     at.ip = block_start(block);
-    interrupt_at(at, 0);
+    struct interruption first = interrupt_at(at, 0);
+    crashes_enter_handler(first.number, first.address, first.frame, registers);
     packets_enter(block, registers);
 }
 
@@ -161,7 +173,8 @@ void signals_on_handler_block(unsigned cpu, void *data)
 EXPORTED int kill(pid_t pid, int number)
 {
     const void *registers = packets_registers();
-    if (registers && number != SIGSTOP && pid == getpid())
-        interrupt_at(position_of(registers), number);
+    if (number != SIGSTOP && pid == getpid())
+        crashes_before_death(number,
+                             registers ? interrupt_at(position_of(registers), number).address : 0);
     return (int)syscall(SYS_kill, pid, number);
 }

@@ -24,17 +24,22 @@ bool slots_connect(int keeper)
     return trace_memory != MAP_FAILED;
 }
 
-/* The guest shares our descriptors, so we keep none. If this fails the harness's own polling finds
- * the slot. */
-static void wake_reader(void)
+/* The guest shares our descriptors, so we keep none. */
+void slots_send(struct event event)
 {
     int fd = open(events_path, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return;
-    struct event event = {.magic = EVENT_MAGIC, .type = EVENT_TRACE_READY};
+    event.magic = EVENT_MAGIC;
     ssize_t written = write(fd, &event, sizeof event);
     (void)written;
     close(fd);
+}
+
+/* If this fails the harness's own polling finds the slot. */
+static void wake_reader(void)
+{
+    slots_send((struct event){.type = EVENT_TRACE_READY});
 }
 
 static struct slot *take_free_slot(void)

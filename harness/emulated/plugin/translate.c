@@ -52,6 +52,18 @@ static packed_block describe(const struct qemu_plugin_tb *tb)
                       status == PTEDGE_OK ? end_by(&instruction, address) : END_NO_BRANCH);
 }
 
+uint64_t block_last_instruction(packed_block block)
+{
+    uint64_t address = block_start(block), end = address + block_size(block);
+    struct x86_instruction instruction;
+    while (x86_decode(guest_memory(address), end - address, address,
+                      guest.is_64_bit ? PTEDGE_MODE_64 : PTEDGE_MODE_32,
+                      &instruction) == PTEDGE_OK &&
+           address + instruction.size < end)
+        address += instruction.size;
+    return address;
+}
+
 /* A new process's stack holds argc, the arguments, the environment and the auxiliary vector. */
 static uint64_t find_vdso(uint64_t stack)
 {
