@@ -10,6 +10,6 @@ foreach(target outcomes outcomes_library)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
-foreach(test afl_tools afl_fuzz fuzz_command libfuzzer)
+foreach(test afl_tools afl_fuzz fuzz_command libfuzzer agreement)
   ptedge_script_test(${test} $<TARGET_FILE:outcomes> $<TARGET_FILE:outcomes_library>)
 endforeach()

@@ -11,8 +11,10 @@ static volatile unsigned progress;
 
 int act(const uint8_t *data, size_t size)
 {
-    static int armed;
+    static int armed, started;
 
+    if (!started++ && getenv("SLOW_START"))
+        usleep(1200000);
     if (size < 2)
         return 0;
     if (data[0] == 'S')

@@ -25,6 +25,7 @@ expect_notice 'mode snapshot, workers 8,'
 for change in 'left a thread' 'left a child' 'protected memory' 'closed descriptors' 'a setting'; do
     expect_notice "$change.*cannot undo"
 done
+[[ $how == untraced ]] || expect_notice 'protected memory.*with mprotect'
 drive --output --mode fork "$scenes" @@ <inputs >forked
 sed -i /^daemon/d forked restored # the child may or may not have started
 expect_same "runs after a lasting change" forked restored

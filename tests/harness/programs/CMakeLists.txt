@@ -17,7 +17,7 @@ function(applying_library target bits name stride)
   traced_program(${target} ${bits})
 endfunction()
 
-set(scenes main.c flow.c signals.c state.c hostile.c)
+set(scenes main.c flow.c signals.c state.c hostile.c endings.c)
 foreach(bits 32 64)
   applying_library(linked${bits} ${bits} library_apply 1)
   applying_library(even${bits} ${bits} plugin_apply 1)

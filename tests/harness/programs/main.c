@@ -9,9 +9,12 @@
 
 #define EXIT_NO_SCENE 99
 
+const char *input_path;
+
 static void act(const char *name, int number)
 {
-    const struct scene *lists[] = {flow_scenes, signal_scenes, state_scenes, hostile_scenes};
+    const struct scene *lists[] = {flow_scenes, signal_scenes, state_scenes, hostile_scenes,
+                                   ending_scenes};
     for (size_t i = 0; i < sizeof lists / sizeof(const struct scene *); i++) {
         for (const struct scene *scene = lists[i]; scene->name; scene++) {
             if (strcmp(scene->name, name) == 0) {
@@ -28,6 +31,7 @@ int act_all(const char *path);
 __attribute__((noinline)) int act_all(const char *path)
 {
     FILE *input = path ? fopen(path, "r") : stdin;
+    input_path = path;
     char name[32], number[16];
     while (input && fscanf(input, "%31s %15s", name, number) == 2)
         act(name, (int)strtol(number, NULL, 10));

@@ -8,7 +8,14 @@ struct scene {
 };
 
 /* Each list ends with a null name. */
-extern const struct scene flow_scenes[], signal_scenes[], state_scenes[], hostile_scenes[];
+extern const struct scene flow_scenes[], signal_scenes[], state_scenes[], hostile_scenes[],
+    ending_scenes[];
+
+/* NULL for standard input. */
+extern const char *input_path;
+
+/* A store through NULL, a division by zero, a trap, abort, a call of NULL, or SIGTERM. */
+void crash(int how);
 
 /* Takes branches of every kind, in a pattern that depends on `seed`. */
 unsigned wander(unsigned seed, int steps);

@@ -62,7 +62,7 @@ static void two_at_once(int unused)
     sigprocmask(SIG_SETMASK, &mask, NULL);
 }
 
-static __attribute__((noinline)) void crash(int how)
+__attribute__((noinline)) void crash(int how)
 {
     ticks++;
     if (how == 0)
