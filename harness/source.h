@@ -155,7 +155,4 @@ struct source_type {
 
 extern const struct source_type hardware_source, native_source, emulated_source;
 
-/* The `open` of a source whose code in the target writes to common/trace_memory.h. */
-struct source *trace_reader_open(const struct source_setup *setup, struct error *error);
-
 #endif

@@ -45,7 +45,6 @@ static void find_changes(struct restorer *restorer)
 
 static bool restore_memory(struct restorer *restorer)
 {
-    mappings_unmap(&restorer->changes.mapped);
     if (!mappings_refill(&restorer->changes.freed))
         return false;
     hypercall(HYPERCALL_RESTORE, &restorer->memory_file);
@@ -54,6 +53,7 @@ static bool restore_memory(struct restorer *restorer)
      * leave us with the local storage of a thread that has ended. The table is in the snapshot. */
     __asm__ volatile("mov %%gs, %%eax; mov %%eax, %%gs" : : : "eax", "memory");
 #endif
+    mappings_unmap(&restorer->changes.mapped);
     return true;
 }
 

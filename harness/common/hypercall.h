@@ -17,7 +17,7 @@ enum hypercall {
     HYPERCALL_NEXT_BLOCK, /* out: a uint64_t address to go to, or 0 */
     HYPERCALL_SAVE,       /* in and out: struct save_request */
     HYPERCALL_CHANGES,    /* out: struct run_changes */
-    HYPERCALL_RESTORE,    /* once the mappings are as saved. In: an int, the descriptor of
+    HYPERCALL_RESTORE,    /* once `freed` is mapped again. In: an int, the descriptor of
                              /proc/self/pagemap or -1 */
 };
 
@@ -36,10 +36,11 @@ enum side_effect {
 
 /* What a run did since the save or the last restore. */
 struct run_changes {
-    uint32_t lasting;          /* enum lasting_change */
-    uint32_t effects;          /* of enum side_effect */
+    uint32_t lasting;      /* enum lasting_change */
+    uint32_t effects;      /* of enum side_effect */
     int32_t call, padding; /* as in struct event */
-    struct ranges mapped, freed;
+    struct ranges freed;   /* of the snapshot's anonymous memory */
+    struct ranges mapped;  /* outside that */
 };
 
 #endif

@@ -1,5 +1,5 @@
 /* The emulated source: qemu-user runs the program, and our plugin in it writes the packets. */
-#include "harness/source.h"
+#include "harness/emulated/trace_reader.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -55,9 +55,7 @@ cc -w -fsanitize=undefined -o undefined heap.c
 crashes S 'signal 6' -- ./undefined
 cc -w -fsanitize=address -o address heap.c
 expect_exit 1 'shadow memory QEMU cannot hold' "$PTEDGE" run --source emulated -- ./address in/1
-if "$PTEDGE" run --help | grep -q native; then
-    crashes O 'signal 6' -- ./address
-fi
+crashes O 'signal 6' -- ./address
 
 if command -v rustc >/dev/null; then
     rustc -o rust - <<<'fn main() { assert!(std::fs::read(std::env::args().nth(1).unwrap()).unwrap()[0] != 80); }'
@@ -124,4 +122,4 @@ grep -q 'fresh one, it exited with status 0' "${kept[1]}" || fail "no reason in 
 mkdir -p memory/ptedge-9999999-0000/0000
 AFL_TMPDIR=$PWD/memory quietly "$PTEDGE" fuzz -E 1 -t 5000 -i seeds -o later -- "$outcomes" @@
 expect_equal "folders left" '' "$(ls memory)"
-(ulimit -f 1000 && expect_exit 1 "ulimit -f" "$PTEDGE" run -- "$outcomes" seeds/ok)
+(ulimit -f 1000 && expect_exit 1 "the size of files" "$PTEDGE" run -- "$outcomes" seeds/ok)

@@ -86,9 +86,18 @@ void changes_save(struct save_request *request)
     changes.lasting = changes.effects = 0;
 }
 
+static void take_freed_from_mapped(void)
+{
+    for (size_t i = 0; i < changes.freed.count; i++)
+        if (!ranges_remove(&changes.mapped, changes.freed.items[i].start,
+                           changes.freed.items[i].end))
+            changes.lasting = LASTING_MAPPING;
+}
+
 void changes_report(struct run_changes *report)
 {
     pthread_mutex_lock(&lock);
+    take_freed_from_mapped();
     memcpy(report, &changes, offsetof(struct run_changes, mapped));
     ranges_copy(&report->mapped, &changes.mapped);
     ranges_copy(&report->freed, &changes.freed);
@@ -99,9 +108,10 @@ void changes_restore(int pagemap)
 {
     memory_restore(&memory, dropped_pages || (changes.effects & EFFECT_FORK) ? -1 : pagemap);
     dropped_pages = false;
-    /* Also what the agent did to put the mappings back. */
+    /* The agent's mapping again of what was freed is no change. */
     changes.lasting = changes.effects = 0;
-    changes.mapped.count = changes.freed.count = 0;
+    take_freed_from_mapped();
+    changes.freed.count = 0;
     changes.call = NO_SYSCALL;
 }
 

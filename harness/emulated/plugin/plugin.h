@@ -9,8 +9,8 @@
 
 #include "harness/common/hypercall.h"
 #include "harness/common/protocol.h"
-#include "harness/common/trace_memory.h"
 #include "harness/emulated/plugin/qemu.h"
+#include "harness/emulated/trace_memory.h"
 
 #include <stdbool.h>
 #include <string.h>

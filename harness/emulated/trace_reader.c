@@ -1,9 +1,9 @@
-/* Reads the trace memory, for the sources that write packets in software. The target can write
+/* Reads the slots that the plugin writes. The target can write
  * there too, so each value is read once and checked, and packets are copied before anyone parses
  * them. */
-#include "harness/common/trace_memory.h"
+#include "harness/emulated/trace_reader.h"
+#include "harness/emulated/trace_memory.h"
 #include "harness/keeper_link.h"
-#include "harness/source.h"
 
 #include <linux/futex.h>
 #include <stdlib.h>

@@ -1,11 +1,11 @@
-/* The memory through which our code in the target hands packets to the harness, which trusts none
+/* The memory through which the plugin hands packets to the harness, which trusts none
  * of it.
  *
  * Each thread takes a slot. All of its trace is in the slot at every moment, so that the
  * trace of a process that was killed is whole too.
  */
-#ifndef HARNESS_COMMON_TRACE_MEMORY_H
-#define HARNESS_COMMON_TRACE_MEMORY_H
+#ifndef HARNESS_EMULATED_TRACE_MEMORY_H
+#define HARNESS_EMULATED_TRACE_MEMORY_H
 
 #include <limits.h>
 #include <stdatomic.h>
