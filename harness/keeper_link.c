@@ -90,7 +90,7 @@ static int spawn(struct keeper *keeper, char *path, const struct keeper_setup *s
     return failure;
 }
 
-static int read_answer(struct keeper *keeper)
+int keeper_answer(struct keeper *keeper)
 {
     int32_t answer;
     ssize_t got = TEMP_FAILURE_RETRY(recv(keeper->fds[0], &answer, sizeof answer, 0));
@@ -123,7 +123,7 @@ bool keeper_start(struct keeper *keeper, const struct keeper_setup *setup, struc
     int failure = spawn(keeper, path, setup, socket);
     close(socket);
     if (!failure)
-        failure = -read_answer(keeper);
+        failure = -keeper_answer(keeper);
     return !failure || error_set(error, "cannot start %s: %s", path, strerror(failure));
 }
 
@@ -160,13 +160,17 @@ void *channel_map(int fd, size_t size, const char *purpose, struct error *error)
     return NULL;
 }
 
+bool keeper_request(struct keeper *keeper, struct keeper_request request)
+{
+    return TEMP_FAILURE_RETRY(send(keeper->fds[0], &request, sizeof request, MSG_NOSIGNAL)) > 0;
+}
+
 int keeper_ask_about(struct keeper *keeper, enum keeper_command command, uint64_t address,
                      uint64_t size)
 {
-    struct keeper_request request = {command, address, size};
-    if (TEMP_FAILURE_RETRY(send(keeper->fds[0], &request, sizeof request, MSG_NOSIGNAL)) < 0)
-        return -EPIPE;
-    return read_answer(keeper);
+    return keeper_request(keeper, (struct keeper_request){command, address, size})
+               ? keeper_answer(keeper)
+               : -EPIPE;
 }
 
 int keeper_ask(struct keeper *keeper, enum keeper_command command)

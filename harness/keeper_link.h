@@ -37,6 +37,10 @@ int keeper_ask(struct keeper *keeper, enum keeper_command command);
 int keeper_ask_about(struct keeper *keeper, enum keeper_command command, uint64_t address,
                      uint64_t size);
 
+/* The two halves of asking. The request fails if the keeper is dead. */
+bool keeper_request(struct keeper *keeper, struct keeper_request request);
+int keeper_answer(struct keeper *keeper);
+
 /* Neither blocks. */
 void keeper_write_byte(struct keeper *keeper, enum channel channel, uint8_t byte);
 void keeper_empty(struct keeper *keeper, enum channel channel);

@@ -147,9 +147,21 @@ static void handle_last_event(void *target, const struct event *event)
         handle_event(target, event);
 }
 
+/* The hardware traces the keeper too, and the orphans until they are dead. */
+static void sweep_while_draining(struct target *target)
+{
+    struct pollfd fds[] = {{.fd = keeper_fd(&target->keeper, CHANNEL_KEEPER), .events = POLLIN},
+                           {.fd = target->tracing ? target->source->fd : -1, .events = POLLIN}};
+    if (!keeper_request(&target->keeper, (struct keeper_request){.command = KEEPER_SWEEP}))
+        return;
+    while (fds[1].fd >= 0 && poll(fds, 2, -1) > 0 && !fds[0].revents)
+        target->source->ops->drain(target->source, false);
+    keeper_answer(&target->keeper);
+}
+
 void processes_sweep(struct target *target, pid_t worker)
 {
-    keeper_ask(&target->keeper, KEEPER_SWEEP);
+    sweep_while_draining(target);
     /* Or the next run would get the blame for an orphan's crash. */
     while (keeper_read_events(&target->keeper, handle_last_event, target))
         continue;

@@ -30,16 +30,19 @@ void brake_start(struct brake *brake, pid_t group, bool start_up)
         brake->runs_left--;
 }
 
-/* A tick's record comes a moment before its signal, so one SIGCONT for each is not enough. */
+/* A tick's record comes a moment before its signal, so one SIGCONT for each is not enough. A record
+ * that is still unread may be of a tick since the ring was emptied, and leads to the next call. */
 void brake_release(struct brake *brake, size_t bytes)
 {
+    const struct ring *ring = &brake->events->ring;
     brake->run_bytes += bytes;
-    if (!brake->start_up && brake->run_bytes >= brake->events->ring.trace_size / WAKEUPS_PER_RING) {
+    if (!brake->start_up && brake->run_bytes >= ring->trace_size / WAKEUPS_PER_RING) {
         engage(brake);
         if (brake->runs_left < RUNS_BRAKED_AFTER_A_LONG_ONE)
             brake->runs_left = RUNS_BRAKED_AFTER_A_LONG_ONE;
     }
-    if (brake->ticked && brake->group)
+    if (brake->ticked && brake->group &&
+        (!brake->running || ring_record_head(ring) == ring->record_tail))
         kill(-brake->group, SIGCONT);
 }
 

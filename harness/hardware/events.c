@@ -15,7 +15,7 @@
 #define CLOCK_TOLERANCE_NS 20000 /* less than it takes to move to another CPU and do anything */
 
 /* The ring holds several periods of the timer: a tick that finds the target in the kernel is
- * dropped, and one that comes just before a SIGCONT is undone by it. */
+ * dropped, and the next may be too. */
 #define FASTEST_BYTES_PER_US 1500
 #define TICKS_PER_RING 6
 #define SHORTEST_TICK_US 50 /* or the target would do little but stop */

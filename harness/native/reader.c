@@ -230,7 +230,7 @@ static void drain(struct source *source, bool all)
 static bool start(struct source *source, enum source_start how, pid_t pid, struct error *error)
 {
     (void)pid, (void)error;
-    if (how == SOURCE_EXEC)
+    if (how != SOURCE_RESUME)
         source->needs_new_root = false;
     return true;
 }

@@ -10,11 +10,22 @@ static bool is_prefix(uint8_t byte, unsigned bits)
     return memchr(legacy, byte, sizeof legacy) || (bits == 64 && byte >> 4 == 4);
 }
 
-struct branch branch_classify(const uint8_t code[BRANCH_BYTES], unsigned bits)
+static unsigned count_prefixes(const uint8_t code[BRANCH_BYTES], unsigned bits)
 {
     unsigned prefixes = 0;
     while (prefixes < BRANCH_BYTES - 2 && is_prefix(code[prefixes], bits))
         prefixes++;
+    return prefixes;
+}
+
+unsigned branch_bytes_read(const uint8_t code[BRANCH_BYTES], unsigned bits)
+{
+    return count_prefixes(code, bits) + 2;
+}
+
+struct branch branch_classify(const uint8_t code[BRANCH_BYTES], unsigned bits)
+{
+    unsigned prefixes = count_prefixes(code, bits);
     uint8_t opcode = code[prefixes], next = code[prefixes + 1];
     unsigned extension = next >> 3 & 7;
 

@@ -23,4 +23,7 @@ struct branch {
 /* `bits` is 32 or 64. */
 struct branch branch_classify(const uint8_t code[BRANCH_BYTES], unsigned bits);
 
+/* How many of the bytes that looks at. */
+unsigned branch_bytes_read(const uint8_t code[BRANCH_BYTES], unsigned bits);
+
 #endif

@@ -33,18 +33,30 @@ static bool will_restart(const struct user_regs_struct *registers)
            ((result <= -512 && result >= -514) || result == -516);
 }
 
+/* One word nearly always does. Aligned ones never reach into the next page, which may be unmapped.
+ */
+static void read_code(struct tracee *thread)
+{
+    errno = 0;
+    long words[BRANCH_BYTES / sizeof(long) + 1] = {
+        ptrace(PTRACE_PEEKTEXT, thread->tid, thread->ip, NULL)};
+    uint64_t skew = 0;
+    if (errno || branch_bytes_read((const uint8_t *)words, thread->bits) > sizeof(long)) {
+        skew = thread->ip % sizeof(long);
+        for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+            words[i] =
+                ptrace(PTRACE_PEEKTEXT, thread->tid, thread->ip - skew + i * sizeof(long), NULL);
+    }
+    memcpy(thread->code, (const uint8_t *)words + skew, sizeof thread->code);
+}
+
 static void fetch(struct tracee *thread, const struct user_regs_struct *registers)
 {
     thread->ip = registers->rip - (will_restart(registers) ? SYSCALL_SIZE : 0);
     thread->bits = registers->cs == CODE_SEGMENT_32 ? 32 : 64;
-    thread->in_step = true;
 
-    /* Aligned words never reach into the next page, which may be unmapped. */
-    long words[BRANCH_BYTES / sizeof(long) + 1];
-    uint64_t skew = thread->ip % sizeof(long);
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        words[i] = ptrace(PTRACE_PEEKTEXT, thread->tid, thread->ip - skew + i * sizeof(long), NULL);
-    thread->branch = branch_classify((const uint8_t *)words + skew, thread->bits);
+    read_code(thread);
+    thread->branch = branch_classify(thread->code, thread->bits);
 }
 
 static void resume(struct tracee *thread, int signal)
@@ -56,11 +68,15 @@ static void resume(struct tracee *thread, int signal)
 }
 
 /* Resumes a thread that is between two instructions. */
-static void go_on(struct tracee *thread, const struct user_regs_struct *registers, int signal)
+static void go_on(struct tracer *tracer, struct tracee *thread,
+                  const struct user_regs_struct *registers, int signal)
 {
     thread->in_step = false;
-    if (thread->wanted && !thread->breakpoint)
+    if (thread->wanted && !thread->breakpoint) {
         fetch(thread, registers);
+        CALL_HOOK(tracer, fetched, thread);
+        thread->in_step = !thread->breakpoint;
+    }
     resume(thread, signal);
 }
 
@@ -151,7 +167,7 @@ static void handle_signal(struct tracer *tracer, struct tracee *thread, int sign
         signal = 0;
     else if (thread->in_step)
         CALL_HOOK(tracer, diverted, thread);
-    go_on(thread, &registers, signal);
+    go_on(tracer, thread, &registers, signal);
 }
 
 /* The stop on the way into the kernel is the one with ENOSYS for a result. */
@@ -165,7 +181,7 @@ static void handle_call(struct tracer *tracer, struct tracee *thread)
         return;
     }
     CALL_HOOK(tracer, returned, thread);
-    go_on(thread, &registers, 0);
+    go_on(tracer, thread, &registers, 0);
 }
 
 struct tracee *tracer_find(const struct tracer *tracer, pid_t tid)
@@ -205,7 +221,7 @@ static void forget(struct tracer *tracer, struct tracee *thread, int status)
     free(thread);
 }
 
-static void handle_pause(struct tracee *thread)
+static void handle_pause(struct tracer *tracer, struct tracee *thread)
 {
     struct user_regs_struct registers;
     thread->held = !thread->announced;
@@ -214,7 +230,7 @@ static void handle_pause(struct tracee *thread)
     if (thread->in_step)
         resume(thread, 0);
     else if (read_registers(thread, &registers))
-        go_on(thread, &registers, 0);
+        go_on(tracer, thread, &registers, 0);
 }
 
 static pid_t event_tid(const struct tracee *thread)
@@ -236,7 +252,7 @@ static void handle_birth(struct tracer *tracer, const struct tracee *parent)
     child->announced = true;
     CALL_HOOK(tracer, born, child, parent);
     if (child->held)
-        handle_pause(child);
+        handle_pause(tracer, child);
 }
 
 /* Settles the step of a thread that will not come back from the kernel to this program. */
@@ -275,7 +291,7 @@ static void handle_stop(struct tracer *tracer, struct tracee *thread, int event,
         return;
     case PTRACE_EVENT_STOP:
         if (signal == SIGTRAP)
-            handle_pause(thread);
+            handle_pause(tracer, thread);
         else
             ptrace(PTRACE_LISTEN, thread->tid, NULL, NULL);
         return;

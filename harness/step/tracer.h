@@ -21,6 +21,7 @@ struct tracee {
     bool in_step;
     uint64_t ip;
     unsigned bits;
+    uint8_t code[BRANCH_BYTES]; /* at least up to the byte after its opcode */
     struct branch branch;
 
     uint64_t breakpoint; /* runs at full speed until here; 0 for none */
@@ -33,6 +34,8 @@ struct tracee {
 struct tracer_hooks {
     void (*born)(void *context, struct tracee *child, const struct tracee *parent);
     void (*did_execve)(void *context, struct tracee *thread);
+    /* The instruction at `thread->ip` is about to be stepped. */
+    void (*fetched)(void *context, struct tracee *thread);
     /* The instruction at `thread->ip` has run, all rounds of it if it has a REP prefix. */
     void (*stepped)(void *context, struct tracee *thread, uint64_t next_ip);
     /* A system call of a thread that is not stepped has returned. */
@@ -58,7 +61,8 @@ struct tracee *tracer_find(const struct tracer *tracer, pid_t tid);
 /* Starts or stops stepping. Once this returns, a wanted thread runs nothing unseen. */
 void tracer_want(struct tracee *thread, bool wanted);
 
-/* From `did_execve`: lets the thread run unseen up to an address. False if no code is there. */
+/* From `did_execve` or `fetched`: lets the thread run unseen up to an address. False if no code is
+ * there. */
 bool tracer_skip_to(struct tracee *thread, uint64_t address);
 
 /* From `did_execve`: the program's entry point, or 0. */

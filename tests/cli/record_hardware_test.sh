@@ -3,6 +3,7 @@
 # shellcheck source=../libdecode/perf/common.sh
 source "$(dirname "$0")/../libdecode/perf/common.sh"
 on_model=$1
+export MODEL_MAIN=0
 
 # record PROGRAM OPTION...
 record() {

@@ -38,6 +38,6 @@ expect_equal "the source handed on" '--source=hardware --fall-back' \
 export MODEL_LOSS=partial MODEL_LOSS_AT=always
 maps left
 expect_same "the map after leaving the hardware" emulated/deep left/deep
-expect_exit 0 'source from now on, as runs keep losing trace' "$ptedge" run "${target[@]}" <seeds/deep
+expect_exit 0 'native source from now on, as runs keep losing trace' "$ptedge" run "${target[@]}" <seeds/deep
 expect_exit 0 'kvm.enable_virt_at_load=0' "$ptedge" run --source hardware "${target[@]}" <seeds/deep
 ! grep 'from now on' stderr.txt || fail "a source that was asked for by name was left"

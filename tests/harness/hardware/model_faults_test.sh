@@ -47,4 +47,4 @@ refused "is 3; allow it with 'sudo sysctl kernel.perf_event_paranoid=2'" MODEL_R
 refused 'cap-add PERFMON' MODEL_REFUSE=1
 refused 'is busy' MODEL_REFUSE=16
 refused 'no locked memory.*perf_event_mlock_kb' MODEL_MLOCK_KB=200
-expect_exit 0 emulated env MODEL_REFUSE=13 bash -c '"$@" >&2' - "$tools/ptedge_on_model" run "$scenes" /dev/null
+expect_exit 0 'native source' env MODEL_REFUSE=13 bash -c '"$@" >&2' - "$tools/ptedge_on_model" run "$scenes" /dev/null

@@ -34,7 +34,7 @@ static struct driver {
     struct task tasks[MOST_TASKS], *current;
     unsigned lineages;
     long stops, steps;
-    bool start_up;
+    bool start_up, skips_start_up;
     int timer;
     uint64_t tick_bytes, last_tick; /* no ticks if the first is 0 */
 } driver;
@@ -217,7 +217,7 @@ void driver_switch(bool on)
     enter();
     if (!on) {
         stop_pt(0);
-        driver.start_up = false;
+        driver.start_up = driver.skips_start_up = false;
         driver.stops++;
         driver.steps = 0;
     }
@@ -321,8 +321,8 @@ void driver_step(const struct tracee *thread, uint64_t next_ip)
 {
     enter();
     struct task *task = find(thread->tid);
-    /* Only the target's runs are made longer. */
-    buffer_set_padding(task && task->pid != driver.keeper);
+    /* Only the target's own work is made longer, not the keeper's or the fork server's. */
+    buffer_set_padding(task && task->pid != driver.keeper && (driver.start_up || !task->anchored));
     /* An execve is reported late, when the task has become another. */
     if (task && task->on && next_ip && schedule(task)) {
         tracing_execute(thread, next_ip);
@@ -335,11 +335,18 @@ void driver_step(const struct tracee *thread, uint64_t next_ip)
     leave();
 }
 
+void driver_skip_start_up(void)
+{
+    enter();
+    driver.skips_start_up = true;
+    leave();
+}
+
 bool driver_traces(const struct tracee *thread)
 {
     enter();
     const struct task *task = find(thread->tid);
-    bool on = task && task->on;
+    bool on = task && task->on && !driver.skips_start_up;
     leave();
     return on;
 }

@@ -20,7 +20,8 @@
  *     MODEL_PATH      records name a mapped file by this folder and its last name
  *     MODEL_PREFIX    or by this and its whole path
  *     MODEL_MAIN      how far main is from the entry point. Stepping is slow, so it starts there if
- *                     the program has the agent, and else at the entry point
+ *                     the program has the agent, or by default once start-up is over; and for any
+ *                     other program at its entry point
  *     MODEL_LOSS      what goes wrong: truncated, full, partial, records, late or bits
  *     MODEL_LOSS_AT   it does so in the run that follows this many stops; or in every "start-up",
  *                     or "always"
@@ -129,6 +130,7 @@ int driver_set_filters(const char *text);
 void driver_preempt(void);
 
 void driver_step(const struct tracee *thread, uint64_t next_ip);
+void driver_skip_start_up(void);
 bool driver_traces(const struct tracee *thread);
 void driver_divert(const struct tracee *thread);
 

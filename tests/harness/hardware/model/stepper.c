@@ -23,16 +23,16 @@ static sem_t attached;
 static char past_execve; /* its address marks a tracee */
 
 /* Each round of a REP is a step, and none makes a packet. */
-static void skip_long_repeat(struct tracee *thread, uint64_t ip)
+static void skip_long_repeat(void *context, struct tracee *thread)
 {
+    (void)context;
     static const uint8_t copy_or_fill[] = {0xa4, 0xa5, 0xaa, 0xab};
-    long word = ptrace(PTRACE_PEEKTEXT, thread->tid, ip, NULL);
-    const uint8_t *code = (const uint8_t *)&word;
+    const uint8_t *code = thread->code;
     unsigned size = code[1] == 0x48 ? 3 : 2;
     struct user_regs_struct registers;
     if (code[0] == 0xf3 && memchr(copy_or_fill, code[size - 1], sizeof copy_or_fill) &&
         ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) == 0 && registers.rcx > LONG_REPEAT)
-        tracer_skip_to(thread, ip + size);
+        tracer_skip_to(thread, thread->ip + size);
 }
 
 static void stepped(void *context, struct tracee *thread, uint64_t next_ip)
@@ -40,8 +40,6 @@ static void stepped(void *context, struct tracee *thread, uint64_t next_ip)
     (void)context;
     driver_step(thread, next_ip);
     thread->wanted = driver_traces(thread);
-    if (next_ip && thread->wanted)
-        skip_long_repeat(thread, next_ip);
 }
 
 /* Stepping is slow, so a thread whose event is off runs free. The event is turned on only while
@@ -101,17 +99,21 @@ static void did_execve(void *tracer, struct tracee *thread)
     long skipped = 0;
     if (!thread->data) {
         await_split(tracer, thread->tid);
-        skipped = has_agent(thread->tid) ? model_setting("MODEL_MAIN", 0) : 0;
+        skipped = has_agent(thread->tid) ? model_setting("MODEL_MAIN", -1) : 0;
     }
     thread->data = &past_execve;
-    thread->wanted = true;
-    tracer_skip_to(thread, tracer_entry_point(thread) + (uint64_t)skipped);
+    thread->wanted = skipped >= 0;
+    if (!thread->wanted)
+        driver_skip_start_up();
+    else
+        tracer_skip_to(thread, tracer_entry_point(thread) + (uint64_t)skipped);
 }
 
 static void *follow(void *keeper)
 {
     static const struct tracer_hooks hooks = {.born = born,
                                               .did_execve = did_execve,
+                                              .fetched = skip_long_repeat,
                                               .stepped = stepped,
                                               .returned = returned,
                                               .diverted = diverted};
