@@ -23,9 +23,9 @@ _ptedge() {
     elif [[ " ${words[*]} " == *' -- '* ]]; then
         return
     elif [[ $option == --source ]]; then
-        choices='auto hardware emulated'
+        choices='auto hardware native emulated'
     elif [[ $option == --mode ]]; then
-        choices='auto exec fork snapshot'
+        choices='auto exec fork snapshot loop'
     elif [[ $word == -* && ! $prefix ]]; then
         choices=$(_ptedge_options "$program" "${words[1]}")
     else

@@ -199,13 +199,13 @@ void target_options_require_target(struct target_options *options, struct argp_s
         argp_failure(state, EXIT_FAILURE, 0, "%s", error.text);
 }
 
-struct arguments {
+struct argument_list {
     char **items;
     size_t count;
     bool failed;
 };
 
-static void append(struct arguments *list, const char *prefix, const char *value)
+static void append(struct argument_list *list, const char *prefix, const char *value)
 {
     if (!value || list->failed)
         return;
@@ -216,7 +216,7 @@ static void append(struct arguments *list, const char *prefix, const char *value
         list->count++;
 }
 
-static void append_names(struct arguments *list, const char *prefix, struct target_names names)
+static void append_names(struct argument_list *list, const char *prefix, struct target_names names)
 {
     for (size_t i = 0; i < names.count; i++)
         append(list, prefix, names.items[i]);
@@ -230,7 +230,7 @@ char **target_options_arguments(const struct target_options *options)
     size_t most = sizeof option_table / sizeof *option_table + options->modules.count +
                   options->excludes.count + options->environment.count +
                   sizeof options->crash_exits + words + 2;
-    struct arguments list = {.items = calloc(most, sizeof *list.items)};
+    struct argument_list list = {.items = calloc(most, sizeof *list.items)};
     if (!list.items)
         return NULL;
 

@@ -1,8 +1,8 @@
 #include "feedback/input.h"
 
-#include "base/index.h"
 #include "base/whole_file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -67,9 +67,39 @@ bool input_read_file(const char *path, input_buffer *buffer, struct target_input
     return done || error_set(error, "%s", strerror(errno));
 }
 
+static void visit_side_files(struct input_backup *backup, bool remove_new)
+{
+    const char *name = basename(backup->path);
+    char path[PATH_MAX];
+    int folder_size = (int)(name - backup->path);
+
+    snprintf(path, sizeof path, "%.*s.", folder_size, backup->path);
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (strncmp(entry->d_name, name, strlen(name)) != 0 || entry->d_name[strlen(name)] != '.')
+            continue;
+        uint64_t hash = XXH3_64bits(entry->d_name, strlen(entry->d_name));
+        snprintf(path, sizeof path, "%.*s%s", folder_size, backup->path, entry->d_name);
+        if (!remove_new)
+            index_add_hash(&backup->others, hash);
+        else if (!index_has_hash(&backup->others, hash))
+            unlink(path);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+void input_backup_tidy(struct input_backup *backup)
+{
+    if (backup->path)
+        visit_side_files(backup, true);
+}
+
 void input_backup_save(struct input_backup *backup, const char *path)
 {
     backup->path = path && read_file(path, &backup->saved) ? path : NULL;
+    if (backup->path)
+        visit_side_files(backup, false);
 }
 
 bool input_backup_restore(struct input_backup *backup, struct error *error)
@@ -92,6 +122,7 @@ void input_backup_free(struct input_backup *backup)
 {
     ARRAY_FREE(backup->saved);
     ARRAY_FREE(backup->found);
+    index_free(&backup->others);
 }
 
 static bool write_kept(const char *folder, uint64_t hash, const char *suffix, const void *bytes,

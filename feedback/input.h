@@ -3,6 +3,7 @@
 #define FEEDBACK_INPUT_H
 
 #include "base/array.h"
+#include "base/index.h"
 #include "harness/target.h"
 
 /* All zero is an empty buffer. */
@@ -20,6 +21,7 @@ bool input_read_file(const char *path, input_buffer *buffer, struct target_input
 struct input_backup {
     const char *path;
     input_buffer saved, found;
+    struct index others; /* the names like PATH.* that have been there before a run */
 };
 
 /* Holds none afterwards if `path` is NULL, or cannot be read. */
@@ -27,6 +29,10 @@ void input_backup_save(struct input_backup *backup, const char *path);
 
 /* Writes the file again if it has changed. */
 bool input_backup_restore(struct input_backup *backup, struct error *error);
+
+/* After a run: removes the files named PATH.* that it made. Others in the folder may be anyone's.
+ */
+void input_backup_tidy(struct input_backup *backup);
 
 void input_backup_free(struct input_backup *backup);
 

@@ -158,6 +158,7 @@ static bool attempt(struct runner *runner, struct trial *trial, uint64_t limit_m
         run->timed_out = true;
         run->crash.kind = CRASH_NONE;
     }
+    input_backup_tidy(&runner->backup);
     if (ran && !run->timed_out) {
         runner->slowest_ms = MAX(runner->slowest_ms, duration_ms(run));
         if (run->fresh)

@@ -15,7 +15,7 @@
 #define START_LIMIT_SECONDS 300
 #define DEATH_LIMIT (5 * NS_PER_SECOND)
 
-static void note_exit(struct process *process, int status)
+static void note_exit(struct target_process *process, int status)
 {
     process->exited = true;
     process->status = status;
@@ -24,7 +24,7 @@ static void note_exit(struct process *process, int status)
 static void handle_event(void *context, const struct event *event)
 {
     struct target *target = context;
-    struct process *root = &target->root, *worker = &target->worker;
+    struct target_process *root = &target->root, *worker = &target->worker;
     switch (event->type) {
     case EVENT_EXEC_FAILED:
     case EVENT_FORK_FAILED:
@@ -40,7 +40,7 @@ static void handle_event(void *context, const struct event *event)
         break;
     case EVENT_WORKER_READY:
         if (!worker->pid && event->pid > 1)
-            *worker = (struct process){.pid = event->pid, .ready = true};
+            *worker = (struct target_process){.pid = event->pid, .ready = true};
         target->snapshot_mib = (unsigned)event->value;
         break;
     case EVENT_WORKER_EXITED:
@@ -175,7 +175,7 @@ static void forget_worker(struct target *target)
 {
     processes_sweep(target, 0);
     keeper_empty(&target->keeper, CHANNEL_GO);
-    target->worker = (struct process){0};
+    target->worker = (struct target_process){0};
     target->worker_runs = 0;
 }
 
@@ -192,7 +192,7 @@ void processes_end_root(struct target *target)
     keeper_empty(&target->keeper, CHANNEL_SERVER);
     keeper_empty(&target->keeper, CHANNEL_EVENTS);
     target->keeper.unread_size = 0;
-    target->root = (struct process){0};
+    target->root = (struct target_process){0};
 }
 
 void processes_end_worker(struct target *target)
@@ -218,7 +218,7 @@ bool processes_spawn_root(struct target *target, struct error *error)
         return error_set(error, "the process that keeps the target, ptedge-keeper, was killed");
     if (pid <= 0)
         return error_set(error, "cannot start a process: %s", strerror(-pid));
-    target->root = (struct process){.pid = pid};
+    target->root = (struct target_process){.pid = pid};
     target->host.spaces.items[0].pid = pid;
     target->start_errno = 0;
     if (target->source->ops->spawned)
@@ -269,7 +269,8 @@ bool processes_explain_failure(struct target *target, struct error *error)
 {
     const char *path = target->program.path;
     const char *loader = target->program.loader;
-    if (loader[0] && access(loader, F_OK) != 0 && !variable_value(&target->command.variables, "QEMU_LD_PREFIX"))
+    if (loader[0] && access(loader, F_OK) != 0 &&
+        !variable_value(&target->command.variables, "QEMU_LD_PREFIX"))
         return error_set(error, "'%s' needs the loader %s, which is missing%s", path, loader,
                          target->program.bits == 32 ? "; install libc6-i386" : "");
     if (target->start_errno)

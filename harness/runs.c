@@ -46,7 +46,7 @@ static bool is_long_lived(const struct target *target)
     return target->info.mode == TARGET_MODE_SNAPSHOT || target->info.mode == TARGET_MODE_LOOP;
 }
 
-static const struct process *running_process(const struct target *target)
+static const struct target_process *running_process(const struct target *target)
 {
     return target->info.mode == TARGET_MODE_EXEC ? &target->root : &target->worker;
 }
@@ -155,7 +155,7 @@ static bool failed_to_start(const struct target *target)
 
 static void finish(struct target *target, struct target_result *result)
 {
-    const struct process *process = running_process(target);
+    const struct target_process *process = running_process(target);
     bool long_lived = is_long_lived(target);
     bool exited = process->exited;
     result->status = target->run_done ? target->run_status : exited ? process->status : SIGKILL;

@@ -62,7 +62,7 @@ struct watched_file {
 };
 
 /* A process, as the events tell of it. */
-struct process {
+struct target_process {
     pid_t pid; /* 0 if there is none */
     bool ready, exited, is_worn;
     int status;
@@ -84,7 +84,7 @@ struct target {
     bool tracing;
 
     /* In exec mode the root is the worker, and `worker` is unused. */
-    struct process root, worker;
+    struct target_process root, worker;
     int start_errno;
     unsigned entry_threads, snapshot_mib;
     bool keeper_dead, run_done, run_forked;

@@ -36,7 +36,7 @@ struct buffer {
 
 struct mutator {
     struct hints *hints;
-    struct search search;
+    struct input_search search;
     enum stage stage;
     uint64_t runs;
     unsigned calls_left, solved;
@@ -181,7 +181,7 @@ size_t afl_custom_fuzz(struct mutator *mutator, uint8_t *input, size_t size, uin
 
 const char *afl_custom_describe(struct mutator *mutator, size_t max_length)
 {
-    const struct search *search = &mutator->search;
+    const struct input_search *search = &mutator->search;
     size_t room = max_length < sizeof mutator->label ? max_length : sizeof mutator->label;
 
     if (mutator->stage == STAGE_SEARCH && search->step != SEARCH_PROBE)

@@ -16,7 +16,7 @@ static uint32_t hint_bit(unsigned hint)
 }
 
 /* The hints whose branch the last run reached less often than the input does. */
-static uint32_t lost_hints(const struct search *search)
+static uint32_t lost_hints(const struct input_search *search)
 {
     uint32_t lost = 0;
 
@@ -26,9 +26,9 @@ static uint32_t lost_hints(const struct search *search)
     return lost;
 }
 
-void search_start(struct search *search, const struct hints *hints, size_t size)
+void search_start(struct input_search *search, const struct hints *hints, size_t size)
 {
-    *search = (struct search){
+    *search = (struct input_search){
         .hints = hints,
         .size = size,
         .step = hints->count ? SEARCH_PROBE : SEARCH_DONE,
@@ -40,7 +40,7 @@ void search_start(struct search *search, const struct hints *hints, size_t size)
 }
 
 /* Halves the range that is most worth it. False if none is. */
-static bool split_range(struct search *search)
+static bool split_range(struct input_search *search)
 {
     struct search_range *best = NULL, *end = search->ranges + search->range_count;
     double best_worth = 0;
@@ -62,7 +62,7 @@ static bool split_range(struct search *search)
     return true;
 }
 
-static bool choose_probe(struct search *search)
+static bool choose_probe(struct input_search *search)
 {
     do {
         for (unsigned i = 0; i < search->range_count; i++) {
@@ -75,7 +75,7 @@ static bool choose_probe(struct search *search)
     return false;
 }
 
-static size_t next_probe(struct search *search, uint8_t *candidate)
+static size_t next_probe(struct input_search *search, uint8_t *candidate)
 {
     if (search->runs)
         search->ranges[search->last_probed].needed_by = lost_hints(search);
@@ -108,7 +108,7 @@ static struct token token_form(struct token token, unsigned form)
     return token;
 }
 
-static size_t next_fill(struct search *search, uint8_t *candidate)
+static size_t next_fill(struct input_search *search, uint8_t *candidate)
 {
     const struct token *token = &search->hints->items[search->hint].token;
     uint32_t bit = hint_bit(search->hint);
@@ -134,7 +134,7 @@ static size_t next_fill(struct search *search, uint8_t *candidate)
 }
 
 /* The first offset from `offset` on that no fill has tried for a token of `size` bytes. */
-static size_t untried_offset(const struct search *search, size_t offset, size_t size)
+static size_t untried_offset(const struct input_search *search, size_t offset, size_t size)
 {
     uint32_t bit = hint_bit(search->hint);
 
@@ -148,7 +148,7 @@ static size_t untried_offset(const struct search *search, size_t offset, size_t 
     return SIZE_MAX;
 }
 
-static size_t next_place(struct search *search, const uint8_t *input, uint8_t *candidate)
+static size_t next_place(struct input_search *search, const uint8_t *input, uint8_t *candidate)
 {
     struct token token = search->hints->items[search->hint].token;
 
@@ -176,7 +176,7 @@ static size_t next_place(struct search *search, const uint8_t *input, uint8_t *c
 }
 
 /* The current step's next candidate, made from a copy of the input; 0 when the step is over. */
-static size_t next_in_step(struct search *search, const uint8_t *input, uint8_t *candidate)
+static size_t next_in_step(struct input_search *search, const uint8_t *input, uint8_t *candidate)
 {
     if (search->step == SEARCH_PROBE)
         return next_probe(search, candidate);
@@ -193,7 +193,7 @@ static size_t next_in_step(struct search *search, const uint8_t *input, uint8_t 
     return 0;
 }
 
-size_t search_next(struct search *search, const uint8_t *input, uint8_t *candidate)
+size_t search_next(struct input_search *search, const uint8_t *input, uint8_t *candidate)
 {
     if (search->step == SEARCH_DONE || search->runs == SEARCH_MAX_RUNS)
         return 0;

@@ -34,7 +34,7 @@ struct search_range {
     bool probed;
 };
 
-struct search {
+struct input_search {
     const struct hints *hints;
     size_t size;
     unsigned runs;
@@ -50,10 +50,10 @@ struct search {
 };
 
 /* Starts on an input of `size` bytes, with the hints that the proxy found for it. */
-void search_start(struct search *search, const struct hints *hints, size_t size);
+void search_start(struct input_search *search, const struct hints *hints, size_t size);
 
 /* Writes the next candidate and returns its size, or 0 if none is left. The hints must show the
  * run of the candidate before. */
-size_t search_next(struct search *search, const uint8_t *input, uint8_t *candidate);
+size_t search_next(struct input_search *search, const uint8_t *input, uint8_t *candidate);
 
 #endif

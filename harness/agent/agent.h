@@ -123,7 +123,8 @@ void snapshot_start_runs(void);
 /* Ends the run with this exit code. Returns only if the process has to exit in earnest. */
 void snapshot_end_run(int exit_code);
 
-/* This run will end the process, and say why; `call` is as in struct event. Does nothing without a snapshot.
+/* This run will end the process, and say why; `call` is as in struct event. Does nothing without a
+ * snapshot.
  */
 void snapshot_give_up(enum lasting_change reason, int call);
 

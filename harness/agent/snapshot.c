@@ -11,7 +11,7 @@
 
 #define PAGE ((size_t)4096)
 
-struct snapshot {
+struct worker_snapshot {
     ucontext_t entry, own;
     pid_t worker;
     bool taken;
@@ -25,7 +25,7 @@ struct snapshot {
 };
 
 /* Not mapped when needed, as the run's own mappings would then lie elsewhere than in a fork. */
-static struct snapshot snapshot;
+static struct worker_snapshot snapshot;
 
 static bool save_memory(void)
 {
@@ -148,7 +148,8 @@ void snapshot_give_up(enum lasting_change reason, int call)
     if (!snapshot.taken || getpid() != snapshot.worker)
         return;
     snapshot.taken = false;
-    agent_send_event((struct event){.type = EVENT_CANNOT_UNDO, .pid = snapshot.worker, .value = (int)reason, .call = call});
+    agent_send_event((struct event){
+        .type = EVENT_CANNOT_UNDO, .pid = snapshot.worker, .value = (int)reason, .call = call});
 }
 
 void snapshot_end_run(int exit_code)

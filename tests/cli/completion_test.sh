@@ -16,8 +16,8 @@ completes 'd' 'dump doctor'
 completes 'doctor --s' '--self-test --source='
 completes 'fuzz -i in --jo' '--jobs='
 completes 'fuzz --source=h' hardware
-completes 'fuzz --source ' 'auto hardware emulated'
-completes 'run --mode=' 'auto exec fork snapshot'
+completes 'fuzz --source ' 'auto hardware native emulated'
+completes 'run --mode=' 'auto exec fork snapshot loop'
 completes 'dump --sb:v' verbose
 completes 'dump --sb:com' compact
 completes 'cover --html=' ''

@@ -25,6 +25,10 @@ crashes() {
 crashes 'child-crash 0' 'signal 11 .* in a child' -- "$scenes"
 crashes 'handler-exit 1' 'signal 8 .*handler exited' -- "$scenes"
 crashes 'side-file 0 crash 3' 'signal 6' -- "$scenes"
+touch named.mine
+quietly "$PTEDGE" fuzz -E 1 -t 5000 -f named -i in -o by-name -- "$scenes" named
+grep -aq 'results in a crash' log.txt || fail "a file beside a named input hid a crash"
+expect_equal "files beside a named input" named.mine "$(echo named.*)"
 crashes 'exit 9' 'exit status 9' --crash-exit 9 -- "$scenes"
 AFL_CRASH_EXITCODE=9 says 'crashed with exit status 9' "$PTEDGE" run -- "$scenes" in/2
 says 'crashed with signal 11 .* in a child' "$PTEDGE" record -o perf.data -- "$scenes" <<<'child-crash 0'

@@ -29,7 +29,7 @@ static unsigned solve(program *run, struct token token, const char *start, size_
 {
     uint8_t *input = malloc(size), *candidate = malloc(size + SEARCH_GROWTH);
     struct hints hints = {.count = 1, .items = {{.token = token, .hits = 1}}};
-    struct search search;
+    struct input_search search;
 
     memset(input, '.', size);
     for (size_t i = 0; start[i]; i++)

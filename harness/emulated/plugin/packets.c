@@ -17,7 +17,7 @@
 
 #define OUTSIDE ((packed_block)END_OUTSIDE)
 
-static THREAD_LOCAL struct stream {
+static THREAD_LOCAL struct packet_writer {
     packed_block last; /* the block that is running, whose end is not settled */
     uint8_t *bytes;    /* NULL until the stream begins */
     struct slot *slot;

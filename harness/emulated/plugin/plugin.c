@@ -8,7 +8,7 @@
 
 int qemu_plugin_version;
 
-struct guest guest;
+struct guest_layout guest;
 static qemu_plugin_id_t plugin_id;
 
 /* The calls that we use are the same in versions 1 and 2 of the interface, but no QEMU takes both.

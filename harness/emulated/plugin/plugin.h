@@ -18,13 +18,13 @@
 
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
-struct guest {
+struct guest_layout {
     bool is_64_bit;
     uint64_t base; /* a guest address plus this is the host address */
     uint64_t vdso; /* 0 before QEMU 8.2 */
 };
 
-extern struct guest guest;
+extern struct guest_layout guest;
 
 static inline void *guest_memory(uint64_t address)
 {

@@ -99,8 +99,12 @@ static enum call call_of(int64_t number)
 int syscalls_to_blame(void)
 {
     static const int numbers[CALL_COUNT] = {
-        [CALL_MMAP] = SYS_mmap,       [CALL_MUNMAP] = SYS_munmap,   [CALL_MPROTECT] = SYS_mprotect,
-        [CALL_MREMAP] = SYS_mremap,   [CALL_UNSHARE] = SYS_unshare, [CALL_CHROOT] = SYS_chroot,
+        [CALL_MMAP] = SYS_mmap,
+        [CALL_MUNMAP] = SYS_munmap,
+        [CALL_MPROTECT] = SYS_mprotect,
+        [CALL_MREMAP] = SYS_mremap,
+        [CALL_UNSHARE] = SYS_unshare,
+        [CALL_CHROOT] = SYS_chroot,
         [CALL_TIMER_CREATE] = SYS_timer_create,
     };
     return numbers[current];
