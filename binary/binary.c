@@ -12,14 +12,38 @@ struct binary *binary_new_raw(enum ptedge_mode mode)
     return binary;
 }
 
-bool binary_add_raw(struct binary *binary, uint64_t address, uint8_t *bytes, size_t size)
+bool binary_add_raw(struct binary *binary, uint64_t address, const uint8_t *bytes, size_t size)
 {
-    struct binary_range range = {
-        .address = address, .size = size, .bytes = bytes, .executable = true};
-    if (ARRAY_PUSH(binary->segments, range))
-        return ARRAY_PUSH(binary->code, range);
-    free(bytes);
-    return false;
+    if (!ARRAY_RESERVE(binary->code, 1) || !ARRAY_RESERVE(binary->segments, 1))
+        return false;
+    struct binary_range *code = binary->code.items, joined = {address, .executable = true};
+    uint64_t end = address + size;
+    uint32_t first = INDEX_BELOW(binary->code, address), after = INDEX_BELOW(binary->code, end) + 1;
+    bool extends = first != NO_INDEX && address - code[first].address <= code[first].size;
+    if (extends)
+        joined = code[first];
+    else
+        first++;
+    if (first < after && end < code[after - 1].address + code[after - 1].size)
+        end = code[after - 1].address + code[after - 1].size;
+    joined.size = end - joined.address;
+    uint8_t *copy = realloc((void *)joined.bytes, joined.size);
+    if (!(joined.bytes = copy))
+        return false;
+    for (uint32_t i = first + extends; i < after; i++) {
+        memcpy(copy + (code[i].address - joined.address), code[i].bytes, code[i].size);
+        free((void *)code[i].bytes);
+    }
+    memcpy(copy + (address - joined.address), bytes, size);
+
+    size_t rest = binary->code.count - after;
+    if (first + 1 != after) {
+        memmove(&code[first + 1], &code[after], rest * sizeof *code);
+        memcpy(&binary->segments.items[first + 1], &code[first + 1], rest * sizeof *code);
+    }
+    binary->segments.items[first] = code[first] = joined;
+    binary->segments.count = binary->code.count = first + 1 + (uint32_t)rest;
+    return true;
 }
 
 void binary_free(struct binary *binary)

@@ -53,10 +53,10 @@ struct binary *binary_open_memory(char *bytes, size_t size, struct error *error)
 /* Reads the rest, which takes longer: `code`, `symbols`, `slots` and `exports`. */
 bool binary_read_symbols(struct binary *binary, struct error *error);
 
-/* Code with no headers. Adding takes over `bytes`, which come from malloc. Both fail for lack of
- * memory. */
+/* Code with no headers; both fail for lack of memory. Adding copies the bytes, over any that were
+ * there, and joins what is adjacent, as an instruction may span it. */
 struct binary *binary_new_raw(enum ptedge_mode mode);
-bool binary_add_raw(struct binary *binary, uint64_t address, uint8_t *bytes, size_t size);
+bool binary_add_raw(struct binary *binary, uint64_t address, const uint8_t *bytes, size_t size);
 
 void binary_free(struct binary *binary);
 

@@ -28,6 +28,11 @@ static bool add_module(void *context, const struct target_mapping *mapping, stru
            report_add_module(((struct corpus_run *)context)->report, module, error);
 }
 
+static bool add_code(void *context, struct target_code *code, struct error *error)
+{
+    return report_add_code(((struct corpus_run *)context)->report, code, error);
+}
+
 static void print_notice(void *context, const char *text)
 {
     progress_erase(&((struct corpus_run *)context)->progress);
@@ -75,6 +80,7 @@ bool cover_run_corpus(const struct cover_options *options, struct report *report
         .context = &corpus,
         .path = path_of,
         .mapped = add_module,
+        .generated = add_code,
         .ran = add_run,
         .skipped = skip,
         .notice = print_notice,

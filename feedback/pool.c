@@ -34,6 +34,18 @@ static void note_mapping(void *context, const struct target_mapping *mapping)
     pthread_mutex_unlock(&pool->lock);
 }
 
+static void note_code(void *context, struct target_code *code)
+{
+    struct runner_pool *pool = context;
+    struct error error;
+
+    pthread_mutex_lock(&pool->lock);
+    if (!pool->failed && pool->work->generated &&
+        !pool->work->generated(pool->work->context, code, &error))
+        fail(pool, &error);
+    pthread_mutex_unlock(&pool->lock);
+}
+
 static void pass_on_notices(struct runner_pool *pool, struct runner *runner)
 {
     for (const char *text; (text = runner_next_notice(runner));) {
@@ -73,7 +85,8 @@ static void *run_job(void *context)
     struct error error;
 
     options.target.jobs = pool->work->jobs;
-    options.observer = (struct target_sink){.context = pool, .mapping = note_mapping};
+    options.observer =
+        (struct target_sink){.context = pool, .mapping = note_mapping, .code = note_code};
     struct runner *runner = runner_open(&options, &error);
     bool fine = runner != NULL;
 

@@ -13,6 +13,7 @@ struct pool_work {
     void *context;
     const char *(*path)(void *context, uint32_t index);
     bool (*mapped)(void *context, const struct target_mapping *mapping, struct error *error);
+    bool (*generated)(void *context, struct target_code *code, struct error *error); /* or NULL */
     bool (*ran)(void *context, uint32_t index, struct runner *runner,
                 const struct runner_outcome *outcome, struct error *error);
     void (*skipped)(void *context, uint32_t index, const char *why);

@@ -79,9 +79,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         REQUIRE(binary_read_symbols(binary, &error));
     } else {
         binary = binary_new_raw(PTEDGE_MODE_16 + dice_below(&dice, 3));
-        binary_add_raw(binary, RAW_ADDRESS, (uint8_t *)copy, size);
-        binary_sort(binary);
-        copy = NULL;
+        REQUIRE(binary_add_raw(binary, RAW_ADDRESS, data, size));
     }
     struct observations observed = choose_observations(binary, &dice);
     struct cfg cfg;

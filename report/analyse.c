@@ -1,5 +1,5 @@
 /* Sets the counts against the recovered code, and adds them up. */
-#include "report/report.h"
+#include "report/versions.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -100,6 +100,8 @@ static struct function_coverage cover_function(struct report *report, struct mod
 
 static bool read_debug_info(const struct report *report, struct module *module, struct error *error)
 {
+    if (module->original && module->original->cfg.blocks.count)
+        return version_borrow_names(module) || error_no_memory(error);
     if (!module->path ||
         debug_info_read(&module->debug, module->binary, module->path, report->debug_dir, error))
         return true;
@@ -111,12 +113,14 @@ static bool read_debug_info(const struct report *report, struct module *module, 
 static bool analyse_module(struct report *report, struct module *module, struct error *error)
 {
     char name[TEXT_SIZE];
-    if (module->path)
+    if (module->known_as)
         PRINTABLE(basename(module->known_as), name);
     else
         sprintf(name, "code_%" PRIx64, module->binary->code.items[0].address);
     if (module->counts.left_code)
-        report->warn("%s ran code that its file does not hold as code; that is left out", name);
+        report->warn("%s ran code that %s; that is left out", name,
+                     module->known_as && !module->path ? "was not kept"
+                                                       : "its file does not hold as code");
     const struct cfg *cfg = &module->cfg;
     if (!read_debug_info(report, module, error) ||
         !counts_recover(&module->counts, module->binary, &module->cfg, error))
@@ -140,6 +144,9 @@ static void free_module(struct module *module)
     cfg_free(&module->cfg);
     debug_info_free(&module->debug);
     counts_free(&module->counts);
+    ARRAY_FREE(module->versions.later);
+    ARRAY_FREE(module->versions.open_ends);
+    index_free(&module->versions.open_end_index);
     binary_free(module->binary);
     free(module->name);
     free(module->build_id);
@@ -153,7 +160,7 @@ static int compare_modules(const void *left, const void *right)
     const struct module *a = *(struct module *const *)left, *b = *(struct module *const *)right;
     if (a->totals.blocks.covered != b->totals.blocks.covered)
         return COMPARE(b->totals.blocks.covered, a->totals.blocks.covered);
-    int order = strcmp(a->name, b->name);
+    int order = strverscmp(a->name, b->name);
     return order ? order : COMPARE(a->identity, b->identity);
 }
 
@@ -167,6 +174,9 @@ bool report_analyse(struct report *report, struct error *error)
             fine = fine && analyse_module(report, module, error);
         else if (module->counts.left_code)
             report->warn("code ran that is in no ELF file; it is left out unless --raw gives it");
+    }
+    for (uint32_t i = 0; i < report->modules.count; i++) {
+        struct module *module = report->modules.items[i];
         if (fine && module->cfg.blocks.count)
             report->modules.items[kept++] = module;
         else
@@ -188,6 +198,7 @@ void report_free(struct report *report)
     for (uint32_t i = 0; i < report->inputs.count; i++)
         free(report->inputs.items[i].path);
     ARRAY_FREE(report->modules);
+    index_free(&report->module_index);
     ARRAY_FREE(report->inputs);
     ARRAY_FREE(report->frontier);
 }

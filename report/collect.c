@@ -1,5 +1,5 @@
 /* Sorts each run's edges into the modules that they are in. */
-#include "report/report.h"
+#include "report/versions.h"
 
 #include <libgen.h>
 #include <limits.h>
@@ -10,7 +10,8 @@ struct collector {
     struct report *report;
     ptedge_image *image;
     ARRAY(struct ptedge_edge) edges;
-    struct module *last;
+    const struct ptedge_module *last_met;
+    struct module *last, left_out;
     bool out_of_memory;
 };
 
@@ -22,26 +23,27 @@ bool report_add_input(struct report *report, const char *path)
     return copy != NULL;
 }
 
-static struct module *find_module(const struct report *report, uint64_t identity, bool has_path)
+static struct module *find_module(const struct report *report, uint64_t identity, bool is_raw)
 {
-    for (uint32_t i = 0; i < report->modules.count; i++) {
-        struct module *module = report->modules.items[i];
-        if (module->identity == identity && (module->path != NULL) == has_path)
+    struct index_search search = index_search(&report->module_index, index_hash(identity, 0));
+    for (uint32_t number; (number = index_next(&search));) {
+        struct module *module = report->modules.items[number - 1];
+        if (module->identity == identity && !module->known_as == is_raw)
             return module;
     }
     return NULL;
 }
 
-/* This and the others that return a module give NULL if out of memory. */
-static struct module *new_module(struct report *report, uint64_t identity)
+struct module *report_new_module(struct report *report, uint64_t identity)
 {
     struct module *module = ARRAY_RESERVE(report->modules, 1) ? calloc(1, sizeof *module) : NULL;
-    if (module) {
-        module->identity = identity;
-        report->modules.items[report->modules.count++] = module;
-        module->number = report->modules.count;
-    }
-    return module;
+    if (!module)
+        return NULL;
+    report->modules.items[report->modules.count++] = module;
+    module->identity = identity;
+    module->number = report->modules.count;
+    return index_add(&report->module_index, index_hash(identity, 0), module->number) ? module
+                                                                                     : NULL;
 }
 
 static bool is_wanted(const struct report *report, const char *path)
@@ -60,12 +62,16 @@ static char *known_path(const struct module *module)
     return strdup(cached ? dirname(folder) : module->path);
 }
 
-static struct module *file_module(struct report *report, const struct ptedge_module *file)
+struct module *report_module(struct report *report, const struct ptedge_module *file)
 {
-    struct module *module = find_module(report, file->identity, true);
+    struct module *module = find_module(report, file->identity, false);
     if (module)
         return module;
-    if (!(module = new_module(report, file->identity)) || !(module->path = strdup(file->path)) ||
+    if (!(module = report_new_module(report, file->identity)))
+        return NULL;
+    if (file->has_no_file)
+        return (module->known_as = strdup(file->path)) ? module : NULL;
+    if (!(module->path = strdup(file->path)) ||
         (file->build_id_size && !(module->build_id = malloc(2 * file->build_id_size + 1))))
         return NULL;
     for (size_t i = 0; i < file->build_id_size; i++)
@@ -86,15 +92,16 @@ static struct module *file_module(struct report *report, const struct ptedge_mod
 bool report_add_module(struct report *report, const struct ptedge_module *module,
                        struct error *error)
 {
-    return file_module(report, module) || error_no_memory(error);
+    return report_module(report, module) || error_no_memory(error);
 }
 
+/* This and the next are NULL if out of memory. */
 static struct module *raw_module(struct collector *collector, uint64_t address)
 {
     struct report *report = collector->report;
-    struct module *module = find_module(report, address >> 32, false);
+    struct module *module = find_module(report, address >> 32, true);
     bool is_new = !module;
-    if (is_new && (!(module = new_module(report, address >> 32)) ||
+    if (is_new && (!(module = report_new_module(report, address >> 32)) ||
                    (is_wanted(report, "") && !(module->binary = binary_new_raw(PTEDGE_MODE_64)))))
         return NULL;
     if (!module->binary || binary_code_at(module->binary, address))
@@ -110,30 +117,40 @@ static struct module *module_at(struct collector *collector, const struct ptedge
 {
     if (!location->module)
         return raw_module(collector, location->address);
-    if (!collector->last || collector->last->identity != location->module->identity)
-        collector->last = file_module(collector->report, location->module);
-    return collector->last;
+    if (location->module == collector->last_met)
+        return collector->last;
+    struct module *module = report_module(collector->report, location->module);
+    if (module && !(module = version_of(module, version_number(location->module))))
+        module = &collector->left_out;
+    collector->last_met = location->module;
+    return collector->last = module;
 }
 
 static bool count_edge(struct collector *collector, const struct ptedge_edge *edge)
 {
+    const struct ptedge_location *from = &edge->from, *to = &edge->to;
     bool is_edge = edge->kind != PTEDGE_EDGE_START && edge->kind != PTEDGE_EDGE_STOP;
-    struct module *module = module_at(collector, &edge->to);
-    if (!module || !module->binary)
-        return module != NULL;
-    struct module *origin = is_edge ? module_at(collector, &edge->from) : module;
+    struct module *module = module_at(collector, to);
+    struct module *origin = module && is_edge ? module_at(collector, from) : module;
     if (!origin)
         return false;
-    enum arrival arrival = edge->kind == PTEDGE_EDGE_START                        ? ARRIVAL_START
-                           : !is_edge                                             ? ARRIVAL_STOP
-                           : edge->kind != PTEDGE_EDGE_RETURN && origin != module ? ARRIVAL_FOREIGN
-                                                                                  : ARRIVAL_BRANCH;
-    if (origin->binary && (arrival == ARRIVAL_FOREIGN || edge->kind == PTEDGE_EDGE_CONDITIONAL ||
-                           edge->kind == PTEDGE_EDGE_INDIRECT))
-        counts_branch(&origin->counts,
-                      (struct branch_count){edge->from.offset, edge->to.offset, edge->count,
-                                            origin != module ? module->number : 0});
-    counts_arrive(&module->counts, module->binary, edge->to.offset, arrival, edge->count);
+    bool leaves = origin != module && edge->kind != PTEDGE_EDGE_RETURN;
+    /* Whichever version it leads to, a branch has gone that way. */
+    bool stays = origin == module ||
+                 (from->module && to->module && from->module->identity == to->module->identity);
+    struct branch_count branch = {from->offset, to->offset, edge->count, 0};
+    if (origin->binary && stays &&
+        (edge->kind == PTEDGE_EDGE_CONDITIONAL || edge->kind == PTEDGE_EDGE_INDIRECT))
+        counts_branch(&origin->counts, branch);
+    if (!module->binary)
+        return true;
+    branch.module = module->number;
+    if (origin->binary && leaves)
+        counts_branch(&origin->counts, branch);
+    enum arrival arrival = is_edge ? (leaves ? ARRIVAL_FOREIGN : ARRIVAL_BRANCH)
+                           : edge->kind == PTEDGE_EDGE_START ? ARRIVAL_START
+                                                             : ARRIVAL_STOP;
+    counts_arrive(&module->counts, module->binary, to->offset, arrival, edge->count);
     return true;
 }
 

@@ -17,13 +17,11 @@ static uint32_t find_instruction(const struct counts *counts, uint64_t address)
 }
 
 /* 0 if out of memory. Room to list it as touched is made with it. */
-static uint32_t instruction_id(struct counts *counts, const struct binary *binary, uint64_t address)
+static uint32_t instruction_id(struct counts *counts, uint64_t address)
 {
     uint32_t id = find_instruction(counts, address);
     if (id)
         return id;
-    struct x86_instruction decoded;
-    bool valid = binary_decode(binary, address, &decoded) != NULL;
     id = counts->instructions.count + 1;
     if (!ARRAY_RESERVE(counts->instructions, 1) ||
         !ARRAY_RESERVE(counts->touched, id - counts->touched.count) ||
@@ -32,28 +30,34 @@ static uint32_t instruction_id(struct counts *counts, const struct binary *binar
         return 0;
     }
     counts->instructions.items[counts->instructions.count++] =
-        (struct instruction_count){.address = address,
-                                   .first_input = NO_INDEX,
-                                   .size = valid ? decoded.size : 0,
-                                   .ends_walk = !valid || decoded.kind >= PTEDGE_CLASS_CONDITIONAL};
+        (struct instruction_count){.address = address, .first_input = NO_INDEX};
     return id;
 }
 
-static struct instruction_count *touch(struct counts *counts, uint32_t id)
+static struct instruction_count *touch(struct counts *counts, const struct binary *binary,
+                                       uint32_t id)
 {
-    if (!by_id(counts, id)->touched)
-        counts->touched.items[counts->touched.count++] = id;
-    by_id(counts, id)->touched = true;
-    return by_id(counts, id);
+    struct instruction_count *instruction = by_id(counts, id);
+    struct x86_instruction decoded;
+    if (instruction->touched)
+        return instruction;
+    instruction->touched = true;
+    counts->touched.items[counts->touched.count++] = id;
+    /* Where there was none, generated code may have come since. */
+    if (!instruction->size && binary_decode(binary, instruction->address, &decoded)) {
+        instruction->size = decoded.size;
+        instruction->falls_through = decoded.kind < PTEDGE_CLASS_CONDITIONAL;
+    }
+    return instruction;
 }
 
 void counts_arrive(struct counts *counts, const struct binary *binary, uint64_t address,
                    enum arrival arrival, uint64_t times)
 {
-    uint32_t id = instruction_id(counts, binary, address);
+    uint32_t id = instruction_id(counts, address);
     if (!id)
         return;
-    struct instruction_count *instruction = touch(counts, id);
+    struct instruction_count *instruction = touch(counts, binary, id);
     int64_t change = arrival == ARRIVAL_STOP ? -(int64_t)times : (int64_t)times;
     instruction->arrivals += change;
     if (arrival == ARRIVAL_START || arrival == ARRIVAL_STOP)
@@ -131,13 +135,12 @@ static void spread_arrivals(struct counts *counts, const struct binary *binary, 
 {
     int64_t arrivals = by_id(counts, id)->arrivals;
     for (; arrivals && id; id = by_id(counts, id)->next) {
-        struct instruction_count *instruction = touch(counts, id);
+        struct instruction_count *instruction = touch(counts, binary, id);
         instruction->run_hits += arrivals;
-        if (instruction->ends_walk)
+        if (!instruction->falls_through)
             return;
         if (!instruction->next) {
-            uint32_t next =
-                instruction_id(counts, binary, instruction->address + instruction->size);
+            uint32_t next = instruction_id(counts, instruction->address + instruction->size);
             by_id(counts, id)->next = next;
         }
     }

@@ -12,7 +12,7 @@ struct instruction_count {
     uint32_t first_input; /* NO_INDEX until it has run */
     uint32_t next;        /* the id of the instruction that it falls into, once known */
     uint8_t size;         /* 0 if there is no instruction here */
-    bool ends_walk, starts_block, entered_from_outside;
+    bool falls_through, starts_block, entered_from_outside;
 
     /* Of the run being added. */
     bool touched;

@@ -1,4 +1,4 @@
-/* Code that came from no ELF file: raw images, page dumps and generated code. All of it in one
+/* Code that is in no module: raw images and page dumps. All of it in one
  * aligned 4 GiB is one module, which does not depend on the order of runs and is as much as drcov
  * can address. */
 #include "report/report.h"
@@ -7,28 +7,12 @@
 
 #define MAX_GUESS_INSTRUCTIONS 64
 
-/* Cuts `code` at the next edge of what the binary has. True if it has none of what is left. */
-static bool cut_to_new(const struct binary *binary, struct ptedge_code *code)
-{
-    uint64_t address = code->start.address, room = UINT64_MAX;
-    const struct binary_range *known = binary_code_at(binary, address);
-    uint32_t next = INDEX_BELOW(binary->code, address) + 1;
-    if (known)
-        room = known->size - (address - known->address);
-    else if (next < binary->code.count)
-        room = binary->code.items[next].address - address;
-    if (room < code->size)
-        code->size = room;
-    return !known;
-}
-
 static bool copy_code(struct binary *binary, ptedge_image *image, uint64_t address, size_t size)
 {
     uint8_t *bytes = malloc(size);
     errno = 0;
-    if (bytes && (size = ptedge_image_read(image, NULL, address, bytes, size)) && errno != ENOMEM)
-        return binary_add_raw(binary, address, bytes, size);
-    bool fine = bytes && errno != ENOMEM;
+    size = bytes ? ptedge_image_read(image, NULL, address, bytes, size) : 0;
+    bool fine = bytes && errno != ENOMEM && (!size || binary_add_raw(binary, address, bytes, size));
     free(bytes);
     return fine;
 }
@@ -36,28 +20,17 @@ static bool copy_code(struct binary *binary, ptedge_image *image, uint64_t addre
 bool module_load_raw(struct module *module, ptedge_image *image)
 {
     uint64_t address = module->identity << 32, last = address + UINT32_MAX;
-    ARRAY(struct binary_range) found = {0};
-    struct ptedge_code code;
-    bool fine = true;
-    for (; fine && ptedge_image_next_code(image, NULL, address, &code) &&
-           (address = code.start.address) < last;
+    for (struct ptedge_code code; ptedge_image_next_code(image, NULL, address, &code) &&
+                                  (address = code.start.address) < last;
          address += code.size) {
-        struct binary_range *previous = found.count ? &found.items[found.count - 1] : NULL;
         if (code.size > last - address)
             code.size = last - address;
-        if (!cut_to_new(module->binary, &code) || !code.traced || code.start.module)
-            continue;
-        /* Adjacent sections, such as pages, are joined: an instruction may span them. */
-        if (previous && address == previous->address + previous->size)
-            previous->size += code.size;
-        else
-            fine = ARRAY_PUSH(found, (struct binary_range){.address = address, .size = code.size});
+        size_t known = binary_at(module->binary, address).size;
+        if (known < code.size && code.traced && !code.start.module &&
+            !copy_code(module->binary, image, address + known, code.size - known))
+            return false;
     }
-    for (uint32_t i = 0; fine && i < found.count; i++)
-        fine = copy_code(module->binary, image, found.items[i].address, found.items[i].size);
-    ARRAY_FREE(found);
-    binary_sort(module->binary);
-    return fine;
+    return true;
 }
 
 static bool leads_to_branch(const struct binary *binary, uint64_t address, const uint64_t *branches,

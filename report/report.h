@@ -47,14 +47,30 @@ struct frontier_branch {
     bool at_least; /* counting them was cut short */
 };
 
+/* Instructions that are followed by more, with no branch between. */
+struct open_end {
+    uint64_t end, start;
+};
+
+/* Of code that is generated or rewritten; see versions.h. */
+struct versions {
+    ARRAY(struct module *) later; /* from version 2 on */
+    ARRAY(struct open_end) open_ends;
+    struct index open_end_index;
+};
+
 struct module {
-    char *path;            /* NULL for code that came from no ELF file */
-    char *known_as;        /* `path`, but ending in the file's own name if it came from a cache */
-    uint64_t identity;     /* of the build; with no path, the upper half of its addresses */
+    char *path; /* NULL for code that came from no ELF file */
+    char
+        *known_as; /* a file's `path`, but its own if it came from a cache; generated code's name */
+    uint64_t identity;     /* of the build; if it is not known as anything, the upper half of its
+                              addresses */
     char *build_id;        /* hexadecimal; NULL if it has none */
     struct binary *binary; /* NULL if it is left out of the report */
     uint32_t number;       /* from 1, in the order in which modules were met */
     struct counts counts;
+    struct versions versions;
+    const struct module *original; /* version 1, if this is a later one */
 
     /* From report_analyse. `functions` and `blocks` go with the program's. */
     char *name; /* printable */
@@ -92,6 +108,9 @@ struct report {
     ARRAY(struct report_input) inputs;
 
     ARRAY(struct module *) modules;
+    struct index module_index; /* by identity, until the analysis */
+    uint32_t generated_modules;
+    bool lacks_generated_code; /* there was too much of it */
     struct coverage_totals totals;
     uint32_t outcomes[OUTCOME_COUNT], incomplete_inputs;
     ARRAY(struct frontier_branch) frontier; /* most code behind first */
@@ -111,6 +130,17 @@ bool report_add_module(struct report *report, const struct ptedge_module *module
  * came from no ELF file. */
 bool report_add_run(struct report *report, uint32_t input, ptedge_coverage *decoder,
                     ptedge_image *image, struct error *error);
+
+/* This and the next are NULL if out of memory. A module that is met for the first time is added. */
+struct module *report_module(struct report *report, const struct ptedge_module *module);
+struct module *report_new_module(struct report *report, uint64_t identity);
+
+/* generated.c */
+
+struct target_code;
+
+/* Keeps generated or rewritten code before it runs, and gives it the module of its version. */
+bool report_add_code(struct report *report, struct target_code *code, struct error *error);
 
 /* raw_code.c; each is false if out of memory. */
 

@@ -89,6 +89,9 @@ void cfg_free(struct cfg *cfg);
 const struct switch_case *cfg_cases(const struct cfg *cfg, const struct basic_block *block,
                                     uint32_t *count);
 
+/* Whether the flow cannot go on after the instruction, whatever it calls. */
+bool instruction_ends_flow(const uint8_t *bytes, const struct x86_instruction *instruction);
+
 /* The bytes from a function's address to the end of its last block. */
 static inline uint64_t function_size(const struct cfg *cfg, const struct function *function)
 {

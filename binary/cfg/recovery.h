@@ -50,9 +50,6 @@ void recovery_add_block(struct recovery *recovery, uint64_t address, unsigned ma
 /* Follows control flow from every block noted so far. */
 void recovery_explore(struct recovery *recovery);
 
-/* Whether the flow cannot go on after the instruction, whatever it calls. */
-bool instruction_ends_flow(const uint8_t *bytes, const struct x86_instruction *instruction);
-
 /* returns.c: whether the flow can go on after the instruction at `address`. */
 bool recovery_falls_through(struct recovery *recovery, uint64_t address, const uint8_t *bytes,
                             const struct x86_instruction *instruction);

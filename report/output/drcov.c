@@ -16,7 +16,7 @@ struct drcov_entry {
 static uint64_t image_base(const struct module *module)
 {
     uint64_t lowest = module->binary->segments.items[0].address;
-    return module->path ? lowest & ~PAGE_MASK : lowest;
+    return module->path ? lowest & ~PAGE_MASK : module->known_as ? 0 : lowest;
 }
 
 /* This and the next return the number of entries, and write them unless `out` is NULL. */
@@ -54,8 +54,9 @@ static void write_row(const struct module *module, uint16_t id, FILE *out)
         &module->binary->segments.items[module->binary->segments.count - 1];
     uint64_t base = image_base(module),
              size = (last->address + last->size - base + PAGE_MASK) & ~PAGE_MASK;
-    /* A relocatable file was somewhere else in each run, so it gets a place of its own. */
-    if (!base && module->path)
+    /* A relocatable file, or generated code, was somewhere else in each run, so it gets a place of
+     * its own. */
+    if (!base && module->known_as)
         base = FIRST_SPARE_BASE + ((uint64_t)id << 32);
     char path[TEXT_SIZE];
     PRINTABLE(module->path ? module->known_as : module->name, path);

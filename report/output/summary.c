@@ -47,8 +47,14 @@ static void write_modules(const struct report *report, FILE *out)
             width = (int)strlen(report->modules.items[i]->name);
     fprintf(out, "%-*s %21s %21s %21s\n", width, "module", "functions", "blocks",
             "branch directions");
-    for (uint32_t i = 0; i < report->modules.count; i++)
-        write_totals(report->modules.items[i]->name, width, &report->modules.items[i]->totals, out);
+    uint32_t without_file = 0;
+    for (uint32_t i = 0; i < report->modules.count; i++) {
+        const struct module *module = report->modules.items[i];
+        if (module->path || ++without_file <= LIST_LENGTH)
+            write_totals(module->name, width, &module->totals, out);
+    }
+    if (without_file > LIST_LENGTH)
+        fprintf(out, "and %" PRIu32 " more modules with no file\n", without_file - LIST_LENGTH);
     if (report->modules.count > 1)
         write_totals("total", width, &report->totals, out);
 }

@@ -68,8 +68,8 @@ function wayRow(func, block, way) {
  */
 function blockElement(func, block, cases) {
   const target = directTarget(block), last = block.instructions.length - 1;
-  const choices = block.decides ? [...block.ways].reverse().filter(() => block.hits)
-    : block.ways.filter(way => !target && way.kind !== 'next');
+  const choices = block.decides ? [block.ways[1], block.ways[0], ...block.ways.slice(2)].filter(() => block.hits)
+    : block.ways.filter(way => way.kind.endsWith('out') || (!target && way.kind !== 'next'));
   const label = html('div', 'label', html('b', '', hex(block.address)),
     cases && html('span', 'text', casesText(cases)),
     block.source && html('span', 'quiet source', block.source),

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes two reports, and has page_test.js use their pages in Chromium.
+# Makes three reports, and has page_test.js use their pages in Chromium.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -14,7 +14,7 @@ cover -i before --json '<b>.json' -- './<script>' >/dev/null 2>&1
 cover -i inputs --timeout 2500 --baseline '<b>.json' --html 'the page' --json 'the page.json' -- './<script>' >/dev/null &
 scenes=$!
 
-# The other is of a campaign, and has a huge module in which nothing is covered.
+# The second is of a campaign, and has a huge module in which nothing is covered.
 cc -shared -nostdlib -x assembler -o libidle.so - <<'END'
 .macro function name, nops=0
 .globl \name; .type \name, @function
@@ -35,6 +35,10 @@ cover -i out/main/queue/id:000000* --json seed.json -- ./long >/dev/null
 expect_exit 0 'libidle.so is so large that the page leaves out the code of 301 functions' \
     cover -i out --baseline seed.json --html campaign --json campaign.json -- ./long
 wait $scenes
+
+cc -O0 -o generator "$here/generator.c"
+corpus made a12 p
+cover -i made -j 1 --source native --html generated --json generated.json -- ./generator >/dev/null
 
 # With nothing covered at all there is no page.
 expect_exit 1 'no code of the chosen modules ran' cover -i out --module libidle --html nothing -- ./long
