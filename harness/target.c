@@ -1,4 +1,5 @@
 /* Opens a target: picks its source and its mode, and starts it. */
+#include "harness/native/native.h"
 #include "harness/state.h"
 
 #include <stdio.h>
@@ -316,6 +317,11 @@ const struct target_info *target_info(const struct target *target)
 ptedge_image *target_image(struct target *target)
 {
     return spaces_last_image(&target->host, target->run_pid);
+}
+
+struct probe_memory *target_probes(struct target *target)
+{
+    return runtime_reader_probes(target->source);
 }
 
 const char *target_mode_name(enum target_mode mode)

@@ -49,6 +49,7 @@ struct target_options {
     bool end_after_crash; /* a run does not go on for long once one of its processes has crashed */
     unsigned jobs;        /* how many targets this process has open at once; 0 for one */
     bool single_run;      /* a run that loses trace will not be repeated */
+    bool probe;           /* with the native source: yield operands, and no trace; see probes.h */
 
     /* True: each run is given a struct target_input. It reaches the program in a file of ours that
      * replaces "@@" in argv, or else on standard input. Always true for a library.
@@ -210,6 +211,9 @@ const struct target_info *target_info(const struct target *target);
 
 /* The code of the process that made the last run, until the next one begins. */
 ptedge_image *target_image(struct target *target);
+
+/* Of a target that was opened with `probe`; it lives as long. */
+struct probe_memory *target_probes(struct target *target);
 
 /* The target's own LD_PRELOAD, or NULL if it has none. */
 const char *target_preload_list(const struct target_options *options);

@@ -10,4 +10,7 @@ bool runtime_prepare(struct root_command *command, unsigned flags, struct error 
 /* Reads the runtime's streams, and answers its requests. */
 struct source *runtime_reader_open(const struct source_setup *setup, struct error *error);
 
+/* Of a source that runtime_reader_open gave. */
+struct probe_memory *runtime_reader_probes(struct source *source);
+
 #endif

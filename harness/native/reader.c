@@ -285,6 +285,11 @@ static void close_reader(struct source *source)
     free(self);
 }
 
+struct probe_memory *runtime_reader_probes(struct source *source)
+{
+    return &((struct reader *)source)->memory->probing;
+}
+
 struct source *runtime_reader_open(const struct source_setup *setup, struct error *error)
 {
     static const struct source_ops ops = {.start = start,

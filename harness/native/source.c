@@ -29,6 +29,7 @@ static bool prepare(struct root_command *command, struct error *error)
     return runtime_prepare(
         command,
         (command->options->follow_exec ? RUNTIME_FOLLOW_EXEC : 0) |
+            (command->options->probe ? RUNTIME_PROBE : 0) |
             (modules_choose_generated(command->options) ? RUNTIME_TRACE_GENERATED : 0),
         error);
 }

@@ -39,6 +39,7 @@ enum exit_kind {
     EXIT_BREAKPOINT,
     EXIT_STALE, /* the guest's bytes have changed */
     EXIT_OBSTACLE,
+    EXIT_PROBE, /* the guest goes on at `stub` */
 };
 
 struct exit {
@@ -47,7 +48,10 @@ struct exit {
     uint32_t block;
     uint32_t site, stub; /* the displacement to patch, and where it leads until then */
     uint32_t next_link;
-    int32_t popped; /* how far an indirect branch moved the stack pointer */
+    union {
+        int32_t popped; /* how far an indirect branch moved the stack pointer */
+        int32_t probe;
+    };
     uint8_t kind;
 };
 

@@ -5,6 +5,7 @@
 #include "harness/runtime/links.h"
 #include "harness/runtime/lookup.h"
 #include "harness/runtime/modules.h"
+#include "harness/runtime/probing.h"
 #include "harness/runtime/signals.h"
 #include "harness/runtime/snapshot.h"
 #include "harness/runtime/syscalls.h"
@@ -93,6 +94,20 @@ static void arrive(struct thread *thread, const struct arrival *arrival)
     runtime_unlock();
     if (!block && page_down(fault) == VSYSCALL_PAGE)
         detach(thread, "calls the vsyscall page");
+}
+
+/* Readies the thread to go on in the block that it left for a probe, if that is still there. */
+static bool pass_probe(struct thread *thread, const struct arrival *arrival)
+{
+    if (!arrival->number || arrival->exit.kind != EXIT_PROBE)
+        return false;
+    probe_take_reading(&thread->guest, arrival->exit.probe);
+    runtime_lock();
+    bool is_there = arrival->generation == cache.generation;
+    thread->jump = cache.code + arrival->exit.stub;
+    atomic_store_explicit(&thread->translated, is_there, memory_order_relaxed);
+    runtime_unlock();
+    return is_there;
 }
 
 static uint64_t scratch(const struct thread *thread, size_t offset)
@@ -202,7 +217,8 @@ void dispatch(struct thread *thread)
             arrival.number = 0;
             continue;
         }
-        arrive(thread, &arrival);
+        if (!pass_probe(thread, &arrival))
+            arrive(thread, &arrival);
         arrival.number = thread->exit = 0;
         if (gate_enter() == GATE_EXIT)
             note_exit(thread, &arrival);

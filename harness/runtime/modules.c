@@ -102,12 +102,21 @@ void modules_refresh(void)
     some_are_covered = false;
 }
 
-bool module_is_traced(uint32_t module)
+bool module_is_chosen(uint32_t module)
 {
-    if (runtime.flags & RUNTIME_IN_PLACE)
-        return false;
     return module ? modules[module].answer == MAPPING_TRACED
                   : (runtime.flags & RUNTIME_TRACE_GENERATED) != 0;
+}
+
+bool module_is_traced(uint32_t module)
+{
+    return !(runtime.flags & (RUNTIME_IN_PLACE | RUNTIME_PROBE)) && module_is_chosen(module);
+}
+
+uint64_t module_place(uint32_t module, uint64_t address)
+{
+    const struct module_key *key = &modules[module].key;
+    return ((key->inode ^ key->device << 20) << 32) + (address - key->origin);
 }
 
 uint32_t region_number(uint64_t origin)

@@ -13,7 +13,11 @@ uint32_t module_of_file(int descriptor, const struct mapping *mapping);
 /* The number for code that has no file and never changes, and is not traced. */
 #define MODULE_VDSO 1
 
+bool module_is_chosen(uint32_t module);
 bool module_is_traced(uint32_t module);
+
+/* A name for an address in a file that is the same wherever the file is mapped. */
+uint64_t module_place(uint32_t module, uint64_t address);
 
 /* Regions of generated code are numbered in the order in which they first run, so that the number
  * does not depend on their addresses. */

@@ -5,6 +5,8 @@
 #ifndef HARNESS_RUNTIME_SHARED_H
 #define HARNESS_RUNTIME_SHARED_H
 
+#include "harness/probes.h"
+
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -21,6 +23,7 @@ enum runtime_flag {
     RUNTIME_FOLLOW_EXEC = 1 << 4,
     RUNTIME_IN_PLACE = 1 << 5,   /* write no packets, and translate nothing after the entry */
     RUNTIME_AFTER_EXEC = 1 << 6, /* the process had other code before */
+    RUNTIME_PROBE = 1 << 7,      /* trace nothing, and put probes in the chosen modules */
 };
 
 /* A system call that no kernel has, by which a program of ours calls the runtime. */
@@ -97,6 +100,7 @@ struct runtime_memory {
     struct stream streams[STREAM_COUNT];
     struct request requests[STREAM_COUNT];
     _Alignas(4096) struct lesson lessons[LESSON_COUNT]; /* a ring */
+    struct probe_memory probing;
 };
 
 /* The streams' bytes follow. */

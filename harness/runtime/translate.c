@@ -3,6 +3,7 @@
 #include "harness/runtime/emit.h"
 #include "harness/runtime/entry.h"
 #include "harness/runtime/links.h"
+#include "harness/runtime/probing.h"
 #include "harness/runtime/trace.h"
 
 #define TNT_CAPACITY 6
@@ -423,6 +424,19 @@ static bool is_breakpoint(const uint8_t *opcode)
     return opcode[0] == 0xcc || (opcode[0] == 0xcd && opcode[1] == 3);
 }
 
+static void add_probe(struct translation *t, const struct instruction *instruction)
+{
+    int32_t probe = probe_for(t->block, instruction);
+    if (probe < 0)
+        return;
+    give_r11(t, false);
+    struct exit *exit = add_exit(t, EXIT_PROBE, instruction->address);
+    uint8_t *begun = probe_begin(&t->at, probe);
+    take_exit(&t->at, exit);
+    exit->probe = probe;
+    exit->stub = offset_of(probe_end(&t->at, begun));
+}
+
 /* Returns whether the block goes on. */
 static bool translate_instruction(struct translation *t, const struct instruction *instruction)
 {
@@ -431,6 +445,8 @@ static bool translate_instruction(struct translation *t, const struct instructio
         leave(t, EXIT_OBSTACLE, instruction->address);
         return false;
     }
+    if (runtime.flags & RUNTIME_PROBE)
+        add_probe(t, instruction);
     switch (instruction->x86.kind) {
     case PTEDGE_CLASS_CONDITIONAL:
         translate_conditional(t, instruction);

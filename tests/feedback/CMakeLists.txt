@@ -3,6 +3,12 @@ ptedge_unit_test(runner ptedge_feedback)
 ptedge_unit_test(mutator_search)
 target_sources(mutator_search_test PRIVATE ${PROJECT_SOURCE_DIR}/feedback/mutator/search.c)
 
+enable_language(ASM)
+add_executable(comparing comparing.S)
+ptedge_unit_test(operands ptedge_feedback)
+target_compile_definitions(operands_test PRIVATE COMPARING="$<TARGET_FILE:comparing>")
+add_dependencies(operands_test comparing)
+
 add_executable(outcomes outcomes.c)
 add_library(outcomes_library SHARED outcomes.c)
 foreach(target outcomes outcomes_library)
