@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 enum {
     KEY_CPU = 0x500,
@@ -33,7 +34,8 @@ enum {
 
 static const struct argp_option option_list[] = {
     {0, 0, 0, 0, "The CPU, where a perf.data does not say:", 10},
-    {"cpu", KEY_CPU, "F/M[/S]", 0, "Work around this model's errata; 'none' for no errata", 0},
+    {"cpu", KEY_CPU, "F/M[/S]", 0, "Work around this model's errata alone; 'none' for none at all",
+     0},
     {"mtc-freq", KEY_MTC_FREQUENCY, "N", 0, "The MTC period, as in IA32_RTIT_CTL.MTCFreq", 0},
     {"nom-freq", KEY_NOMINAL_FREQUENCY, "N", 0, "The highest non-turbo ratio", 0},
     {"cpuid-0x15.eax", KEY_CPUID_EAX, "N", 0, "TSC to crystal clock ratio: the denominator", 0},
@@ -143,8 +145,8 @@ static void add_kernel(struct decode_options *options, const char *text)
     if (!options->follows_code)
         return;
     image_options_add_elf(&options->image, text);
-    struct elf_option *elf = &options->image.elves[options->image.elf_count - 1];
-    elf->has_base = true;
+    const struct elf_option *elf = &options->image.elves[options->image.elf_count - 1];
+    options->image.stand_ins.count -= !elf->has_base;
     if (!options->kernel)
         options->kernel = ptedge_image_new();
     if (!options->kernel ||
@@ -152,7 +154,23 @@ static void add_kernel(struct decode_options *options, const char *text)
         errx(EXIT_FAILURE, "cannot load %s", elf->path);
 }
 
-static error_t parse_sideband_option(int key, const char *text, struct argp_state *state)
+/* Cuts ":FROM[-TO]" off an argument, unless it is part of the file's name. */
+static struct file_range file_range_of(char *text)
+{
+    struct file_range range = {.path = text, .to = UINT64_MAX};
+    char *colon = strrchr(text, ':'), numbers[64], *rest = numbers;
+
+    if (!colon || access(text, F_OK) == 0 || strlen(colon) >= sizeof numbers)
+        return range;
+    snprintf(numbers, sizeof numbers, "%s", colon + 1);
+    range.is_partial =
+        parse_number(strsep(&rest, "-"), &range.from) && (!rest || parse_number(rest, &range.to));
+    if (range.is_partial)
+        *colon = '\0';
+    return range;
+}
+
+static error_t parse_sideband_option(int key, char *text, struct argp_state *state)
 {
     struct decode_options *options = state->input;
 
@@ -163,13 +181,13 @@ static error_t parse_sideband_option(int key, const char *text, struct argp_stat
         options->format.filename |= key == KEY_FILENAME;
         options->format.offset |= key == KEY_OFFSET;
         options->format.time |= key == KEY_TIME;
-        options->show_switches |= key == KEY_SWITCH;
-        options->show_warnings |= key == KEY_WARN;
+        options->format.switches |= key == KEY_SWITCH;
+        options->format.warnings |= key == KEY_WARN;
     } else if (key == KEY_PRIMARY || key == KEY_SECONDARY) {
         if (!ARRAY_RESERVE(options->sideband, 1))
             out_of_memory();
         options->sideband.items[options->sideband.count++] =
-            (struct sideband_file){text, key == KEY_PRIMARY, options->settings};
+            (struct sideband_file){file_range_of(text), key == KEY_PRIMARY, options->settings};
     } else if (key == KEY_SAMPLE_CONFIG) {
         add_sample_config(state, text);
     } else if (key == KEY_KCORE) {
@@ -184,12 +202,11 @@ static error_t parse_sideband_option(int key, const char *text, struct argp_stat
     return 0;
 }
 
-void decode_options_set_trace(struct decode_options *options, const char *text,
-                              struct argp_state *state)
+void decode_options_set_trace(struct decode_options *options, char *text, struct argp_state *state)
 {
-    if (options->trace)
-        argp_error(state, "give one trace, not both %s and %s", options->trace, text);
-    options->trace = text;
+    if (options->trace.path)
+        argp_error(state, "give one trace, not both %s and %s", options->trace.path, text);
+    options->trace = file_range_of(text);
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -207,7 +224,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         decode_options_set_trace(options, text, state);
         return 0;
     case ARGP_KEY_END:
-        if (!options->trace)
+        if (!options->trace.path)
             argp_error(state, "give a trace, or - for standard input");
         return 0;
     case 'h':
@@ -222,7 +239,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return 0;
     case KEY_MTC_FREQUENCY:
         config->mtc_frequency = (uint8_t)number(state, key, text, UINT8_MAX);
-        options->has_mtc_frequency = true;
+        options->image.has_mtc_frequency = true;
         return 0;
     case KEY_NOMINAL_FREQUENCY:
         config->nominal_frequency = (uint8_t)number(state, key, text, UINT8_MAX);

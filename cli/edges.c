@@ -3,7 +3,6 @@
 #include "cli/memory.h"
 #include "cli/numbers.h"
 #include "cli/trace_input.h"
-#include "libdecode/coverage/parallel.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -13,10 +12,9 @@ struct edge_total {
     uint64_t from, to, count;
 };
 
-struct edges {
-    struct trace_input input; /* first, so that its callback finds the rest */
+struct edge_totals {
+    struct trace_input input;
     struct image_options image;
-    unsigned jobs;
     ARRAY(struct edge_total) totals;
     uint32_t merged_count; /* of totals, when they were last merged */
 };
@@ -29,7 +27,7 @@ static int compare_edges(const void *first, const void *second)
                               : (a->to > b->to) - (a->to < b->to);
 }
 
-static void sort_and_merge(struct edges *edges)
+static void sort_and_merge(struct edge_totals *edges)
 {
     struct edge_total *totals = edges->totals.items;
     uint32_t kept = 0;
@@ -48,48 +46,25 @@ static void sort_and_merge(struct edges *edges)
 
 static void add_edge(void *context, const struct ptedge_edge *edge)
 {
-    struct edges *edges = context;
+    struct edge_totals *edges = context;
 
     if (edge->kind == PTEDGE_EDGE_START || edge->kind == PTEDGE_EDGE_STOP)
         return;
-    if (!ARRAY_RESERVE(edges->totals, 1))
+    struct edge_total total = {edge->from.address, edge->to.address, edge->count};
+    if (!ARRAY_PUSH(edges->totals, total))
         out_of_memory();
-    edges->totals.items[edges->totals.count++] =
-        (struct edge_total){edge->from.address, edge->to.address, edge->count};
-}
-
-static void show_progress(void *progress, uint64_t bytes)
-{
-    progress_update(progress, bytes >> 20);
-}
-
-static bool feed_in_parallel(struct trace_input *input, int descriptor, uint64_t size,
-                             struct progress *progress)
-{
-    struct parallel_job job = {.descriptor = descriptor,
-                               .size = size,
-                               .threads = ((struct edges *)input)->jobs,
-                               .lead_in = PARALLEL_LEAD_IN,
-                               .progress = show_progress,
-                               .progress_context = progress};
-    enum ptedge_status status = parallel_decode(input->decoder, &job);
-
-    progress_erase(progress);
-    if (status != PTEDGE_OK)
-        warnx("%s", ptedge_status_text(status));
-    return status == PTEDGE_OK;
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
-    struct edges *edges = state->input;
+    struct edge_totals *edges = state->input;
 
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &edges->image;
         return 0;
     case 'j':
-        edges->jobs = jobs_option(state, text, PARALLEL_MAX_THREADS);
+        edges->input.extras.threads = jobs_option(state, text, RECORDING_MAX_THREADS);
         return 0;
     case ARGP_KEY_NO_ARGS:
         argp_error(state, "no TRACE is given; '-' is standard input");
@@ -109,18 +84,16 @@ int command_edges(int argc, char **argv)
                               .args_doc = "TRACE...",
                               .doc = "Print sorted lines FROM TO COUNT, summed over the traces.",
                               .children = children};
-    struct edges edges = {.input.options = &edges.image, .jobs = 1};
+    struct edge_totals edges = {.input.options = &edges.image};
     int first_trace, status = EXIT_SUCCESS;
 
     argp_parse(&argp, argc, argv, 0, &first_trace, &edges);
-    if (edges.jobs > 1)
-        edges.input.feed_file = feed_in_parallel;
     for (int i = first_trace; i < argc; i++) {
         ptedge_coverage *coverage = trace_input_decode(&edges.input, argv[i]);
         if (!coverage)
             status = EXIT_FAILURE;
-        else if (ptedge_coverage_edges(coverage, add_edge, &edges) != PTEDGE_OK)
-            errx(EXIT_FAILURE, "%s: out of memory; try a smaller --cache-size", argv[i]);
+        else
+            trace_input_check_memory(argv[i], ptedge_coverage_edges(coverage, add_edge, &edges));
         if (edges.totals.count / 4 > edges.merged_count)
             sort_and_merge(&edges);
     }

@@ -72,6 +72,7 @@ void image_options_free(struct image_options *options)
     for (size_t i = 0; i < options->elf_count; i++)
         free(options->elves[i].path);
     free(options->elves);
+    ARRAY_FREE(options->stand_ins);
     free(options->filters);
     ptedge_image_free(options->image);
 }
@@ -94,6 +95,8 @@ void image_options_add_elf(struct image_options *options, const char *text)
         warnx("%s lacks code: it is cut short or is a debug file; give the whole binary", elf.path);
     options->elves = allocated(reallocarray(options->elves, options->elf_count + 1, sizeof elf));
     options->elves[options->elf_count++] = elf;
+    if (!elf.has_base && !ARRAY_PUSH(options->stand_ins, elf.path))
+        out_of_memory();
     options->has_code = true;
 }
 

@@ -2,6 +2,7 @@
 #ifndef CLI_IMAGE_OPTIONS_H
 #define CLI_IMAGE_OPTIONS_H
 
+#include "base/array.h"
 #include "ptedge.h"
 
 #include <argp.h>
@@ -9,17 +10,18 @@
 struct elf_option {
     char *path;
     uint64_t base;
-    bool has_base; /* if not, the file may stand in for one that a perf.data names */
+    bool has_base;
 };
 
 struct image_options {
     ptedge_image *image;         /* the code of --elf, --raw and --pages, with --filter applied */
     struct ptedge_config config; /* from --cpu and --filter */
-    bool has_code, has_cpu, has_cache_size;
+    bool has_code, has_cpu, has_cache_size, has_mtc_frequency;
     const char *sysroot; /* NULL if not given */
     size_t cache_size;
     struct elf_option *elves;
     size_t elf_count;
+    ARRAY(const char *) stand_ins; /* those with no base, for the files that a perf.data names */
     struct ptedge_filter *filters; /* every --filter */
     size_t filter_count;
 };

@@ -45,8 +45,7 @@ static void print_map(const char *path, ptedge_coverage *coverage, uint8_t *map,
     size_t set = 0;
 
     memset(map, 0, size);
-    if (ptedge_coverage_fill(coverage, map) != PTEDGE_OK)
-        errx(EXIT_FAILURE, "%s: out of memory; try a smaller --cache-size", path);
+    trace_input_check_memory(path, ptedge_coverage_fill(coverage, map));
     /* Pieces of a fixed size let the compiler use vectors. */
     for (const uint8_t *piece = map; piece < map + size; piece += MAP_SIZE_STEP) {
         uint8_t set_here = 0;
@@ -73,16 +72,12 @@ int command_map(int argc, char **argv)
     int first_trace, status = EXIT_SUCCESS;
 
     argp_parse(&argp, argc, argv, 0, &first_trace, &options);
-    size_t size = options.size;
-    struct trace_input input = {
-        .options = &options.image, .slot = edge_slot, .slot_context = &size};
-    uint8_t *map = malloc(size);
-    if (!map)
-        out_of_memory();
+    struct trace_input input = {.options = &options.image, .map_size = options.size};
+    uint8_t *map = allocated(malloc(options.size));
     for (int i = first_trace; i < argc; i++) {
         ptedge_coverage *coverage = trace_input_decode(&input, argv[i]);
         if (coverage)
-            print_map(argv[i], coverage, map, size);
+            print_map(argv[i], coverage, map, options.size);
         else
             status = EXIT_FAILURE;
     }

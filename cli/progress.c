@@ -1,36 +1,29 @@
 #include "cli/progress.h"
 
+#include "base/clock.h"
+
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #define BAR_WIDTH 30
-#define SECONDS_BETWEEN_DRAWS 0.2
-
-static double seconds_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
+#define NS_BETWEEN_DRAWS (200 * NS_PER_MS)
 
 struct progress progress_start(const char *unit, uint64_t total)
 {
     return (struct progress){
         .unit = unit,
         .total = total,
-        .next_draw = seconds_now() + SECONDS_BETWEEN_DRAWS,
+        .next_draw = monotonic_ns() + NS_BETWEEN_DRAWS,
         .on_terminal = isatty(STDERR_FILENO),
     };
 }
 
 void progress_update(struct progress *progress, uint64_t done)
 {
-    if (!progress->on_terminal || seconds_now() < progress->next_draw)
+    if (!progress->on_terminal || monotonic_ns() < progress->next_draw)
         return;
-    progress->next_draw = seconds_now() + SECONDS_BETWEEN_DRAWS;
+    progress->next_draw = monotonic_ns() + NS_BETWEEN_DRAWS;
     progress->drawn = true;
 
     if (!progress->total || done > progress->total) {

@@ -8,7 +8,7 @@
 struct progress {
     const char *unit;
     uint64_t total; /* 0 if unknown */
-    double next_draw;
+    uint64_t next_draw;
     bool on_terminal, drawn;
 };
 

@@ -94,7 +94,10 @@ static bool run_and_print(struct runner *runner, const struct target_input *inpu
         printf("outcome  %s\n", target_describe_ending(&outcome.run, ending));
         print_coverage(runner, map, map_size);
         if (outcome.run.crash.kind || outcome.run.timed_out)
-            last_branches_visit(branches, runner_target(runner), print_history, NULL);
+            last_branches_visit(branches, runner_target(runner),
+                                outcome.run.crash.tid ? outcome.run.crash.tid
+                                                      : outcome.run.crash.pid,
+                                print_history, NULL);
     } else {
         warnx("%s", error.text);
     }

@@ -6,15 +6,15 @@
 
 #define MAX_FIELDS 11
 
-struct field {
+struct record_field {
     const char *label;
     uint8_t size; /* 0 for the name at the end */
 };
 
 /* The fields are in the order of the file. In `compact`, a letter stands for one, from 'a' on. */
-struct layout {
+struct record_layout {
     const char *title, *compact;
-    struct field fields[MAX_FIELDS + 1];
+    struct record_field fields[MAX_FIELDS + 1];
 };
 
 // clang-format off
@@ -23,7 +23,7 @@ struct layout {
 #define TASK {"pid", 4}, {"ppid", 4}, {"tid", 4}, {"ptid", 4}, {"time", 8}
 #define THROTTLING {"time", 8}, {"id", 8}, {"stream_id", 8}
 
-static const struct layout layouts[] = {
+static const struct record_layout layouts[] = {
     [PERF_RECORD_MMAP] = {"MMAP", "a/b, c, d, e, f", {THREAD, RANGE, {"filename", 0}}},
     [PERF_RECORD_LOST] = {"LOST", "a, b", {{"id", 8}, {"lost", 8}}},
     [PERF_RECORD_COMM] = {"COMM", "a/b, c", {THREAD, {"comm", 0}}},
@@ -63,7 +63,8 @@ static const char *variant_of(const struct perf_record *record)
     }
 }
 
-static void print_field(const struct layout *layout, const struct perf_record *record, int index)
+static void print_field(const struct record_layout *layout, const struct perf_record *record,
+                        int index)
 {
     size_t offset = 0;
     uint64_t value = 0;
@@ -86,7 +87,7 @@ static void print_body(const struct perf_record *record, bool verbose)
                header->misc);
         return;
     }
-    const struct layout *layout = &layouts[header->type];
+    const struct record_layout *layout = &layouts[header->type];
     printf("PERF_RECORD_%s%s%s", layout->title, variant_of(record),
            !verbose && *layout->compact ? "  " : "");
 
@@ -132,9 +133,10 @@ static void print_sample(const struct perf_sample *sample, bool verbose)
     fputs(verbose ? "" : " }", stdout);
 }
 
-void sideband_print(const struct sideband_format *format, const char *path, uint64_t offset,
-                    uint64_t tsc, const struct perf_record *record)
+static void print_record(void *context, const char *path, uint64_t offset, uint64_t tsc,
+                         const struct perf_record *record)
 {
+    const struct sideband_format *format = context;
     bool has_body = format->compact || format->verbose;
 
     if (format->filename)
@@ -149,4 +151,23 @@ void sideband_print(const struct sideband_format *format, const char *path, uint
     }
     if (has_body || format->filename || format->offset || format->time)
         putchar('\n');
+}
+
+static void print_fault(void *format, const char *path, uint64_t offset, bool is_error,
+                        const char *text)
+{
+    if (is_error || ((const struct sideband_format *)format)->warnings)
+        printf("[%s:%016" PRIx64 " sideband %s: %s]\n", path, offset,
+               is_error ? "error" : "warning", text);
+}
+
+static void print_switch(void *format, uint32_t pid)
+{
+    if (((const struct sideband_format *)format)->switches)
+        printf("[context: pid-%" PRIx32 "]\n", pid);
+}
+
+struct sideband_listener sideband_printer(const struct sideband_format *format)
+{
+    return (struct sideband_listener){(void *)format, print_record, print_fault, print_switch};
 }

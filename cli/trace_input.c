@@ -1,100 +1,22 @@
 #include "cli/trace_input.h"
 
-#include "cli/input_file.h"
 #include "cli/memory.h"
-#include "libdecode/tools.h"
+#include "cli/sideband_print.h"
 
-#include <err.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
 
-struct opened_trace {
-    const char *name;
-    int descriptor;
-    bool is_file; /* and read from its start */
-    uint64_t file_size;
-    uint8_t head[PERF_MAGIC_SIZE]; /* already read */
-    size_t head_size;
-    struct progress progress;
-};
-
-static bool open_trace(struct opened_trace *trace)
+void trace_input_warn(void *progress, const char *text)
 {
-    struct stat status;
-    ssize_t size = 1;
-
-    if ((trace->descriptor = input_file_open(trace->name)) < 0)
-        return false;
-    trace->is_file = fstat(trace->descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
-                     lseek(trace->descriptor, 0, SEEK_CUR) == 0;
-    trace->file_size = trace->is_file ? (uint64_t)status.st_size : 0;
-    trace->progress = progress_start("MiB", trace->file_size / MIB);
-    while (trace->head_size < sizeof trace->head &&
-           (size = read(trace->descriptor, trace->head + trace->head_size,
-                        sizeof trace->head - trace->head_size)) > 0)
-        trace->head_size += (size_t)size;
-    if (size < 0)
-        warn("cannot read %s", trace->name);
-    return size >= 0;
-}
-
-static ptedge_coverage *new_decoder(const struct trace_input *input,
-                                    const struct ptedge_config *config)
-{
-    ptedge_coverage *decoder =
-        ptedge_coverage_new(input->options->image, config, input->options->cache_size);
-
-    if (!decoder)
-        out_of_memory();
-    if (input->slot)
-        ptedge_coverage_set_slots(decoder, input->slot, input->slot_context);
-    return decoder;
-}
-
-static void check_memory(struct opened_trace *trace, enum ptedge_status status)
-{
-    if (status != PTEDGE_ERROR_MEMORY)
-        return;
-    progress_erase(&trace->progress);
-    errx(EXIT_FAILURE, "%s: out of memory; try a smaller --cache-size", trace->name);
-}
-
-static bool feed_raw(ptedge_coverage *decoder, struct opened_trace *trace)
-{
-    static uint8_t piece[MIB];
-    size_t held = trace->head_size;
-    uint64_t done = 0;
-    ssize_t size;
-
-    memcpy(piece, trace->head, held);
-    for (; (size = read(trace->descriptor, piece + held, sizeof piece - held)) > 0 || held;
-         held = 0) {
-        held += size > 0 ? (size_t)size : 0;
-        check_memory(trace, ptedge_coverage_feed(decoder, 0, piece, held));
-        progress_update(&trace->progress, (done += held) / MIB);
-    }
-    int failure = size < 0 ? errno : 0;
-    check_memory(trace, ptedge_coverage_end(decoder));
-    progress_erase(&trace->progress);
-    if ((errno = failure))
-        warn("cannot read %s", trace->name);
-    return !failure;
-}
-
-static ptedge_coverage *decode_raw(struct trace_input *input, struct opened_trace *trace)
-{
-    if (!input->decoder)
-        input->decoder = new_decoder(input, &input->options->config);
-    ptedge_coverage_reset(input->decoder);
-    bool fine = input->feed_file && trace->is_file
-                    ? input->feed_file(input, trace->descriptor, trace->file_size, &trace->progress)
-                    : feed_raw(input->decoder, trace);
-    return fine ? input->decoder : NULL;
+    if (progress)
+        progress_erase(progress);
+    fflush(stdout);
+    fprintf(stderr, "%s: ", program_invocation_short_name);
+    print_untrusted(stderr, text);
+    fputc('\n', stderr);
 }
 
 static void show_progress(void *progress, uint64_t bytes)
@@ -102,28 +24,70 @@ static void show_progress(void *progress, uint64_t bytes)
     progress_update(progress, bytes / MIB);
 }
 
-static ptedge_coverage *decode_perf(struct trace_input *input, struct opened_trace *trace)
+void trace_input_check_memory(const char *path, enum ptedge_status status)
 {
-    if (!trace->is_file) {
-        int copy = input_spool(trace->descriptor, trace->name, trace->head, trace->head_size);
-        if (copy < 0)
-            return NULL;
-        close(trace->descriptor);
-        trace->descriptor = copy;
-    }
-    input->perf = (struct perf_input){.name = trace->name, .image = input->options};
-    if (!perf_input_open(&input->perf, trace->descriptor) ||
-        !perf_input_check_branches(&input->perf))
-        return NULL;
-    trace->progress = progress_start("MiB", perf_info(input->perf.file)->trace_size / MIB);
-    input->perf.progress = &trace->progress;
-    input->perf_decoder = new_decoder(input, &input->perf.config);
+    if (status == PTEDGE_ERROR_MEMORY)
+        errx(EXIT_FAILURE, "%s: out of memory; try a smaller --cache-size", path);
+}
+
+static bool has_filters(const struct ptedge_config *config)
+{
+    for (size_t i = 0; i < PTEDGE_FILTERS; i++)
+        if (config->filters[i].kind != PTEDGE_FILTER_OFF)
+            return true;
+    return false;
+}
+
+/* Byte for byte, so that the results for two traces can be compared. */
+static void merge_config(struct ptedge_config *config, const struct image_options *options,
+                         const struct ptedge_config *recorded)
+{
+    memcpy(config, &options->config, sizeof *config);
+    config->no_return_compression = recorded->no_return_compression;
+    config->no_deferred_tips = recorded->no_deferred_tips;
+    if (!options->filter_count && !has_filters(config))
+        memcpy(config->filters, recorded->filters, sizeof config->filters);
+    if (!options->has_cpu)
+        config->errata = recorded->errata;
+    if (!options->has_mtc_frequency)
+        config->mtc_frequency = recorded->mtc_frequency;
+    if (!config->nominal_frequency)
+        config->nominal_frequency = recorded->nominal_frequency;
+    if (!config->cpuid_15_eax)
+        config->cpuid_15_eax = recorded->cpuid_15_eax;
+    if (!config->cpuid_15_ebx)
+        config->cpuid_15_ebx = recorded->cpuid_15_ebx;
+}
+
+bool trace_input_open(struct trace_input *input, const char *path)
+{
+    const struct image_options *given = input->options;
+    struct ptedge_recording_options options = {.sysroot = given->sysroot,
+                                               .binaries = given->stand_ins.items,
+                                               .binary_count = given->stand_ins.count,
+                                               .message = trace_input_warn,
+                                               .progress = show_progress,
+                                               .context = &input->progress};
+    struct ptedge_config config;
+
+    ptedge_recording_close(input->recording);
+    input->extras.has_filters = given->filter_count || has_filters(&given->config);
     enum ptedge_status status =
-        perf_decode(input->perf.file, input->perf_decoder, show_progress, &trace->progress);
-    check_memory(trace, status);
-    progress_erase(&trace->progress);
-    input->perf.progress = NULL;
-    return status == PTEDGE_OK ? input->perf_decoder : NULL;
+        recording_open(path, given->image, &options, &input->extras, &input->recording);
+    if (status == PTEDGE_ERROR_MEMORY)
+        warnx("%s: out of memory", path);
+    if (status != PTEDGE_OK)
+        return false;
+    const struct ptedge_recording_info *info = ptedge_recording_info(input->recording);
+    input->progress = progress_start("MiB", info->size / MIB);
+    merge_config(&config, given, &info->config);
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is copied too */
+    if (memcmp(&config, &input->config, sizeof config) != 0) {
+        ptedge_coverage_free(input->decoder);
+        input->decoder = NULL;
+    }
+    memcpy(&input->config, &config, sizeof config);
+    return true;
 }
 
 /* Missing code only loses edges, but other code than what ran makes some up. */
@@ -155,37 +119,35 @@ static void warn_of_gaps(const char *name, const struct ptedge_summary *summary)
 
 static const char *why_empty(const struct trace_input *input, const struct ptedge_summary *summary)
 {
+    bool is_perf_data = ptedge_recording_info(input->recording)->is_perf_data;
+
     if (!summary->bytes)
         return "it is empty";
-    if (input->options->filter_count && (input->perf.file || input->options->has_code))
+    if (input->options->filter_count && (is_perf_data || input->options->has_code))
         return "check that --filter holds code that ran, and that this code is loaded";
-    return image_options_advice(input->options, input->perf.file != NULL);
-}
-
-static void forget_perf(struct trace_input *input)
-{
-    ptedge_coverage_free(input->perf_decoder);
-    input->perf_decoder = NULL;
-    perf_input_close(&input->perf);
+    return image_options_advice(input->options, is_perf_data);
 }
 
 ptedge_coverage *trace_input_decode(struct trace_input *input, const char *path)
 {
-    struct opened_trace trace = {.name = path};
-    ptedge_coverage *decoder = NULL;
-
-    forget_perf(input);
-    if (open_trace(&trace))
-        decoder = perf_has_magic(trace.head, trace.head_size) ? decode_perf(input, &trace)
-                                                              : decode_raw(input, &trace);
-    if (trace.descriptor >= 0)
-        close(trace.descriptor);
-    if (!decoder)
+    if (!trace_input_open(input, path))
         return NULL;
-    const struct ptedge_summary *summary = ptedge_coverage_summary(decoder);
+    if (!input->decoder) {
+        input->decoder = allocated(
+            ptedge_coverage_new(input->options->image, &input->config, input->options->cache_size));
+        if (input->map_size)
+            ptedge_coverage_set_slots(input->decoder, ptedge_edge_slot, &input->map_size);
+    }
+    ptedge_coverage_reset(input->decoder);
+    enum ptedge_status status = ptedge_recording_decode(input->recording, input->decoder);
+    progress_erase(&input->progress);
+    trace_input_check_memory(path, status);
+    if (status != PTEDGE_OK)
+        return NULL;
+    const struct ptedge_summary *summary = ptedge_coverage_summary(input->decoder);
     warn_of_gaps(path, summary);
-    if (decoder_has_counts(decoder))
-        return decoder;
+    if (decoder_has_counts(input->decoder))
+        return input->decoder;
     warnx("%s: nothing was decoded from %" PRIu64 " bytes of trace: %s", path, summary->bytes,
           why_empty(input, summary));
     return NULL;
@@ -193,6 +155,6 @@ ptedge_coverage *trace_input_decode(struct trace_input *input, const char *path)
 
 void trace_input_free(struct trace_input *input)
 {
-    forget_perf(input);
     ptedge_coverage_free(input->decoder);
+    ptedge_recording_close(input->recording);
 }

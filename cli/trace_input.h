@@ -1,30 +1,36 @@
-/* Decodes the TRACE arguments of a command: raw PT or perf.data, told apart by content. */
+/* The TRACE arguments of a command, with their progress and their warnings. */
 #ifndef CLI_TRACE_INPUT_H
 #define CLI_TRACE_INPUT_H
 
-#include "cli/perf_input.h"
+#include "cli/image_options.h"
+#include "cli/progress.h"
+#include "libdecode/tools.h"
 
-/* Set the first fields and zero the rest. */
+/* Set the first fields and zero the rest. It must not move once in use. */
 struct trace_input {
     const struct image_options *options;
-    /* If set, given to ptedge_coverage_set_slots. */
-    uint32_t (*slot)(void *context, const struct ptedge_edge *edge);
-    void *slot_context;
-    /* If set, called in place of feeding a raw trace that is a regular file. Progress is in MiB.
-     * It returns false after saying what failed. */
-    bool (*feed_file)(struct trace_input *input, int descriptor, uint64_t size,
-                      struct progress *progress);
+    struct recording_extras extras;
+    size_t map_size; /* if set, the decoder can fill such a map */
 
-    ptedge_coverage *decoder; /* of raw traces */
-    struct perf_input perf;   /* the last trace, if that was a perf.data, and its decoder */
-    ptedge_coverage *perf_decoder;
+    ptedge_recording *recording;
+    struct ptedge_config config; /* the recording's, where no option says otherwise */
+    struct progress progress;
+    ptedge_coverage *decoder;
 };
 
-/* Decodes the whole of a trace; "-" is standard input. Prints progress and warnings. Returns a
- * decoder that holds this trace's counts alone, valid until the next call, or NULL after saying why
- * nothing was decoded. Raw traces share one warm decoder. The modules that edges point to live as
- * long as the options. */
+/* Opens a trace in place of the last one; "-" is standard input. False after saying why. */
+bool trace_input_open(struct trace_input *input, const char *path);
+
+/* Opens a trace and decodes it. Returns a decoder that holds this trace's counts alone, valid until
+ * the next call, or NULL after saying why nothing was decoded. The decoder stays warm from trace to
+ * trace. The modules that edges point to live as long as the options. */
 ptedge_coverage *trace_input_decode(struct trace_input *input, const char *path);
+
+/* Exits if a decoder ran out of memory. */
+void trace_input_check_memory(const char *path, enum ptedge_status status);
+
+/* Prints a message of the library. `progress` may be NULL. */
+void trace_input_warn(void *progress, const char *text);
 
 void trace_input_free(struct trace_input *input);
 

@@ -1,34 +1,28 @@
-/* The TRACE argument of `dump` and `flow`, as whole buffers for the iterators. A raw trace is one
- * part. A perf.data has one for each CPU or thread, and another after each gap. */
+/* The trace of `dump` and `flow`, part by part, and its sideband files. */
 #ifndef CLI_TRACE_PARTS_H
 #define CLI_TRACE_PARTS_H
 
 #include "cli/decode_options.h"
+#include "cli/trace_input.h"
 
-struct trace_part {
-    const uint8_t *bytes;
-    size_t size;
-    struct ptedge_config config; /* the options', completed from a perf.data */
-    bool starts_at_packet;       /* known to, so it can be read before its first PSB */
-    bool is_from_perf;
+/* It must not move while open. */
+struct trace_parts {
+    const struct decode_options *options;
+    struct trace_input input;
+    struct sideband_listener listener;
+    struct sideband *sideband;
+    const struct ptedge_part *part; /* the current one */
+    bool failed;
 };
 
-struct trace_parts;
+/* False after saying why. The options must outlive it. Close it in any case. */
+bool trace_parts_open(struct trace_parts *parts, const struct decode_options *options);
 
-/* Opens the options' trace. Returns NULL after saying why. The options must outlive it. */
-struct trace_parts *trace_parts_open(const struct decode_options *options);
+/* Moves to the next part; for a perf.data, it prints a line "[cpu N]" or "[thread N]". False if
+ * there is no more. */
+bool trace_parts_next(struct trace_parts *parts);
 
-/* Gives the next part, which lasts until the next call; for a perf.data, after printing a line
- * "[cpu N]" or "[thread N]". False if there is no more. */
-bool trace_parts_next(struct trace_parts *parts, struct trace_part *part);
-
-/* The image to decode the packet at `offset` of this part with. It changes with the process, and
- * where code is replaced. Ask at offset 0 and then as the flow moves on, with the offset of the
- * last packet that it has acted on, not of one that it read ahead. This is cheap, and also lets
- * the memory behind go. */
-ptedge_image *trace_parts_image(struct trace_parts *parts, uint64_t offset);
-
-/* Frees the images too. False if a part could not be read, which it has said. Takes NULL. */
+/* Frees the images too. False if a part could not be read, which it has said. */
 bool trace_parts_close(struct trace_parts *parts);
 
 #endif

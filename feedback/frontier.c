@@ -93,7 +93,7 @@ static bool make_candidate(struct frontier *frontier, const struct ptedge_edge *
     struct ptedge_location wanted = {.module = edge->from.module, .offset = other->destination};
 
     candidate->hint = (struct hint){.branch = comparison.branch, .token = other->token};
-    candidate->wanted_edge = edge_hash(&edge->from, &wanted);
+    candidate->wanted_edge = ptedge_edge_id(&edge->from, &wanted);
     candidate->usual_slot = edge_map_slot(frontier->edges, edge);
     while (index_has_hash(&frontier->offers, candidate->usual_edge + candidate->tries))
         candidate->tries++;
@@ -136,7 +136,7 @@ static void consider_edge(void *context, const struct ptedge_edge *edge)
 
     if (edge->kind != PTEDGE_EDGE_CONDITIONAL || !edge->from.module)
         return;
-    struct candidate candidate = {.usual_edge = edge_hash(&edge->from, &edge->to)};
+    struct candidate candidate = {.usual_edge = ptedge_edge_id(&edge->from, &edge->to)};
     if (index_has_hash(&frontier->settled, candidate.usual_edge) ||
         index_has_hash(&frontier->offers, candidate.usual_edge ^ frontier->hints->input_hash))
         return;

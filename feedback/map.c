@@ -35,41 +35,13 @@ void edge_map_free(struct edge_map *map)
     free(map);
 }
 
-uint64_t edge_hash(const struct ptedge_location *from, const struct ptedge_location *to)
-{
-    const uint64_t ends[] = {from->module ? from->module->identity : 0, from->offset,
-                             to->module ? to->module->identity : 0, to->offset};
-
-    return XXH3_64bits(ends, sizeof ends);
-}
-
-static bool is_mapped(const struct ptedge_edge *edge)
-{
-    return edge->kind == PTEDGE_EDGE_CONDITIONAL || edge->kind == PTEDGE_EDGE_INDIRECT ||
-           edge->kind == PTEDGE_EDGE_RETURN;
-}
-
-static uint32_t slot_of_hash(uint64_t hash, size_t size)
-{
-    return MAP_FIRST_EDGE_BYTE + (uint32_t)((hash >> 32) * (size - MAP_FIRST_EDGE_BYTE) >> 32);
-}
-
-uint32_t edge_slot(void *size, const struct ptedge_edge *edge)
-{
-    return is_mapped(edge) ? slot_of_hash(edge_hash(&edge->from, &edge->to), *(size_t *)size)
-                           : PTEDGE_NO_SLOT;
-}
-
 uint32_t edge_map_slot(void *context, const struct ptedge_edge *edge)
 {
     struct edge_map *map = context;
+    uint32_t slot = ptedge_edge_slot(&map->size, edge);
 
-    if (!is_mapped(edge))
-        return PTEDGE_NO_SLOT;
-
-    uint64_t hash = edge_hash(&edge->from, &edge->to);
-    uint32_t slot = slot_of_hash(hash, map->size);
-    if (index_add_hash(&map->edges, hash)) {
+    if (slot != PTEDGE_NO_SLOT &&
+        index_add_hash(&map->edges, ptedge_edge_id(&edge->from, &edge->to))) {
         map->collisions += map->taken[slot];
         map->taken[slot] = true;
     }

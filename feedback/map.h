@@ -27,17 +27,11 @@ const char *edge_map_size_problem(uint64_t size);
 struct edge_map *edge_map_new(size_t size);
 void edge_map_free(struct edge_map *map);
 
-/* A callback for ptedge_coverage_set_slots, with the map's size, a size_t, as its context. The byte
- * depends only on that, the edge's modules and its offsets in them. */
-uint32_t edge_slot(void *size, const struct ptedge_edge *edge);
-
-/* The same, with an edge_map as its context, which notes the edge. */
+/* ptedge_edge_slot, with an edge_map as its context, which notes the edge. */
 uint32_t edge_map_slot(void *map, const struct ptedge_edge *edge);
 
-/* The hash behind edge_map_slot: a name for an edge that holds in any process. */
-uint64_t edge_hash(const struct ptedge_location *from, const struct ptedge_location *to);
-
-/* Whether the edge with this hash has been given a byte, which is to say that it has run. */
+/* Whether the edge with this ptedge_edge_id has been given a byte, which is to say that it has run.
+ */
 bool edge_map_has(const struct edge_map *map, uint64_t hash);
 
 /* How many distinct edges have been given a byte, and how many of those got one already taken. */

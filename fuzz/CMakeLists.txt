@@ -37,5 +37,4 @@ foreach(name images perf)
 endforeach()
 
 # These are parts of larger programs, of which the rest would only take time to build.
-file(GLOB sideband CONFIGURE_DEPENDS ../cli/sideband*.c ../cli/input_file.c ../cli/numbers.c)
-target_sources(fuzz_perf PRIVATE ${sideband})
+target_sources(fuzz_perf PRIVATE ../cli/sideband_print.c)

@@ -1,6 +1,6 @@
 /* Any bytes as a perf.data or, without its magic number, as a sideband file. */
 #include "libdecode/perf/perf.h"
-#include "cli/sideband.h"
+#include "cli/sideband_print.h"
 #include "fuzz/files.h"
 #include "fuzz/generator/recording.h"
 #include "libdecode/perf/writer.h"
@@ -79,27 +79,35 @@ static void read_sideband(const struct memory_file *input, size_t size)
     struct pevent_settings settings = {.numbers = {[PEVENT_SAMPLE_TYPE] = RECORDING_SAMPLE_TYPE,
                                                    [PEVENT_TIME_MULT] = 1,
                                                    [PEVENT_KERNEL_START] = 1}};
-    struct sideband_file files[] = {{input->path, true, settings}, {input->path, false, settings}};
+    struct sideband_file files[] = {{{.path = input->path}, true, settings},
+                                    {{.path = input->path}, false, settings}};
     struct sample_config other = {2,
                                   PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID};
     bool verbose = dice_one_in(&dice, 2);
-    struct decode_options options = {.follows_code = true,
-                                     .format = {!verbose, verbose, true, true, true},
-                                     .show_warnings = true,
-                                     .show_switches = true,
-                                     .sideband = {files, .count = 1 + dice_below(&dice, 2)},
-                                     .sample_configs = {&other, .count = 1}};
-    struct sideband *sideband = sideband_open(&options);
+    struct sideband_format format = {!verbose, verbose, true, true, true, true, true};
+    struct sideband_listener listener = sideband_printer(&format);
+    struct sideband_setup setup = {.files = files,
+                                   .file_count = 1 + dice_below(&dice, 2),
+                                   .sample_configs = &other,
+                                   .sample_config_count = 1,
+                                   .listener = &listener};
+    struct sideband *sideband;
+    ptedge_image *image = NULL;
     uint8_t code[16];
 
-    for (uint64_t tsc = 0; sideband && tsc < 16; tsc++) {
-        ptedge_image *image =
-            sideband_event(sideband, tsc, dice_below(&dice, SIDEBAND_IN_KERNEL + 1), tsc % 2);
+    REQUIRE(sideband_open(&setup, &sideband) == PTEDGE_OK);
+    for (uint64_t tsc = 0; tsc < 16; tsc++) {
+        struct ptedge_event event = {.type = dice_below(&dice, PTEDGE_EVENT_VMCS),
+                                     .has_at = dice_one_in(&dice, 2),
+                                     .has_to = dice_one_in(&dice, 2),
+                                     .at = tsc % 2,
+                                     .to = tsc % 2,
+                                     .time.tsc = tsc};
+        REQUIRE(sideband_follow(sideband, &event, &image));
         if (image)
             ptedge_image_read(image, NULL, 0x900000, code, sizeof code);
     }
-    if (sideband)
-        sideband_print_until(sideband, UINT64_MAX);
+    sideband_list_until(sideband, UINT64_MAX);
     sideband_close(sideband);
 }
 

@@ -6,7 +6,6 @@
 
 /* Several times the distance between PSBs, at which decoding can start. */
 #define TAIL_BYTES (UINT32_C(256) << 10)
-#define MAX_STREAMS 64
 
 static void begin_run(void *context)
 {
@@ -29,19 +28,22 @@ static bool keep_trace(void *context, const struct target_stream *stream, const 
 {
     struct last_branches *branches = context;
 
-    if (stream->number >= MAX_STREAMS || !size)
+    if (!size)
         return true;
     if (!ARRAY_COVER(branches->tails, stream->number + 1))
         return false;
 
     struct trace_tail *tail = &branches->tails.items[stream->number];
-    if (tail->bytes.count > 2 * TAIL_BYTES)
+    if (tail->tid != stream->tid)
+        drop_start(tail, tail->bytes.count);
+    else if (tail->bytes.count > 2 * TAIL_BYTES)
         drop_start(tail, tail->bytes.count - TAIL_BYTES);
     if (!ARRAY_RESERVE(tail->bytes, size))
         return false;
     memcpy(tail->bytes.items + tail->bytes.count, bytes, size);
     tail->bytes.count += (uint32_t)size;
     tail->tid = stream->tid;
+    tail->image = stream->image;
     return true;
 }
 
@@ -122,24 +124,36 @@ static void follow_tail(ptedge_flow *flow, const struct trace_tail *tail,
     }
 }
 
+static bool ran(const struct trace_tail *tail)
+{
+    return tail->bytes.count > tail->run_start;
+}
+
 bool last_branches_visit(const struct last_branches *branches, struct target *target,
+                         pid_t first_thread,
                          void (*visit)(void *context, const struct branch_history *history),
                          void *context)
 {
+    const struct trace_tail *tails = branches->tails.items;
     ptedge_flow *flow =
         ptedge_flow_new(target_image(target), &target_info(target)->config,
                         PTEDGE_END_ON_CALL | PTEDGE_END_ON_JUMP, PTEDGE_DEFAULT_CACHE_SIZE);
     unsigned threads = 0;
 
     for (uint32_t i = 0; i < branches->tails.count; i++)
-        threads += branches->tails.items[i].bytes.count > branches->tails.items[i].run_start;
-    for (uint32_t i = 0; flow && i < branches->tails.count; i++) {
-        struct tail_reader reader = {
-            .image = target_image(target),
-            .history = {.tid = branches->tails.items[i].tid, .is_only_thread = threads <= 1}};
-        follow_tail(flow, &branches->tails.items[i], &reader);
-        if (reader.history.count || reader.history.stopped)
-            visit(context, &reader.history);
+        threads += ran(&tails[i]);
+    for (unsigned pass = 0; flow && pass < 2; pass++) {
+        for (uint32_t i = 0; i < branches->tails.count; i++) {
+            if (!ran(&tails[i]) || (tails[i].tid == first_thread) != (pass == 0))
+                continue;
+            struct tail_reader reader = {
+                .image = tails[i].image,
+                .history = {.tid = tails[i].tid, .is_only_thread = threads == 1}};
+            ptedge_flow_set_image(flow, reader.image);
+            follow_tail(flow, &tails[i], &reader);
+            if (reader.history.count || reader.history.stopped)
+                visit(context, &reader.history);
+        }
     }
     ptedge_flow_free(flow);
     return flow != NULL;

@@ -9,6 +9,7 @@ struct trace_tail {
     ARRAY(uint8_t) bytes;
     uint32_t run_start; /* what comes before is start-up, or an earlier run */
     pid_t tid;
+    ptedge_image *image; /* of its process */
 };
 
 /* All zero is empty. */
@@ -38,8 +39,10 @@ struct branch_history {
     struct ptedge_location stop; /* the instruction that did not run */
 };
 
-/* Calls `visit` for each thread that ran traced code in the last run. False if out of memory. */
+/* Calls `visit` for each thread that ran traced code in the last run, and for `first_thread` before
+ * the others. False if out of memory. */
 bool last_branches_visit(const struct last_branches *branches, struct target *target,
+                         pid_t first_thread,
                          void (*visit)(void *context, const struct branch_history *history),
                          void *context);
 

@@ -20,21 +20,21 @@ struct recorded_mapping {
 
 struct recorded_process {
     pid_t pid;
-    uint32_t mappings_written;
+    ARRAY(uint32_t) mappings; /* its mappings, by their index */
+    uint32_t written;
 };
 
 struct recorder {
     struct recording_writer *writer;
     struct target_info target;
     struct recorder_result result;
-    ptedge_image *image;
     bool in_run, out_of_memory;
     ARRAY(struct recorded_mapping) mappings;
     ARRAY(struct recorded_process) processes;
     ARRAY(struct recorded_stream) streams;
 };
 
-static void write_mapping(struct recorder *recorder, pid_t pid,
+static void write_mapping(struct recorder *recorder, const struct target_stream *source,
                           const struct recorded_mapping *recorded)
 {
     const struct target_mapping *mapping = &recorded->mapping;
@@ -42,31 +42,45 @@ static void write_mapping(struct recorder *recorder, pid_t pid,
     /* A software source leaves the other modules out of the trace, so nobody needs their files. */
     if (!mapping->traced && !recorder->target.from_cpu)
         return;
-    recording_write_mapping(recorder->writer, (uint32_t)pid, mapping->address, mapping->size,
-                            mapping->offset, mapping->path);
+    recording_write_mapping(recorder->writer, (uint32_t)source->pid, mapping->address,
+                            mapping->size, mapping->offset, mapping->path);
     recording_write_build_id(recorder->writer, mapping->path, recorded->module);
     if (strcmp(mapping->path, "[vdso]") == 0)
-        recorder->result.warning = recording_write_vdso(recorder->writer, recorder->image,
-                                                        mapping->address, mapping->size);
+        recorder->result.warning =
+            recording_write_vdso(recorder->writer, source->image, mapping->address, mapping->size);
 }
 
-/* A target has one image for all of its processes, so each of them gets every mapping. */
-static bool describe_process(struct recorder *recorder, pid_t pid)
+/* NULL if it is not known. The newest comes first, as pids are used again. */
+static struct recorded_process *find_process(const struct recorder *recorder, pid_t pid)
 {
-    uint32_t number = recorder->processes.count;
+    for (uint32_t i = recorder->processes.count; i--;)
+        if (recorder->processes.items[i].pid == pid)
+            return &recorder->processes.items[i];
+    return NULL;
+}
 
-    while (number && recorder->processes.items[number - 1].pid != pid)
-        number--;
-    if (!number) {
-        if (!ARRAY_RESERVE(recorder->processes, 1))
-            return false;
-        recorder->processes.items[recorder->processes.count] = (struct recorded_process){pid, 0};
-        number = ++recorder->processes.count;
+static void take_fork(void *context, pid_t parent, pid_t child)
+{
+    struct recorder *recorder = context;
+    const struct recorded_process *origin = find_process(recorder, parent);
+    struct recorded_process process = {.pid = child};
+
+    for (uint32_t i = 0; origin && i < origin->mappings.count; i++)
+        recorder->out_of_memory |= !ARRAY_PUSH(process.mappings, origin->mappings.items[i]);
+    if (!ARRAY_PUSH(recorder->processes, process)) {
+        ARRAY_FREE(process.mappings);
+        recorder->out_of_memory = true;
     }
-    uint32_t *written = &recorder->processes.items[number - 1].mappings_written;
-    for (; *written < recorder->mappings.count; ++*written)
-        write_mapping(recorder, pid, &recorder->mappings.items[*written]);
-    return true;
+}
+
+/* Only a process that runs traced code gets into the file. */
+static void describe_process(struct recorder *recorder, const struct target_stream *source)
+{
+    struct recorded_process *process = find_process(recorder, source->pid);
+
+    for (; process && process->written < process->mappings.count; process->written++)
+        write_mapping(recorder, source,
+                      &recorder->mappings.items[process->mappings.items[process->written]]);
 }
 
 static bool write_trace(struct recorder *recorder, unsigned stream, const void *bytes, size_t size)
@@ -110,8 +124,7 @@ static bool take_trace(void *context, const struct target_stream *source, const 
                                (uint32_t)source->tid, recorder->target.path);
     stream->is_open = true;
     stream->tid = source->tid;
-    if (!describe_process(recorder, source->pid))
-        return false;
+    describe_process(recorder, source);
     if (is_new && packet_find_psb(bytes, size < PSB_SIZE ? size : PSB_SIZE) != 0)
         write_header(recorder, source->number);
     return write_trace(recorder, source->number, bytes, size);
@@ -140,17 +153,16 @@ static void take_mapping(void *context, const struct target_mapping *mapping)
     struct recorded_mapping copy = {*mapping,
                                     image_locate(mapping->image, mapping->address).module};
 
-    if (ARRAY_RESERVE(recorder->mappings, 1) && (copy.mapping.path = strdup(mapping->path)))
+    if (!find_process(recorder, mapping->pid))
+        take_fork(recorder, 0, mapping->pid);
+    struct recorded_process *process = find_process(recorder, mapping->pid);
+    if (process && ARRAY_RESERVE(process->mappings, 1) && ARRAY_RESERVE(recorder->mappings, 1) &&
+        (copy.mapping.path = strdup(mapping->path))) {
+        process->mappings.items[process->mappings.count++] = recorder->mappings.count;
         recorder->mappings.items[recorder->mappings.count++] = copy;
-    else
+    } else {
         recorder->out_of_memory = true;
-}
-
-static bool take_image(void *context, ptedge_image *image, const struct ptedge_config *config)
-{
-    (void)config;
-    ((struct recorder *)context)->image = image;
-    return true;
+    }
 }
 
 static void begin_run(void *context)
@@ -166,12 +178,13 @@ struct recorder *recorder_new(void)
 struct target_sink recorder_sink(struct recorder *recorder)
 {
     return (struct target_sink){.context = recorder,
-                                .open = take_image,
+
                                 .begin = begin_run,
                                 .trace = take_trace,
                                 .gap = take_gap,
                                 .end = end_streams,
-                                .mapping = take_mapping};
+                                .mapping = take_mapping,
+                                .fork = take_fork};
 }
 
 bool recorder_start(struct recorder *recorder, const struct target_info *target, FILE *out)
@@ -196,6 +209,8 @@ void recorder_free(struct recorder *recorder)
 {
     for (uint32_t i = 0; i < recorder->mappings.count; i++)
         free((char *)recorder->mappings.items[i].mapping.path);
+    for (uint32_t i = 0; i < recorder->processes.count; i++)
+        free(recorder->processes.items[i].mappings.items);
     free(recorder->mappings.items);
     free(recorder->processes.items);
     free(recorder->streams.items);

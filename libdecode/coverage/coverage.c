@@ -5,9 +5,6 @@
 
 #include <string.h>
 
-/* These workarounds change nothing on a CPU without the fault. */
-#define HARMLESS_ERRATA (PTEDGE_BDM70 | PTEDGE_SKD010 | PTEDGE_SKL014)
-
 #define BUDGET_PER_POOL_BYTE 8
 #define MAX_POOL_SIZE ((size_t)16 << 20) /* the blocks that arrays outgrow stay resident */
 

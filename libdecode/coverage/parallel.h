@@ -4,7 +4,6 @@
 
 #include "ptedge/coverage.h"
 
-#define PARALLEL_MAX_THREADS 256
 /* Holds several PSBs at any period in common use. */
 #define PARALLEL_LEAD_IN ((size_t)256 << 10)
 

@@ -61,6 +61,8 @@ static enum ptedge_status read_headers(Elf *handle, uint64_t file_size, struct i
     elf->segments = calloc(count, sizeof *elf->segments);
     if (!elf->segments)
         return PTEDGE_ERROR_MEMORY;
+    elf->is_64_bit = file_header.e_ident[EI_CLASS] == ELFCLASS64;
+    elf->is_i386 = file_header.e_machine == EM_386;
     elf->lowest_address = UINT64_MAX;
     uint64_t note_budget = MAX_NOTE_BYTES;
     for (size_t i = 0; i < count; i++) {

@@ -12,7 +12,7 @@ struct image_elf {
     size_t segment_count;
     uint64_t lowest_address;
     uint8_t build_id[64];
-    bool lacks_code;
+    bool lacks_code, is_64_bit, is_i386;
 };
 
 struct image_file {

@@ -7,11 +7,13 @@
 
 #include "ptedge/config.h"
 #include "ptedge/coverage.h"
+#include "ptedge/edge_id.h"
 #include "ptedge/event.h"
 #include "ptedge/flow.h"
 #include "ptedge/image.h"
 #include "ptedge/instruction.h"
 #include "ptedge/packet.h"
+#include "ptedge/recording.h"
 #include "ptedge/status.h"
 
 #endif

@@ -8,7 +8,7 @@
 
 #define DELETED " (deleted)"
 
-struct search {
+struct binary_search {
     struct perf_file *file;
     struct perf_binary *binary;
     const struct ptedge_module *wrong;   /* the first candidate with another build-id */
@@ -71,7 +71,7 @@ static bool stands_in_for(struct perf_file *file, const char *path,
             has_build_id(module, binary));
 }
 
-static void try_path(struct search *search, const char *path)
+static void try_path(struct binary_search *search, const char *path)
 {
     struct perf_binary *binary = search->binary;
     const struct ptedge_module *module;
@@ -91,7 +91,7 @@ static void try_path(struct search *search, const char *path)
         search->wrong = module;
 }
 
-static void try_recorded_path(struct search *search)
+static void try_recorded_path(struct binary_search *search)
 {
     const char *sysroot = search->file->options.sysroot, *recorded = search->binary->path;
     char path[PATH_MAX];
@@ -104,7 +104,7 @@ static void try_recorded_path(struct search *search)
         try_path(search, recorded);
 }
 
-static void try_caches(struct search *search)
+static void try_caches(struct binary_search *search)
 {
     static const char *const suffixes[] = {"/elf", "/vdso", ""};
     const struct perf_paths *caches = &search->file->options.caches;
@@ -117,7 +117,7 @@ static void try_caches(struct search *search)
                 try_path(search, path);
 }
 
-static void try_vdsos(struct search *search)
+static void try_vdsos(struct binary_search *search)
 {
     const struct perf_file *file = search->file;
     const struct perf_options *options = &file->options;
@@ -134,7 +134,7 @@ static void try_vdsos(struct search *search)
     search->wrong = wrong;
 }
 
-static void say_missing(const struct search *search, const struct perf_mapping *mapping)
+static void say_missing(const struct binary_search *search, const struct perf_mapping *mapping)
 {
     const struct perf_binary *binary = search->binary;
     char recorded[BUILD_ID_TEXT_SIZE], other[BUILD_ID_TEXT_SIZE];
@@ -158,7 +158,8 @@ static void say_missing(const struct search *search, const struct perf_mapping *
 /* False if out of memory. */
 static bool find_binary(struct perf_file *file, const struct perf_mapping *mapping)
 {
-    struct search search = {.file = file, .binary = &file->binaries.items[mapping->binary - 1]};
+    struct binary_search search = {.file = file,
+                                   .binary = &file->binaries.items[mapping->binary - 1]};
     const struct perf_paths *stand_ins = &file->options.stand_ins;
 
     if (search.binary->searched)
@@ -205,6 +206,27 @@ static bool make_base(struct perf_file *file)
     return true;
 }
 
+/* These three are false if out of memory. */
+static bool add_range(ptedge_image *image, const char *path, const struct perf_mapping *range,
+                      unsigned flags)
+{
+    return ptedge_image_add_mapping(image, path, range->offset, range->size, range->address, NULL,
+                                    flags) != PTEDGE_ERROR_MEMORY;
+}
+
+static bool add_filtered(const struct perf_file *file, ptedge_image *image, const char *path,
+                         const struct perf_mapping *mapping, bool stops)
+{
+    struct perf_mapping overlap;
+
+    for (uint32_t i = 0; i < file->filters.count; i++)
+        if (file->filters.items[i].stops == stops &&
+            perf_filter_overlap(file, &file->filters.items[i], mapping, &overlap) &&
+            !add_range(image, path, &overlap, stops ? PTEDGE_UNTRACED : 0))
+            return false;
+    return true;
+}
+
 static bool add_mapping(struct perf_file *file, ptedge_image *image,
                         const struct perf_mapping *mapping)
 {
@@ -213,8 +235,15 @@ static bool add_mapping(struct perf_file *file, ptedge_image *image,
     if (!find_binary(file, mapping))
         return false;
     const char *path = file->binaries.items[mapping->binary - 1].found;
-    return !path || ptedge_image_add_mapping(image, path, mapping->offset, mapping->size,
-                                             mapping->address, NULL, 0) != PTEDGE_ERROR_MEMORY;
+    if (!path)
+        return true;
+
+    unsigned flags = 0;
+    for (uint32_t i = 0; i < file->filters.count; i++)
+        flags |= file->filters.items[i].stops ? 0 : PTEDGE_UNTRACED;
+    return add_range(image, path, mapping, flags) &&
+           add_filtered(file, image, path, mapping, false) &&
+           add_filtered(file, image, path, mapping, true);
 }
 
 ptedge_image *perf_layout_image(struct perf_file *file, uint32_t number)

@@ -141,6 +141,9 @@ static enum ptedge_status collect_pt_info(struct perf_file *file, const uint8_t 
     if (size < offsetof(struct perf_pt_info, mtc_bit))
         return PTEDGE_ERROR_FORMAT;
     file->pt = pt;
+    if (pt.filter_size && size > sizeof pt && !file->filter_text &&
+        !(file->filter_text = strndup((const char *)bytes + sizeof pt, size - sizeof pt)))
+        return PTEDGE_ERROR_MEMORY;
     if (pt.has_time_zero && pt.time_shift < 64)
         file->clock = (struct perf_clock){pt.time_zero, (uint32_t)pt.time_multiplier,
                                           (uint16_t)pt.time_shift};
@@ -155,7 +158,7 @@ enum ptedge_status perf_collect_chunk(struct perf_file *file,
 
     if (status == PTEDGE_OK && record->size)
         file->chunks.items[file->chunks.count++] =
-            (struct perf_chunk){*record, file_offset, file->now};
+            (struct perf_chunk){*record, file_offset, file->now, PERF_NONE};
     return status;
 }
 
@@ -229,7 +232,8 @@ static enum ptedge_status add_mark(struct perf_file *file, uint64_t key,
             .end = record->body.aux.offset + record->body.aux.size,
             .when = when,
             .pid = record->sample.type & PERF_SAMPLE_TID ? record->sample.pid : PERF_NONE,
-            .truncated = record->body.aux.flags & PERF_AUX_FLAG_TRUNCATED};
+            .lost_trace =
+                record->body.aux.flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL)};
     return status;
 }
 
@@ -322,20 +326,66 @@ static enum ptedge_status collect_sideband(struct perf_file *file, const struct 
     }
 }
 
-/* Events may differ in their sample types only if each record ends with its event's id. */
-static uint64_t sample_type_of(const struct perf_file *file, const uint8_t *bytes)
+/* Events may differ in their sample types only if each record holds its event's id. */
+static const struct perf_event_attr *event_of(const struct perf_file *file, uint64_t identifier)
 {
     const struct perf_event_attr *first = file->events.items, *event = NULL;
 
     if (first->sample_type & PERF_SAMPLE_IDENTIFIER)
-        event = event_with_id(file, perf_record_identifier(bytes));
-    if (!event)
-        event = first;
+        event = event_with_id(file, identifier);
+    return event ? event : first;
+}
+
+static uint64_t sample_type_of(const struct perf_file *file, const uint8_t *bytes)
+{
+    const struct perf_event_attr *event = event_of(file, perf_record_identifier(bytes));
+
     return event->sample_id_all ? event->sample_type : 0;
 }
 
+/* With --aux-sample, another event's samples each hold the trace that led up to them. */
+static enum ptedge_status collect_sample(struct perf_file *file, const uint8_t *bytes, size_t size,
+                                         uint64_t offset, bool is_unpacked)
+{
+    struct perf_sample sample;
+    struct perf_section trace;
+    uint64_t identifier;
+
+    copy_prefix(&identifier, WORD, bytes + HEADER_SIZE, size - HEADER_SIZE);
+    const struct perf_event_attr *event = event_of(file, identifier);
+    if (!(event->sample_type & PERF_SAMPLE_AUX))
+        return PTEDGE_OK;
+    if (!perf_sample_parse(bytes, size, event, &sample, &trace))
+        return PTEDGE_ERROR_FORMAT;
+    enum ptedge_status status = MAKE_ROOM(file, file->chunks);
+    if (status != PTEDGE_OK || !trace.size)
+        return status;
+    offset += trace.offset;
+    if (is_unpacked) {
+        if (!ARRAY_RESERVE(file->unpacked_trace, trace.size))
+            return PTEDGE_ERROR_MEMORY;
+        offset = PERF_UNPACKED + file->unpacked_trace.count;
+        memcpy(file->unpacked_trace.items + file->unpacked_trace.count, bytes + trace.offset,
+               trace.size);
+        file->unpacked_trace.count += (uint32_t)trace.size;
+    }
+    uint32_t cpu = file->pt.per_cpu && sample.type & PERF_SAMPLE_CPU ? sample.cpu : PERF_NONE;
+    uint64_t when = sample.type & PERF_SAMPLE_TIME ? sample.time : file->now;
+    file->has_samples = true;
+    file->chunks.items[file->chunks.count++] = (struct perf_chunk){
+        .record = {.size = trace.size,
+                   .reference = file->clock.multiplier ? perf_clock_tsc(&file->clock, when) : 0,
+                   .index = cpu == PERF_NONE ? sample.tid : cpu,
+                   .tid = sample.tid,
+                   .cpu = cpu},
+        .file_offset = offset,
+        .when = when,
+        .pid = sample.type & PERF_SAMPLE_TID ? sample.pid : PERF_NONE};
+    return PTEDGE_OK;
+}
+
 static enum ptedge_status collect_kernel_record(struct perf_file *file, const uint8_t *bytes,
-                                                uint64_t offset)
+                                                uint64_t offset, bool is_unpacked)
 {
     struct perf_record record;
 
@@ -349,11 +399,13 @@ static enum ptedge_status collect_kernel_record(struct perf_file *file, const ui
         file->options.visit(file->options.context, offset,
                             file->clock.multiplier ? perf_clock_tsc(&file->clock, when) : 0,
                             &record);
+    if (record.header.type == PERF_RECORD_SAMPLE)
+        return collect_sample(file, bytes, record.header.size, offset, is_unpacked);
     return collect_sideband(file, &record, when);
 }
 
 enum ptedge_status perf_collect_record(struct perf_file *file, const uint8_t *bytes,
-                                       uint64_t offset)
+                                       uint64_t offset, bool is_unpacked)
 {
     struct perf_event_header header;
     uint64_t feature;
@@ -374,7 +426,8 @@ enum ptedge_status perf_collect_record(struct perf_file *file, const uint8_t *by
         memcpy(&feature, body, WORD);
         return perf_collect_feature(file, feature, body + WORD, size - WORD);
     default:
-        return header.type < PERF_TOOL_ATTR ? collect_kernel_record(file, bytes, offset)
-                                            : PTEDGE_OK;
+        return header.type < PERF_TOOL_ATTR
+                   ? collect_kernel_record(file, bytes, offset, is_unpacked)
+                   : PTEDGE_OK;
     }
 }

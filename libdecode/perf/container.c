@@ -74,8 +74,8 @@ static enum ptedge_status collect_unpacked(struct container *container)
             return PTEDGE_ERROR_FORMAT;
         if (header.size > container->unpacked_size - used)
             break;
-        status =
-            perf_collect_record(container->file, container->unpacked + used, container->offset);
+        status = perf_collect_record(container->file, container->unpacked + used, container->offset,
+                                     true);
         used += header.size;
     }
     memmove(container->unpacked, container->unpacked + used, container->unpacked_size -= used);
@@ -166,7 +166,7 @@ static enum ptedge_status read_record(struct container *container)
     else if (header.type == PERF_TOOL_TRACING_DATA && header.size >= HEADER_SIZE + sizeof extra)
         memcpy(&extra, bytes + HEADER_SIZE, sizeof extra);
     else
-        status = perf_collect_record(container->file, bytes, container->offset);
+        status = perf_collect_record(container->file, bytes, container->offset, false);
     return status == PTEDGE_OK ? skip(container, header.size, extra) : status;
 }
 

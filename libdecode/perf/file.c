@@ -26,6 +26,10 @@ enum ptedge_status perf_say(struct perf_file *file, enum ptedge_status status, c
 
 enum ptedge_status perf_read_file(struct perf_file *file, uint64_t offset, void *bytes, size_t size)
 {
+    if (offset >= PERF_UNPACKED) {
+        memcpy(bytes, file->unpacked_trace.items + (offset - PERF_UNPACKED), size);
+        return PTEDGE_OK;
+    }
     if (image_read_fully(file->descriptor, bytes, size, offset))
         return PTEDGE_OK;
     return perf_say(file, PTEDGE_ERROR_FILE,
@@ -60,7 +64,6 @@ static void configure(struct perf_file *file, const struct perf_event_attr *even
     file->info.traces_branches =
         !(event->config & PERF_PT_EXPLICIT) || event->config & PERF_PT_BRANCH;
     file->info.traces_kernel = !event->exclude_kernel;
-    file->info.has_filters = pt->filter_size != 0;
     file->trace_has_time = event->config & pt->tsc_bit && file->clock.multiplier &&
                            event->sample_id_all && event->sample_type & PERF_SAMPLE_TIME;
 }
@@ -96,9 +99,11 @@ static enum ptedge_status load(struct perf_file *file)
     if (status == PTEDGE_OK && !file->parts.count)
         status = perf_say(file, PTEDGE_ERROR_FORMAT,
                           "its Intel PT event recorded no trace; check that the program ran, and "
-                          "that a snapshot was taken");
+                          "that a snapshot or a sample was taken");
     if (status == PTEDGE_OK)
         status = perf_replay_changes(file);
+    if (status == PTEDGE_OK)
+        status = perf_place_filters(file);
     timeline_finish(&file->owners);
     file->info.parts = file->parts.items;
     file->info.part_count = file->parts.count;
@@ -135,6 +140,9 @@ void perf_close(struct perf_file *file)
     index_free(&file->binary_index);
     free(file->events.items);
     free(file->event_ids.items);
+    perf_forget_filters(file);
+    free(file->filter_text);
+    free(file->unpacked_trace.items);
     free(file->chunks.items);
     free(file->marks.items);
     free(file->spans.items);

@@ -20,17 +20,21 @@ struct perf_event_id {
     uint32_t event;
 };
 
-/* An AUXTRACE record. */
+/* File offsets from here on are those of `unpacked_trace`. */
+#define PERF_UNPACKED (UINT64_C(1) << 63)
+
+/* An AUXTRACE record, or the trace of a sample. */
 struct perf_chunk {
     struct perf_auxtrace_record record;
     uint64_t file_offset, when;
+    uint32_t pid; /* or PERF_NONE */
 };
 
 /* An AUX record: the stream had got this far. */
 struct perf_mark {
     uint64_t key, end, when;
     uint32_t pid;
-    bool truncated;
+    bool lost_trace;
 };
 
 /* Bytes of a part that lie together in the file. */
@@ -51,6 +55,14 @@ struct perf_binary {
 /* Binaries are numbered from 1; 0 is memory that no file backs. */
 struct perf_mapping {
     uint64_t address, size, offset, binary;
+};
+
+/* A range of a file, or with no path of the kernel's addresses. */
+struct perf_filter {
+    const char *path;
+    char *resolved; /* what the path leads to on this machine, or NULL */
+    uint64_t offset, size;
+    bool stops, by_name;
 };
 
 /* What a record does to a process's memory. */
@@ -82,11 +94,15 @@ struct perf_file {
     ARRAY(struct perf_event_id) event_ids;
     struct index event_index;
     struct perf_pt_info pt;
-    bool trace_has_time;
+    bool trace_has_time, has_samples;
     struct perf_clock clock;
     char release[80];
     uint64_t now, lost_records;
 
+    char *filter_text;
+    ARRAY(struct perf_filter) filters;
+
+    ARRAY(uint8_t) unpacked_trace; /* of samples in compressed records */
     ARRAY(struct perf_chunk) chunks;
     ARRAY(struct perf_mark) marks;
     ARRAY(struct perf_span) spans;
@@ -119,7 +135,7 @@ enum ptedge_status perf_collect_event_id(struct perf_file *file, const uint8_t *
 enum ptedge_status perf_collect_feature(struct perf_file *file, uint64_t feature,
                                         const uint8_t *bytes, size_t size);
 enum ptedge_status perf_collect_record(struct perf_file *file, const uint8_t *bytes,
-                                       uint64_t offset);
+                                       uint64_t offset, bool is_unpacked);
 enum ptedge_status perf_collect_chunk(struct perf_file *file,
                                       const struct perf_auxtrace_record *record,
                                       uint64_t file_offset);
@@ -129,6 +145,14 @@ enum ptedge_status perf_join_parts(struct perf_file *file);
 
 /* layouts.c: changes to layouts and epochs. */
 enum ptedge_status perf_replay_changes(struct perf_file *file);
+
+/* filters.c: their text to `filters`, and to the ranges of the configuration. */
+enum ptedge_status perf_place_filters(struct perf_file *file);
+void perf_forget_filters(struct perf_file *file);
+
+/* The piece of a mapping that a filter covers. False if there is none. */
+bool perf_filter_overlap(const struct perf_file *file, const struct perf_filter *filter,
+                         const struct perf_mapping *mapping, struct perf_mapping *overlap);
 
 /* binaries.c. The number of a binary, which is added if new; 0 if out of memory. */
 uint32_t perf_binary_number(struct perf_file *file, const char *path, const uint8_t *build_id,

@@ -9,10 +9,6 @@
 #define PERF_ALIGNMENT 8
 #define PERF_NONE UINT32_MAX /* for a CPU or a thread */
 
-struct perf_section {
-    uint64_t offset, size;
-};
-
 /* In pipe mode the header ends after `size`, and records carry all the rest. In file mode a section
  * for each feature follows the data. */
 struct perf_header {
@@ -68,7 +64,8 @@ struct perf_auxtrace_record {
 
 #define PERF_AUXTRACE_INTEL_PT 1
 
-/* Old versions of perf write only the first fields. Each `_bit` is a mask of the event's config. */
+/* Old versions of perf write only the first fields. Each `_bit` is a mask of the event's config.
+ * The text of the address filters follows. */
 struct perf_pt_info {
     struct perf_event_header header;
     uint32_t type, unused;

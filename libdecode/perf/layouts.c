@@ -11,33 +11,35 @@
 #define MOST_KEPT_OVER_EXEC 256
 #define MAX_WORK (UINT64_C(1) << 30) /* mappings moved or hashed */
 
-struct process {
+struct replayed_process {
     uint32_t pid, epoch;
     bool is_changed; /* `mappings` is newer than the epoch's layout */
     ARRAY(struct perf_mapping) mappings;
 };
 
-struct replay {
+struct layout_replay {
     struct perf_file *file;
-    ARRAY(struct process) processes;
+    ARRAY(struct replayed_process) processes;
     struct index process_index, layout_index;
     uint64_t work, unsettled;
 };
 
-static uint32_t *layout_of(const struct replay *replay, const struct process *process)
+static uint32_t *layout_of(const struct layout_replay *replay,
+                           const struct replayed_process *process)
 {
     return &replay->file->epochs.entries.items[process->epoch].value;
 }
 
-static bool begin_epoch(struct replay *replay, struct process *process, uint64_t when,
-                        uint32_t layout)
+static bool begin_epoch(struct layout_replay *replay, struct replayed_process *process,
+                        uint64_t when, uint32_t layout)
 {
     process->epoch = replay->file->epochs.entries.count;
     return timeline_add(&replay->file->epochs, process->pid, when, layout);
 }
 
 /* NULL if out of memory. Valid until the next call. */
-static struct process *find_process(struct replay *replay, uint32_t pid, uint64_t when)
+static struct replayed_process *find_process(struct layout_replay *replay, uint32_t pid,
+                                             uint64_t when)
 {
     struct index_search search = index_search(&replay->process_index, index_hash(pid, 0));
 
@@ -47,13 +49,13 @@ static struct process *find_process(struct replay *replay, uint32_t pid, uint64_
     if (!ARRAY_RESERVE(replay->processes, 1) ||
         !index_add(&replay->process_index, search.hash, replay->processes.count + 1))
         return NULL;
-    struct process *process = &replay->processes.items[replay->processes.count++];
-    *process = (struct process){.pid = pid};
+    struct replayed_process *process = &replay->processes.items[replay->processes.count++];
+    *process = (struct replayed_process){.pid = pid};
     return begin_epoch(replay, process, when, 0) ? process : NULL;
 }
 
 /* Stores a process's mappings as the layout of its epoch. */
-static bool settle(struct replay *replay, struct process *process)
+static bool settle(struct layout_replay *replay, struct replayed_process *process)
 {
     struct perf_file *file = replay->file;
     uint32_t count = process->mappings.count, layout;
@@ -87,7 +89,7 @@ static bool settle(struct replay *replay, struct process *process)
 }
 
 /* Readies `mappings` to take two more. */
-static bool unsettle(struct replay *replay, struct process *process)
+static bool unsettle(struct layout_replay *replay, struct replayed_process *process)
 {
     const struct perf_file *file = replay->file;
     const struct perf_layout *layout = &file->layouts.items[*layout_of(replay, process)];
@@ -115,7 +117,7 @@ static bool same_code(const struct perf_mapping *a, const struct perf_mapping *b
 }
 
 /* The first mapping that ends after an address. */
-static uint32_t first_after(const struct process *process, uint64_t address)
+static uint32_t first_after(const struct replayed_process *process, uint64_t address)
 {
     uint32_t low = 0, high = process->mappings.count;
 
@@ -130,8 +132,8 @@ static uint32_t first_after(const struct process *process, uint64_t address)
 }
 
 /* Puts `added` in place of the mappings from `first` to `end`, less what sticks out of those. */
-static void replace(struct replay *replay, struct process *process, uint32_t first, uint32_t end,
-                    const struct perf_mapping *added)
+static void replace(struct layout_replay *replay, struct replayed_process *process, uint32_t first,
+                    uint32_t end, const struct perf_mapping *added)
 {
     struct perf_mapping *all = process->mappings.items, pieces[3];
     uint32_t count = 0, after = process->mappings.count - end;
@@ -154,7 +156,8 @@ static void replace(struct replay *replay, struct process *process, uint32_t fir
     process->mappings.count = first + count + after;
 }
 
-static bool map(struct replay *replay, struct process *process, const struct perf_change *change)
+static bool map(struct layout_replay *replay, struct replayed_process *process,
+                const struct perf_change *change)
 {
     const struct perf_mapping *added = &change->mapping;
     bool replaces_code = false;
@@ -177,10 +180,10 @@ static bool map(struct replay *replay, struct process *process, const struct per
     return true;
 }
 
-static bool apply(struct replay *replay, const struct perf_change *change)
+static bool apply(struct layout_replay *replay, const struct perf_change *change)
 {
     uint32_t pid = change->kind == CHANGE_FORK ? change->parent : change->pid;
-    struct process *process = find_process(replay, pid, change->when);
+    struct replayed_process *process = find_process(replay, pid, change->when);
 
     if (process && change->kind == CHANGE_MAP)
         return map(replay, process, change);
@@ -193,7 +196,7 @@ static bool apply(struct replay *replay, const struct perf_change *change)
     if (change->kind != CHANGE_FORK)
         return true;
 
-    struct process *child = find_process(replay, change->pid, change->when);
+    struct replayed_process *child = find_process(replay, change->pid, change->when);
     bool pid_is_reused = replay->processes.count == known;
     if (!child || !settle(replay, child) ||
         (pid_is_reused && !begin_epoch(replay, child, change->when, 0)))
@@ -210,7 +213,7 @@ static int compare_changes(const void *first, const void *second)
                               : compare_numbers(a->order, b->order);
 }
 
-static enum ptedge_status apply_all(struct replay *replay)
+static enum ptedge_status apply_all(struct layout_replay *replay)
 {
     struct perf_file *file = replay->file;
 
@@ -236,7 +239,7 @@ static enum ptedge_status apply_all(struct replay *replay)
 
 enum ptedge_status perf_replay_changes(struct perf_file *file)
 {
-    struct replay replay = {.file = file};
+    struct layout_replay replay = {.file = file};
     enum ptedge_status status = apply_all(&replay);
 
     for (uint32_t i = 0; i < replay.processes.count; i++)

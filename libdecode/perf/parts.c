@@ -68,7 +68,7 @@ static bool add_span(struct joiner *joiner, uint64_t from, uint64_t to,
                            .file_offset = chunk->file_offset + from,
                            .when = mark ? mark->when : chunk->when,
                            .reference = chunk->record.reference,
-                           .pid = mark ? mark->pid : PERF_NONE};
+                           .pid = mark ? mark->pid : chunk->pid};
     part->span_count++;
     part->size += to - from;
     file->info.trace_size += to - from;
@@ -105,7 +105,7 @@ static bool add_marked(struct joiner *joiner, uint64_t size, bool is_last, uint3
         if (!add_span(joiner, done, mark->end - start, mark))
             return false;
         done = mark->end - start;
-        if (mark->truncated)
+        if (mark->lost_trace)
             break_part(joiner);
     }
     bool only_padding_is_left = is_last && done && size - done < PERF_ALIGNMENT;
@@ -133,13 +133,13 @@ static enum ptedge_status join_stream(struct joiner *joiner, const struct perf_c
 }
 
 /* A snapshot's new bytes are from `start` to `end`; the zeros after that may be padding. */
-struct snapshot {
+struct ring_snapshot {
     uint8_t *bytes;
     size_t size, first_psb, start, end;
 };
 
 static enum ptedge_status load_snapshot(struct perf_file *file, const struct perf_chunk *chunk,
-                                        struct snapshot *snapshot)
+                                        struct ring_snapshot *snapshot)
 {
     size_t size = chunk->record.size, end = size;
 
@@ -151,13 +151,13 @@ static enum ptedge_status load_snapshot(struct perf_file *file, const struct per
     while (end && size - end < PERF_ALIGNMENT - 1 && !snapshot->bytes[end - 1])
         end--;
     size_t psb = packet_find_psb(snapshot->bytes, size);
-    *snapshot = (struct snapshot){snapshot->bytes, size, psb, psb, end};
+    *snapshot = (struct ring_snapshot){snapshot->bytes, size, psb, psb, end};
     return PTEDGE_OK;
 }
 
 /* The ring's offsets do not count its wraps, so only the bytes can show that `later` begins inside
  * `earlier`. If so, this moves its start past them. */
-static bool skip_overlap(const struct snapshot *earlier, struct snapshot *later)
+static bool skip_overlap(const struct ring_snapshot *earlier, struct ring_snapshot *later)
 {
     const uint8_t *head = later->bytes + later->first_psb;
     unsigned tries = 0;
@@ -182,11 +182,11 @@ static bool skip_overlap(const struct snapshot *earlier, struct snapshot *later)
 
 static enum ptedge_status join_snapshots(struct joiner *joiner, const struct perf_chunk *end)
 {
-    struct snapshot current = {0};
+    struct ring_snapshot current = {0};
     enum ptedge_status status = load_snapshot(joiner->file, joiner->chunk, &current);
 
     for (; status == PTEDGE_OK && joiner->chunk < end; joiner->chunk++) {
-        struct snapshot next = {0};
+        struct ring_snapshot next = {0};
         if (joiner->chunk + 1 < end)
             status = load_snapshot(joiner->file, joiner->chunk + 1, &next);
         bool goes_on = status == PTEDGE_OK && next.bytes && skip_overlap(&current, &next);
@@ -216,9 +216,10 @@ enum ptedge_status perf_join_parts(struct perf_file *file)
         while (end < file->chunks.count && key_of(&chunks[end]) == key_of(joiner.chunk) &&
                chunks[end].record.index == joiner.chunk->record.index)
             end++;
-        status = file->pt.snapshot ? join_snapshots(&joiner, chunks + end)
-                                   : join_stream(&joiner, chunks + end);
-        if (!file->pt.snapshot && joiner.after_gap && !joiner.part_is_open && file->parts.count)
+        bool may_overlap = file->pt.snapshot || file->has_samples;
+        status = may_overlap ? join_snapshots(&joiner, chunks + end)
+                             : join_stream(&joiner, chunks + end);
+        if (!may_overlap && joiner.after_gap && !joiner.part_is_open && file->parts.count)
             file->parts.items[file->parts.count - 1].loses_rest = true;
     }
     ARRAY_FREE(file->chunks);

@@ -43,7 +43,8 @@ struct perf_part {
 
 struct perf_info {
     struct ptedge_config config;
-    bool traces_branches, traces_kernel, has_filters;
+    bool traces_branches, traces_kernel;
+    bool lacks_filters; /* it was recorded with address filters that `config` does not have */
     const struct perf_part *parts;
     uint32_t part_count; /* at least 1 */
     uint64_t trace_size;

@@ -2,49 +2,10 @@
 #ifndef LIBDECODE_PERF_RECORD_H
 #define LIBDECODE_PERF_RECORD_H
 
-#include "ptedge/status.h"
+#include "libdecode/tools.h"
 
-#include <linux/perf_event.h>
-#include <stdbool.h>
-#include <stddef.h>
-
-#define PERF_BUILD_ID_MAX 20
-
-/* What the kernel appends to a record. Only the fields that `type` names are valid. */
-struct perf_sample {
-    uint64_t type; /* of PERF_SAMPLE_* */
-    uint32_t pid, tid, cpu;
-    uint64_t time, id, stream_id, identifier;
-};
-
-/* The fixed part of each record, laid out as in the file. */
-union perf_body {
-    struct {
-        uint32_t pid, tid;
-        uint64_t address, size, offset;
-        /* MMAP2 goes on. Without PERF_RECORD_MISC_MMAP_BUILD_ID, an inode is in place of the id. */
-        uint8_t build_id_size, unused[3], build_id[PERF_BUILD_ID_MAX];
-        uint32_t protection, flags;
-    } mmap;
-    struct {
-        uint32_t pid, tid;
-    } thread; /* COMM, ITRACE_START, and the other thread of SWITCH_CPU_WIDE */
-    struct {
-        uint32_t pid, parent_pid, tid, parent_tid;
-        uint64_t time;
-    } task; /* FORK, EXIT */
-    struct {
-        uint64_t offset, size, flags;
-    } aux;
-    uint8_t bytes[64];
-};
-
-struct perf_record {
-    struct perf_event_header header;
-    union perf_body body;
-    const char *name; /* of MMAP, MMAP2 and COMM, else NULL; points into the parsed bytes */
-    struct perf_sample sample;
-    bool has_slack; /* it holds more than its type and the sample type account for */
+struct perf_section {
+    uint64_t offset, size;
 };
 
 /* Parses a whole record, whose header gives its size. Of a type that we do not know, only the
@@ -55,6 +16,11 @@ enum ptedge_status perf_record_parse(const uint8_t *bytes, uint64_t sample_type,
 
 /* Writes a record, with `size` as it should be, and returns that; 0 if it exceeds `capacity`. */
 size_t perf_record_encode(const struct perf_record *record, uint8_t *out, size_t capacity);
+
+/* Reads the thread, time and CPU of an event's PERF_RECORD_SAMPLE, and where in `bytes` its trace
+ * is, which may be empty. False if the record is too short. */
+bool perf_sample_parse(const uint8_t *bytes, size_t size, const struct perf_event_attr *event,
+                       struct perf_sample *sample, struct perf_section *trace);
 
 /* The last word of a record, which is its event's id under PERF_SAMPLE_IDENTIFIER. */
 uint64_t perf_record_identifier(const uint8_t *bytes);

@@ -10,7 +10,7 @@
 #define TEXT_SIZE 64
 #define MAX_RECORD_SIZE (PATH_MAX + 256)
 
-struct text {
+struct feature_text {
     uint32_t size;
     char letters[TEXT_SIZE + 4]; /* so that the whole is aligned */
 };
@@ -69,9 +69,9 @@ static void write_record_header(struct perf_writer *writer, uint32_t type, size_
     perf_write_bytes(writer, &header, sizeof header);
 }
 
-static struct text text_of(const char *letters)
+static struct feature_text text_of(const char *letters)
 {
-    struct text text = {.size = sizeof text.letters};
+    struct feature_text text = {.size = sizeof text.letters};
 
     snprintf(text.letters, sizeof text.letters, "%s", letters);
     return text;
@@ -79,7 +79,7 @@ static struct text text_of(const char *letters)
 
 static void write_text_record(struct perf_writer *writer, uint64_t feature, const char *letters)
 {
-    struct text text = text_of(letters);
+    struct feature_text text = text_of(letters);
 
     write_record_header(writer, PERF_TOOL_FEATURE, sizeof feature + sizeof text);
     perf_write_bytes(writer, &feature, sizeof feature);
@@ -185,7 +185,8 @@ bool perf_writer_has_build_id(const struct perf_writer *writer, const char *path
 static void write_features(struct perf_writer *writer)
 {
     struct perf_header header = file_header(writer);
-    struct text arch = text_of("x86_64"), cpuid = text_of(writer->cpuid ? writer->cpuid : "");
+    struct feature_text arch = text_of("x86_64"),
+                        cpuid = text_of(writer->cpuid ? writer->cpuid : "");
     uint64_t index_entries = 0; /* without an index, perf finds the trace as it reads */
     const struct feature features[] = {
         {PERF_FEATURE_BUILD_ID, writer->build_ids.items, writer->build_ids.count},

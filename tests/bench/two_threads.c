@@ -25,7 +25,7 @@ static struct parallel_job write_file(const struct trace_set *set, size_t size)
 
 static void add_to_digest(void *digest, const struct ptedge_edge *edge)
 {
-    *(uint64_t *)digest += edge_hash(&edge->from, &edge->to) * edge->count;
+    *(uint64_t *)digest += ptedge_edge_id(&edge->from, &edge->to) * edge->count;
 }
 
 /* Returns a digest of the edges. */

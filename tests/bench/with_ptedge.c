@@ -15,7 +15,7 @@ static void *open_mapper(const struct trace_set *set, size_t cache_size)
     struct mapper *mapper = allocate(sizeof *mapper);
 
     mapper->coverage = ptedge_coverage_new(trace_set_image(set), NULL, cache_size);
-    ptedge_coverage_set_slots(mapper->coverage, edge_slot, &map_size);
+    ptedge_coverage_set_slots(mapper->coverage, ptedge_edge_slot, &map_size);
     return mapper;
 }
 

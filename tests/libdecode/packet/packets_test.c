@@ -1,5 +1,5 @@
 /* Every packet as fields, as bytes and as `dump` words it. */
-#include "cli/dump_packet.h"
+#include "cli/dump/packet.h"
 #include "libdecode/packet/parse.h"
 
 #include <setjmp.h>

@@ -1,12 +1,13 @@
 /* The statements for a perf.data, in their order:
  *
- *   settings  timed, per-cpu, snapshots, filtered, no-branches, no-pt, "cpuid TEXT",
- *             "clocks MTC EAX EBX"
+ *   settings  timed, per-cpu, snapshots, sampled, no-branches, no-pt, "cpuid TEXT",
+ *             "clocks MTC EAX EBX", "filter RANGE" and "stop RANGE" as the kernel takes them
  *   the kind  file, pipe, or sideband for bare records
  *   context   "at TIME", "cpu N", "thread PID [TID]"
  *   records   "mmap ADDRESS PATH [BUILD_ID]" (the file's second page), "fork PARENT", exec, start,
  *             in, out, lost, "build-id PATH ID"; those between zstd and end-zstd are compressed
  *   trace     "chunk [SIZE]" writes the packets so far, and "full" says too that the rest was lost;
+ *             "partial" that some was; "sample" writes them as --aux-sample does;
  *             "skip N" leaves a hole in the stream's offsets
  */
 #include "libdecode/perf/writer.h"
@@ -26,6 +27,7 @@ static size_t uncompressed_size;
 static bool has_begun, is_bare;
 static struct perf_sample now = {.pid = 1, .tid = 1};
 static uint64_t offsets[STREAMS];
+static char filters[1024];
 
 static bool take_setting(const struct statement *statement)
 {
@@ -40,8 +42,15 @@ static bool take_setting(const struct statement *statement)
         writer.pt.switch_records = SWITCH_RECORDS_BY_THREAD;
     } else if (statement_is(statement, "snapshots")) {
         writer.pt.snapshot = true;
-    } else if (statement_is(statement, "filtered")) {
-        writer.pt.filter_size = 1;
+    } else if (statement_is(statement, "sampled")) {
+        writer.event.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_AUX;
+        writer.event.sample_regs_user = 0x101;
+    } else if (statement_is(statement, "filter") || statement_is(statement, "stop")) {
+        size_t used = strlen(filters);
+        snprintf(filters + used, sizeof filters - used, "%s%s %s", used ? "," : "",
+                 statement->words[0], statement->words[1]);
+        writer.pt.filter_size = strlen(filters);
+        writer.pt.header.size = sizeof writer.pt + sizeof filters;
     } else if (statement_is(statement, "no-branches")) {
         writer.event.config &= ~(uint64_t)PERF_PT_BRANCH;
     } else if (statement_is(statement, "no-pt")) {
@@ -59,6 +68,8 @@ static bool take_setting(const struct statement *statement)
         has_begun = writer.pipe_mode || is_bare || statement_is(statement, "file");
         if (has_begun && !is_bare)
             perf_write_begin(&writer);
+        if (has_begun && *filters)
+            perf_write_bytes(&writer, filters, sizeof filters);
         return has_begun;
     }
     return true;
@@ -163,6 +174,28 @@ static void write_chunk(byte_list *packets, uint32_t size, uint64_t flags)
     memmove(packets->items, packets->items + size, packets->count -= size);
 }
 
+static void write_sample(byte_list *packets)
+{
+    struct perf_writer *out = to_compress.out ? &to_compress : &writer;
+    uint64_t type = writer.event.sample_type, words[16] = {1, 0, (uint64_t)now.tid << 32 | now.pid};
+    size_t count = 3, padding = -(size_t)packets->count % 8;
+
+    if (type & PERF_SAMPLE_TIME)
+        words[count++] = now.time;
+    if (type & PERF_SAMPLE_CPU)
+        words[count++] = now.cpu;
+    const uint64_t rest[] = {1, 0x5000, PERF_SAMPLE_REGS_ABI_64, 7, 7, packets->count + padding};
+    struct perf_event_header header = {
+        PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER,
+        (uint16_t)(sizeof header + count * 8 + sizeof rest + packets->count + padding)};
+    perf_write_bytes(out, &header, sizeof header);
+    perf_write_bytes(out, words, count * 8);
+    perf_write_bytes(out, rest, sizeof rest);
+    perf_write_bytes(out, packets->items, packets->count);
+    perf_write_bytes(out, words + 1, padding);
+    packets->count = 0;
+}
+
 /* As perf does: one stream of zstd, flushed at places that may be inside a record. */
 static void write_compressed(void)
 {
@@ -195,6 +228,10 @@ bool script_perf(const struct statement *statement, byte_list *packets)
         write_chunk(packets, size ? size : packets->count, 0);
     } else if (statement_is(statement, "full")) {
         write_chunk(packets, packets->count, PERF_AUX_FLAG_TRUNCATED);
+    } else if (statement_is(statement, "partial")) {
+        write_chunk(packets, packets->count, PERF_AUX_FLAG_PARTIAL);
+    } else if (statement_is(statement, "sample")) {
+        write_sample(packets);
     } else if (statement_is(statement, "build-id")) {
         byte_list id = {0};
         script_append_hex(&id, statement->words[2]);

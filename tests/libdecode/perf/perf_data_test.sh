@@ -72,7 +72,7 @@ write t.data "snapshots; file; mmap 5000 $PWD/a" "raw 717171; $begin; $run; $beg
 expect_decoded "snapshots that overlap, and one that does not" t.data "5000>5002 5000>5003*3" \
     'losses: 1'
 
-for loss in "full" "chunk; skip 100"; do
+for loss in "full" "partial" "chunk; skip 100"; do
     write t.data "file; mmap 5000 $PWD/a; $begin; $run; pge 5000; $loss; tnt .; $begin; $run; chunk"
     expect_decoded "no edge across a loss" t.data "5000>5003*2" 'losses: 1'
 done
@@ -87,10 +87,40 @@ grep -q ovf printed.txt || fail "the CPU model does not come from the file"
 "$PTEDGE" dump --cpu none t.data >printed.txt
 grep -q cyc printed.txt || fail "--cpu does not override the file"
 
-write t.data "filtered; cpuid GenuineIntel,6,94,3; file; mmap 5000 $PWD/a; $begin; $run; chunk"
-expect_decoded "address filters under SKL014" t.data "5000>5003" 'filters are not read'
-expect_decoded "address filters that are given" t.data "5000>5003" '' --filter 5000-5fff
-expect_decoded "address filters on another CPU" t.data "5000>5003" '' --cpu 6/0x97
+# A jump leaves the filter, and under SKL014 the trace does not say which. The code that it leads to
+# would jump back in.
+printf '.globl _start\n_start: jne 1f; nop; 1: jmp 3f; 2: jmp 4f; 3: jmp 2b; 4: ret\n' |
+    cc -nostdlib -static -x assembler - -o jumps
+ln -s jumps link
+filtered() { write t.data "$1; cpuid GenuineIntel,6,94,3; file; mmap 5000 $PWD/jumps; $begin; $run; chunk"; }
+for path in "$PWD/jumps" link elsewhere/jumps; do
+    filtered "filter 0x1000/0x7@$path"
+    expect_equal "a filter on $path" "5000>5003" "$("$PTEDGE" edges t.data 2>&1 | short_edges)"
+    expect_equal "the flow in it" "insn: 2." "$("$PTEDGE" flow -q --stat:insn t.data 2>&1)"
+done
+filtered "filter 0x1000/0x3@jumps; filter 0x1003/0x6@jumps"
+expect_equal "two filters" "5000>5003 5003>5007 5007>5005" "$("$PTEDGE" edges t.data | short_edges)"
+filtered "stop 0x1007/0x2@jumps"
+expect_equal "a range that stops" "5000>5003" "$("$PTEDGE" edges t.data | short_edges)"
+filtered "filter 0x1000/0x7@/no/such/file"
+expect_exit 0 'filters name a file that it does not map' "$PTEDGE" edges t.data
+expect_equal "a filter that is given" "5000>5003" \
+    "$("$PTEDGE" edges --filter 5000-5006 t.data 2>&1 | short_edges)"
+
+# Each sample begins anywhere, and the second repeats the end of the first.
+samples="raw 7171; $begin; $run; $begin; $run; sample; raw 06; $begin; $run; $run; sample"
+other="thread 2; mmap 5000 $PWD/b; raw 2d; $begin; $run; sample"
+write t.data "sampled; file; mmap 5000 $PWD/a; $samples; $other"
+expect_decoded "AUX area samples" t.data "5000>5003*3 5001>5004"
+write t.data "sampled; per-cpu; pipe; zstd; mmap 5000 $PWD/a; $samples; $other; end-zstd"
+expect_decoded "compressed samples by CPU" t.data "5000>5003*3 5001>5004" 'losses: 1'
+
+for tool in gzip xz; do
+    $tool -c t.data >packed
+    for command in edges dump; do
+        expect_exit 1 "packed: it is compressed with $tool" "$PTEDGE" $command packed
+    done
+done
 
 write t.data "file; mmap 5000 $PWD/a; $begin; $run; chunk"
 expect_equal "sideband of a perf.data" 1 "$("$PTEDGE" dump --sb t.data | grep -c "MMAP2.*$PWD/a")"

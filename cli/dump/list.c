@@ -1,6 +1,6 @@
-#include "cli/dump_list.h"
+#include "cli/dump/list.h"
 
-#include "cli/dump_packet.h"
+#include "cli/dump/packet.h"
 #include "cli/memory.h"
 #include "libdecode/tools.h"
 
@@ -10,7 +10,7 @@
 #define NO_TIME "no timing information"
 
 /* What a decoding error makes unknown. */
-struct tracking {
+struct dump_tracking {
     struct trace_clock *clock;
     struct clock_reading time;
     uint64_t last_ip, shown_tsc;
@@ -18,14 +18,14 @@ struct tracking {
     bool has_ip;
 };
 
-struct listing {
+struct dump_listing {
     unsigned flags;
     struct ptedge_config config;
     struct sideband *sideband;
     uint64_t offset;
     struct ptedge_packet packet;
     struct packet_text text;
-    struct tracking tracking;
+    struct dump_tracking tracking;
 };
 
 void dump_fault(uint64_t offset, const char *what, const char *why)
@@ -33,7 +33,8 @@ void dump_fault(uint64_t offset, const char *what, const char *why)
     printf("[%" PRIx64 ": %s: %s]\n", offset, what, why);
 }
 
-static void check_clock(const struct listing *listing, const char *what, enum clock_fault fault)
+static void check_clock(const struct dump_listing *listing, const char *what,
+                        enum clock_fault fault)
 {
     static const char *const texts[] = {[CLOCK_UNCONFIGURED] = "bad configuration",
                                         [CLOCK_UNCALIBRATED] = "no calibration",
@@ -49,16 +50,16 @@ static bool concerns_time(enum ptedge_packet_type type)
     return type >= PTEDGE_PACKET_CBR && type <= PTEDGE_PACKET_CYC;
 }
 
-static void note_unavailable(struct listing *listing, const char *label, const char *what,
+static void note_unavailable(struct dump_listing *listing, const char *label, const char *what,
                              const char *why)
 {
     dump_fault(listing->offset, what, why);
     packet_note(&listing->text, label, "<unavailable>");
 }
 
-static void note_last_ip(struct listing *listing)
+static void note_last_ip(struct dump_listing *listing)
 {
-    struct tracking *tracking = &listing->tracking;
+    struct dump_tracking *tracking = &listing->tracking;
 
     if (listing->packet.ip.form != PTEDGE_IP_SUPPRESSED) {
         tracking->last_ip = packet_expand_ip(&listing->packet, tracking->last_ip);
@@ -72,7 +73,7 @@ static void note_last_ip(struct listing *listing)
     }
 }
 
-static void note_time(struct listing *listing)
+static void note_time(struct dump_listing *listing)
 {
     uint64_t now = listing->tracking.time.tsc, before = listing->tracking.shown_tsc;
 
@@ -89,7 +90,7 @@ static void note_time(struct listing *listing)
     listing->tracking.shown_tsc = now;
 }
 
-static void note_calibration(struct listing *listing)
+static void note_calibration(struct dump_listing *listing)
 {
     double rate = listing->tracking.time.ticks_per_cycle;
 
@@ -104,7 +105,7 @@ static void note_calibration(struct listing *listing)
     listing->tracking.shown_rate = rate;
 }
 
-static void track_time(struct listing *listing)
+static void track_time(struct dump_listing *listing)
 {
     struct clock_reading *time = &listing->tracking.time;
     enum ptedge_packet_type type = listing->packet.type;
@@ -121,10 +122,10 @@ static void track_time(struct listing *listing)
         note_calibration(listing);
     if (listing->flags & DUMP_TIME && type != PTEDGE_PACKET_CBR)
         note_time(listing);
-    sideband_print_until(listing->sideband, time->tsc);
+    sideband_list_until(listing->sideband, time->tsc);
 }
 
-static void print_line(const struct listing *listing, const uint8_t *bytes)
+static void print_line(const struct dump_listing *listing, const uint8_t *bytes)
 {
     const struct packet_text *text = &listing->text;
 
@@ -144,7 +145,7 @@ static void print_line(const struct listing *listing, const uint8_t *bytes)
         puts(text->name);
 }
 
-static void list_packet(struct listing *listing, const uint8_t *bytes)
+static void list_packet(struct dump_listing *listing, const uint8_t *bytes)
 {
     static const char *const modes[2][2] = {{"16-bit", "32-bit"}, {"64-bit", "unknown"}};
     const struct ptedge_packet *packet = &listing->packet;
@@ -167,11 +168,12 @@ static void list_packet(struct listing *listing, const uint8_t *bytes)
         print_line(listing, bytes);
 }
 
-bool dump_list(struct trace_parts *parts, const struct trace_part *part, struct sideband *sideband,
-               unsigned flags)
+bool dump_list(struct trace_parts *parts, unsigned flags)
 {
-    struct listing listing = {.flags = flags, .config = part->config, .sideband = sideband};
-    ptedge_packets *packets = ptedge_packets_new(part->bytes, part->size, &part->config);
+    const struct ptedge_part *part = parts->part;
+    struct dump_listing listing = {
+        .flags = flags, .config = parts->input.config, .sideband = parts->sideband};
+    ptedge_packets *packets = ptedge_packets_new(part->bytes, part->size, &listing.config);
     bool found = false;
 
     if (!packets || !(listing.tracking.clock = clock_new()))
@@ -182,7 +184,7 @@ bool dump_list(struct trace_parts *parts, const struct trace_part *part, struct 
                                     : ptedge_packets_sync(packets, PTEDGE_SYNC_FORWARD, 0);
     while (status == PTEDGE_OK && !ferror_unlocked(stdout)) {
         listing.offset = ptedge_packets_offset(packets);
-        trace_parts_image(parts, listing.offset);
+        recording_release(parts->input.recording, listing.offset);
         status = ptedge_packets_next(packets, &listing.packet);
         if (status == PTEDGE_OK) {
             list_packet(&listing, part->bytes + listing.offset);
@@ -190,7 +192,7 @@ bool dump_list(struct trace_parts *parts, const struct trace_part *part, struct 
         } else if (status != PTEDGE_END) {
             dump_fault(listing.offset, "error decoding packet", ptedge_status_text(status));
             free(listing.tracking.clock);
-            listing.tracking = (struct tracking){.clock = allocated(clock_new())};
+            listing.tracking = (struct dump_tracking){.clock = allocated(clock_new())};
             status = ptedge_packets_sync(packets, PTEDGE_SYNC_FORWARD, 0);
         }
     }

@@ -1,4 +1,4 @@
-#include "cli/flow_text.h"
+#include "cli/flow/text.h"
 
 #include "cli/memory.h"
 

@@ -1,10 +1,10 @@
-/* The image of each process that sideband files describe. Exits if out of memory. */
-#ifndef CLI_SIDEBAND_PROCESSES_H
-#define CLI_SIDEBAND_PROCESSES_H
+/* The image of each process that sideband files describe. */
+#ifndef LIBDECODE_SIDEBAND_PROCESSES_H
+#define LIBDECODE_SIDEBAND_PROCESSES_H
 
+#include "base/array.h"
 #include "base/index.h"
-#include "cli/decode_options.h"
-#include "libdecode/perf/record.h"
+#include "libdecode/tools.h"
 
 /* One program run by one pid. An earlier one stays, as the flow may not have left it yet. */
 struct sideband_process {
@@ -19,6 +19,7 @@ struct sideband_processes {
     ptedge_image *empty;
     ARRAY(struct sideband_process) all;
     struct index by_pid;
+    bool out_of_memory; /* a function then gave 0 for a process */
 };
 
 void sideband_processes_free(struct sideband_processes *processes);

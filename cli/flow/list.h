@@ -2,8 +2,7 @@
 #ifndef CLI_FLOW_LIST_H
 #define CLI_FLOW_LIST_H
 
-#include "cli/flow_text.h"
-#include "cli/sideband.h"
+#include "cli/flow/text.h"
 #include "cli/trace_parts.h"
 
 enum flow_flag {
@@ -42,15 +41,15 @@ struct flow_listing {
     unsigned flags;
     size_t cache_size;
     struct trace_parts *parts;
-    struct sideband *sideband;
 
     struct flow_text text;
     struct flow_totals totals;
 };
 
-void flow_list(struct flow_listing *listing, const struct trace_part *part);
+/* Lists the current part. */
+void flow_list(struct flow_listing *listing);
 
-/* In flow_event.c. */
+/* In event.c. */
 void flow_print_event(const struct ptedge_event *event, unsigned flags);
 
 #endif

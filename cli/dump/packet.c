@@ -1,4 +1,4 @@
-#include "cli/dump_packet.h"
+#include "cli/dump/packet.h"
 
 #include "libdecode/tools.h"
 

@@ -1,4 +1,4 @@
-#include "cli/flow_list.h"
+#include "cli/flow/list.h"
 
 #include "cli/memory.h"
 #include "libdecode/tools.h"
@@ -24,39 +24,30 @@ static void switch_image(struct lister *lister, ptedge_image *image)
     ptedge_flow_set_image(lister->flow, image);
 }
 
+static ptedge_image *image_at(const struct lister *lister, uint64_t offset)
+{
+    ptedge_image *image;
+
+    if (ptedge_recording_image(lister->listing->parts->input.recording, offset, &image) !=
+        PTEDGE_OK)
+        out_of_memory();
+    return image;
+}
+
 /* A perf.data gives the image by the place in the trace. */
 static void follow_part(struct lister *lister)
 {
     lister->offset = ptedge_flow_state(lister->flow).offset;
-    ptedge_image *image = trace_parts_image(lister->listing->parts, lister->offset);
+    ptedge_image *image = image_at(lister, lister->offset);
 
     if (image != lister->part_image)
         switch_image(lister, image);
     lister->part_image = image;
 }
 
-static enum sideband_place place_of(const struct ptedge_event *event, uint64_t *address)
-{
-    *address = event->has_to ? event->to : event->at;
-    if (event->has_to)
-        return SIDEBAND_AT;
-    switch (event->type) {
-    case PTEDGE_EVENT_DISABLED:
-        return SIDEBAND_LEFT;
-    case PTEDGE_EVENT_ASYNC_DISABLED:
-        return SIDEBAND_LEFT_FROM;
-    case PTEDGE_EVENT_PAGING:
-        return SIDEBAND_IN_KERNEL;
-    default:
-        return event->has_at ? SIDEBAND_AT : SIDEBAND_UNKNOWN;
-    }
-}
-
 static void list_event(struct lister *lister, const struct ptedge_event *event)
 {
     struct flow_listing *listing = lister->listing;
-    uint64_t address;
-    enum sideband_place place = place_of(event, &address);
 
     lister->tsc = event->time.tsc;
     listing->totals.events += !event->is_status;
@@ -64,7 +55,9 @@ static void list_event(struct lister *lister, const struct ptedge_event *event)
     if (!event->is_status && !(listing->flags & FLOW_QUIET))
         flow_print_event(event, listing->flags);
     follow_part(lister);
-    ptedge_image *image = sideband_event(listing->sideband, event->time.tsc, place, address);
+    ptedge_image *image = NULL;
+    if (!sideband_follow(listing->parts->sideband, event, &image))
+        out_of_memory();
     if (image)
         switch_image(lister, image);
 }
@@ -209,17 +202,21 @@ static unsigned iterator_options(unsigned flags)
            ((flags & (FLOW_QUIET | FLOW_CHECK)) == FLOW_QUIET ? 0u : PTEDGE_INSTRUCTIONS);
 }
 
-void flow_list(struct flow_listing *listing, const struct trace_part *part)
+void flow_list(struct flow_listing *listing)
 {
-    struct lister lister = {.listing = listing, .errata = part->config.errata};
-    struct ptedge_config config = part->config;
+    const struct ptedge_part *part = listing->parts->part;
+    struct ptedge_config config = listing->parts->input.config;
+    struct lister lister = {.listing = listing, .errata = config.errata};
 
-    listing->totals.is_perf_data = part->is_from_perf;
+    listing->totals.is_perf_data =
+        ptedge_recording_info(listing->parts->input.recording)->is_perf_data;
     /* One missing binary must not cost the flow in all others. */
-    if (part->is_from_perf)
+    if (listing->totals.is_perf_data)
         listing->flags |= FLOW_RESYNC;
+    if (!listing->parts->options->image.has_cpu)
+        config.errata |= HARMLESS_ERRATA;
     config.keep_calibration = (listing->flags & FLOW_BLOCKS_KEEP_CALIBRATION) != 0;
-    lister.image = lister.part_image = trace_parts_image(listing->parts, 0);
+    lister.image = lister.part_image = image_at(&lister, 0);
     lister.flow = ptedge_flow_new(lister.image, &config, iterator_options(listing->flags),
                                   listing->cache_size);
     if (!lister.flow)

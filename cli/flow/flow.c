@@ -1,12 +1,9 @@
 #include "cli/commands.h"
-#include "cli/flow_list.h"
+#include "cli/flow/list.h"
 #include "cli/numbers.h"
 
 #include <err.h>
-#include <fcntl.h>
-#include <gelf.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 enum filter_field {
     FILTER_KIND,
@@ -96,14 +93,14 @@ static const struct argp_option option_list[] = {
     {0},
 };
 
-struct arguments {
+struct flow_arguments {
     struct decode_options decode;
     unsigned flags;
 };
 
 static void set_filter_field(struct argp_state *state, int index, const char *text)
 {
-    struct arguments *arguments = state->input;
+    struct flow_arguments *arguments = state->input;
     struct ptedge_filter *filter = &arguments->decode.image.config.filters[index / FILTER_FIELDS];
     uint64_t value;
 
@@ -119,9 +116,9 @@ static void set_filter_field(struct argp_state *state, int index, const char *te
     }
 }
 
-static error_t parse_input_option(int key, const char *text, struct argp_state *state)
+static error_t parse_input_option(int key, char *text, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct flow_arguments *arguments = state->input;
     struct image_options *image = &arguments->decode.image;
 
     switch (key) {
@@ -156,7 +153,7 @@ static error_t parse_input_option(int key, const char *text, struct argp_state *
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct flow_arguments *arguments = state->input;
 
     switch (key) {
     case ARGP_KEY_INIT:
@@ -191,27 +188,23 @@ static unsigned effective_flags(unsigned flags)
     return flags;
 }
 
-static void list_segments(const char *path)
+static void list_segments(ptedge_image *image, const char *path)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    GElf_Phdr segment;
+    const struct ptedge_module *module;
+    size_t count;
 
-    if (descriptor < 0)
+    if (ptedge_image_module(image, path, &module) != PTEDGE_OK)
         err(EXIT_FAILURE, "cannot read %s", path);
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD && segment.p_filesz)
-            printf("%s: offset=0x%" PRIx64 " size=0x%" PRIx64 " vaddr=0x%" PRIx64 ".\n", path,
-                   segment.p_offset, segment.p_filesz, segment.p_vaddr);
-    elf_end(elf);
-    close(descriptor);
+    for (const struct image_segment *segment = image_module_segments(module, &count); count--;
+         segment++)
+        printf("%s: offset=0x%" PRIx64 " size=0x%" PRIx64 " vaddr=0x%" PRIx64 ".\n", path,
+               segment->offset, segment->size, segment->address);
 }
 
 /* Says what was missed; false if that is everything, or if a check failed. */
-static bool conclude(const struct arguments *arguments, const struct flow_totals *totals)
+static bool conclude(const struct flow_arguments *arguments, const struct flow_totals *totals)
 {
-    const char *trace = arguments->decode.trace;
+    const char *trace = arguments->decode.trace.path;
 
     fflush(stdout);
     if (totals->suspects_errata && !arguments->decode.image.has_cpu)
@@ -233,19 +226,18 @@ static bool conclude(const struct arguments *arguments, const struct flow_totals
     return !totals->failed_checks;
 }
 
-static bool list(const struct arguments *arguments, struct trace_parts *parts,
-                 struct sideband *sideband)
+static bool list(const struct flow_arguments *arguments, struct trace_parts *parts)
 {
     struct flow_listing listing = {.flags = effective_flags(arguments->flags),
                                    .cache_size = arguments->decode.image.cache_size,
                                    .parts = parts,
-                                   .sideband = sideband,
                                    .text.att = arguments->flags & FLOW_ATT};
-    struct trace_part part;
 
-    while (trace_parts_next(parts, &part))
-        flow_list(&listing, &part);
+    while (trace_parts_next(parts))
+        flow_list(&listing);
     flow_text_free(&listing.text);
+    if (parts->failed)
+        return false;
     if (listing.flags & FLOW_COUNT_INSTRUCTIONS)
         printf("insn: %" PRIu64 ".\n", listing.totals.instructions);
     if (listing.flags & FLOW_COUNT_BLOCKS)
@@ -263,20 +255,18 @@ int command_flow(int argc, char **argv)
         .doc = "Print the instructions and events of a raw trace or a perf.data, as ptxed does.",
         .children = children,
     };
-    struct arguments arguments = {.decode.follows_code = true};
+    struct flow_arguments arguments = {.decode.follows_code = true};
 
     argp_parse(&argp, argc, argv, 0, NULL, &arguments);
     arguments.decode.quiet = arguments.flags & FLOW_QUIET;
     for (size_t i = 0; arguments.flags & FLOW_VERBOSE && i < arguments.decode.image.elf_count; i++)
-        list_segments(arguments.decode.image.elves[i].path);
+        list_segments(arguments.decode.image.image, arguments.decode.image.elves[i].path);
     if (arguments.decode.cpu_is_unknown)
         puts("[0, 0: config error: unknown cpu]");
 
-    struct trace_parts *parts = trace_parts_open(&arguments.decode);
-    struct sideband *sideband = parts ? sideband_open(&arguments.decode) : NULL;
-    bool done = sideband && list(&arguments, parts, sideband);
-    sideband_close(sideband);
-    done &= trace_parts_close(parts);
+    struct trace_parts parts;
+    bool done = trace_parts_open(&parts, &arguments.decode) && list(&arguments, &parts);
+    done &= trace_parts_close(&parts);
     decode_options_free(&arguments.decode);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,67 +1,61 @@
-#include "cli/sideband.h"
+#include "libdecode/perf/record.h"
+#include "libdecode/recording/trace_file.h"
+#include "libdecode/sideband/processes.h"
 
-#include "cli/input_file.h"
-#include "cli/memory.h"
-#include "cli/sideband_print.h"
-#include "cli/sideband_processes.h"
-
-#include <inttypes.h>
 #include <string.h>
 
-enum ring {
+enum cpu_ring {
     RING_UNKNOWN,
     RING_USER,
     RING_KERNEL,
 };
 
 /* One file, and its next record. */
-struct channel {
+struct sideband_channel {
     const struct sideband_file *file;
-    struct input_range input;
+    struct mapped_bytes contents;
     size_t offset;
     struct perf_record record;
     uint64_t tsc, turn; /* of records with one time, the last to be read goes first */
     bool has_record;
-    enum ring ring;
+    enum cpu_ring ring;
     uint32_t running, next_to_run; /* processes, or 0 */
 };
 
 struct sideband {
-    const struct decode_options *options;
+    struct sideband_setup setup;
     struct sideband_processes processes;
     ptedge_image *switched_to;
     uint64_t turns;
     uint32_t channel_count;
-    struct channel channels[];
+    struct sideband_channel channels[];
 };
 
-static void report(const struct channel *channel, const char *severity, const char *text)
+static void report(const struct sideband *sideband, const struct sideband_channel *channel,
+                   bool is_error, const char *text)
 {
-    printf("[%s:%016zx sideband %s: %s]\n", channel->input.path, channel->offset, severity, text);
+    const struct sideband_listener *listener = sideband->setup.listener;
+
+    listener->fault(listener->context, channel->file->range.path, channel->offset, is_error, text);
 }
 
-/* Options give a sideband file's format, so they are to blame where it does not fit. */
-static void report_error(const struct channel *channel, enum ptedge_status status)
+/* Settings give a sideband file's format, so they are to blame where it does not fit. */
+static void report_error(const struct sideband *sideband, const struct sideband_channel *channel,
+                         enum ptedge_status status)
 {
     if (status != PTEDGE_OK)
-        report(channel, "error",
+        report(sideband, channel, true,
                status == PTEDGE_ERROR_FORMAT ? "bad configuration" : ptedge_status_text(status));
 }
 
-static void report_loss(const struct sideband *sideband, const struct channel *channel,
-                        const char *text)
+static enum ptedge_status parse(const struct sideband_setup *setup,
+                                struct sideband_channel *channel)
 {
-    if (sideband->options->show_warnings)
-        report(channel, "warning", text);
-}
-
-static enum ptedge_status parse(const struct decode_options *options, struct channel *channel)
-{
-    const uint8_t *bytes = channel->input.contents.bytes + channel->offset;
+    const uint8_t *bytes = channel->contents.bytes + channel->offset;
     uint64_t sample_type = channel->file->settings.numbers[PEVENT_SAMPLE_TYPE];
 
-    for (uint32_t i = 0; i < options->sample_configs.count; i++) {
-        const struct sample_config *config = &options->sample_configs.items[i];
+    for (uint32_t i = 0; i < setup->sample_config_count; i++) {
+        const struct sample_config *config = &setup->sample_configs[i];
         if (config->identifier != perf_record_identifier(bytes))
             continue;
         sample_type = config->sample_type;
@@ -73,7 +67,7 @@ static enum ptedge_status parse(const struct decode_options *options, struct cha
     return status == PTEDGE_OK && channel->record.has_slack ? PTEDGE_ERROR_NO_SYNC : status;
 }
 
-static enum ptedge_status place_in_time(struct channel *channel)
+static enum ptedge_status place_in_time(struct sideband_channel *channel)
 {
     const uint64_t *numbers = channel->file->settings.numbers;
     struct perf_clock clock = {numbers[PEVENT_TIME_ZERO], (uint32_t)numbers[PEVENT_TIME_MULT],
@@ -92,49 +86,51 @@ static enum ptedge_status place_in_time(struct channel *channel)
 }
 
 /* A fault ends the channel, and so does a record that is cut short or all zero. */
-static void read_next(struct sideband *sideband, struct channel *channel)
+static void read_next(struct sideband *sideband, struct sideband_channel *channel)
 {
     struct perf_event_header header;
     enum ptedge_status status = PTEDGE_ERROR_NO_SYNC;
 
     channel->offset += channel->record.header.size;
     channel->has_record = false;
-    size_t left = channel->input.contents.size - channel->offset;
+    size_t left = channel->contents.size - channel->offset;
     if (left < sizeof header)
         return;
-    memcpy(&header, channel->input.contents.bytes + channel->offset, sizeof header);
+    memcpy(&header, channel->contents.bytes + channel->offset, sizeof header);
     if (header.size >= sizeof header) {
         if (!header.type || header.size > left)
             return;
-        status = parse(sideband->options, channel);
+        status = parse(&sideband->setup, channel);
     }
     if (status == PTEDGE_OK)
         status = place_in_time(channel);
-    report_error(channel, status);
+    report_error(sideband, channel, status);
     channel->has_record = status == PTEDGE_OK;
     channel->turn = ++sideband->turns;
 }
 
-struct sideband *sideband_open(const struct decode_options *options)
+enum ptedge_status sideband_open(const struct sideband_setup *setup, struct sideband **out)
 {
-    uint32_t count = options->sideband.count;
+    const struct ptedge_recording_options options = {.message = setup->message};
+    uint32_t count = setup->file_count;
     struct sideband *sideband = calloc(1, sizeof *sideband + count * sizeof *sideband->channels);
+    enum ptedge_status status = PTEDGE_OK;
 
-    if (!sideband)
-        out_of_memory();
-    sideband->options = options;
-    sideband->processes.kernel = options->kernel;
-    for (uint32_t i = 0; i < count; i++) {
-        struct channel *channel = &sideband->channels[sideband->channel_count++];
-        channel->file = &options->sideband.items[i];
-        if (!input_range_open(&channel->input, channel->file->argument)) {
-            sideband_close(sideband);
-            return NULL;
-        }
+    if (!(*out = sideband))
+        return PTEDGE_ERROR_MEMORY;
+    sideband->setup = *setup;
+    sideband->processes.kernel = setup->kernel;
+    for (uint32_t i = 0; status == PTEDGE_OK && i < count; i++) {
+        struct sideband_channel *channel = &sideband->channels[sideband->channel_count++];
+        struct trace_file input;
+        channel->file = &setup->files[i];
+        if ((status = trace_file_open(&input, channel->file->range.path, &options)) == PTEDGE_OK)
+            status = trace_file_map(&input, &channel->file->range, &channel->contents);
+        trace_file_close(&input);
     }
-    while (count--)
+    while (status == PTEDGE_OK && count--)
         read_next(sideband, &sideband->channels[count]);
-    return sideband;
+    return status;
 }
 
 void sideband_close(struct sideband *sideband)
@@ -142,41 +138,41 @@ void sideband_close(struct sideband *sideband)
     if (!sideband)
         return;
     for (uint32_t i = 0; i < sideband->channel_count; i++)
-        input_range_close(&sideband->channels[i].input);
+        mapped_bytes_unmap(&sideband->channels[i].contents);
     sideband_processes_free(&sideband->processes);
     free(sideband);
 }
 
-/* Prints the earliest record if it is due, and returns its channel. */
-static struct channel *print_due_record(struct sideband *sideband, uint64_t tsc)
+/* Lists the earliest record if it is due, and returns its channel. */
+static struct sideband_channel *list_due_record(struct sideband *sideband, uint64_t tsc)
 {
-    struct channel *first = NULL;
+    struct sideband_channel *first = NULL;
 
     for (uint32_t i = 0; i < sideband->channel_count; i++) {
-        struct channel *channel = &sideband->channels[i];
+        struct sideband_channel *channel = &sideband->channels[i];
         if (channel->has_record && channel->tsc <= tsc &&
             (!first || channel->tsc < first->tsc ||
              (channel->tsc == first->tsc && channel->turn > first->turn)))
             first = channel;
     }
     if (first)
-        sideband_print(&sideband->options->format, first->input.path, first->offset, first->tsc,
-                       &first->record);
+        sideband->setup.listener->record(sideband->setup.listener->context, first->file->range.path,
+                                         first->offset, first->tsc, &first->record);
     return first;
 }
 
-void sideband_print_until(struct sideband *sideband, uint64_t tsc)
+void sideband_list_until(struct sideband *sideband, uint64_t tsc)
 {
-    for (struct channel *channel; (channel = print_due_record(sideband, tsc));)
+    for (struct sideband_channel *channel; (channel = list_due_record(sideband, tsc));)
         read_next(sideband, channel);
 }
 
-static void plan_switch(struct channel *channel, uint32_t process)
+static void plan_switch(struct sideband_channel *channel, uint32_t process)
 {
     channel->next_to_run = process == channel->running ? 0 : process;
 }
 
-static void make_switch(struct sideband *sideband, struct channel *channel)
+static void make_switch(struct sideband *sideband, struct sideband_channel *channel)
 {
     if (!channel->next_to_run)
         return;
@@ -184,19 +180,19 @@ static void make_switch(struct sideband *sideband, struct channel *channel)
     channel->next_to_run = 0;
     const struct sideband_process *process = &sideband->processes.all.items[channel->running - 1];
     sideband->switched_to = process->image;
-    if (sideband->options->show_switches)
-        printf("[context: pid-%" PRIx32 "]\n", process->pid);
+    sideband->setup.listener->switched(sideband->setup.listener->context, process->pid);
 }
 
 /* The records that concern only the CPU that was traced. */
-static void apply_to_cpu(struct sideband *sideband, struct channel *channel)
+static void apply_to_cpu(struct sideband *sideband, struct sideband_channel *channel)
 {
     const struct perf_record *record = &channel->record;
     uint32_t type = record->header.type, pid = record->body.thread.pid;
     bool is_out = record->header.misc & PERF_RECORD_MISC_SWITCH_OUT;
 
-    if (type == PERF_RECORD_AUX && record->body.aux.flags & PERF_AUX_FLAG_TRUNCATED) {
-        report_loss(sideband, channel, "trace lost");
+    if (type == PERF_RECORD_AUX &&
+        record->body.aux.flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL)) {
+        report(sideband, channel, false, "trace lost");
     } else if (type == PERF_RECORD_ITRACE_START) {
         plan_switch(channel, sideband_process_find(&sideband->processes, pid));
         make_switch(sideband, channel);
@@ -206,11 +202,11 @@ static void apply_to_cpu(struct sideband *sideband, struct channel *channel)
         if (record->sample.type & PERF_SAMPLE_TID)
             plan_switch(channel, sideband_process_find(&sideband->processes, record->sample.pid));
         else if (type == PERF_RECORD_SWITCH)
-            report_error(channel, PTEDGE_ERROR_FORMAT);
+            report_error(sideband, channel, PTEDGE_ERROR_FORMAT);
     }
 }
 
-static void apply_mapping(struct sideband *sideband, const struct channel *channel)
+static void apply_mapping(struct sideband *sideband, const struct sideband_channel *channel)
 {
     /* The kernel patches itself, so its files do not hold what ran. */
     if ((channel->record.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
@@ -218,12 +214,12 @@ static void apply_mapping(struct sideband *sideband, const struct channel *chann
     enum ptedge_status status =
         sideband_process_map(&sideband->processes, &channel->file->settings, &channel->record);
     if (status == PTEDGE_ERROR_NO_CODE)
-        report_loss(sideband, channel, "image section lost");
+        report(sideband, channel, false, "image section lost");
     else
-        report_error(channel, status);
+        report_error(sideband, channel, status);
 }
 
-static void apply(struct sideband *sideband, struct channel *channel)
+static void apply(struct sideband *sideband, struct sideband_channel *channel)
 {
     const struct perf_record *record = &channel->record;
     struct sideband_processes *processes = &sideband->processes;
@@ -246,7 +242,7 @@ static void apply(struct sideband *sideband, struct channel *channel)
         }
         break;
     case PERF_RECORD_LOST:
-        report_loss(sideband, channel, "sideband lost");
+        report(sideband, channel, false, "sideband lost");
         break;
     default:
         if (channel->file->primary)
@@ -254,41 +250,47 @@ static void apply(struct sideband *sideband, struct channel *channel)
     }
 }
 
-static enum ring ring_after(const struct channel *channel, enum sideband_place place,
-                            uint64_t address)
+static enum cpu_ring ring_after(const struct sideband_channel *channel,
+                                const struct ptedge_event *event)
 {
+    uint64_t address = event->has_to ? event->to : event->at;
     bool is_kernel = address >= channel->file->settings.numbers[PEVENT_KERNEL_START];
 
-    switch (place) {
-    case SIDEBAND_AT:
+    if (event->has_to)
         return is_kernel ? RING_KERNEL : RING_USER;
-    case SIDEBAND_LEFT_FROM:
-        return is_kernel ? RING_USER : RING_KERNEL;
-    case SIDEBAND_LEFT:
+    switch (event->type) {
+    case PTEDGE_EVENT_DISABLED:
         if (channel->ring == RING_UNKNOWN)
             return RING_UNKNOWN;
         return channel->ring == RING_KERNEL ? RING_USER : RING_KERNEL;
-    case SIDEBAND_IN_KERNEL:
+    case PTEDGE_EVENT_ASYNC_DISABLED:
+        return is_kernel ? RING_USER : RING_KERNEL;
+    case PTEDGE_EVENT_PAGING:
         return RING_KERNEL;
     default:
-        return RING_UNKNOWN;
+        if (!event->has_at)
+            return RING_UNKNOWN;
+        return is_kernel ? RING_KERNEL : RING_USER;
     }
 }
 
-ptedge_image *sideband_event(struct sideband *sideband, uint64_t tsc, enum sideband_place place,
-                             uint64_t address)
+/* A process switch waits for the kernel. */
+bool sideband_follow(struct sideband *sideband, const struct ptedge_event *event,
+                     ptedge_image **image)
 {
-    sideband->switched_to = NULL;
-    for (struct channel *channel; (channel = print_due_record(sideband, tsc));) {
+    sideband->switched_to = *image;
+    for (struct sideband_channel *channel;
+         (channel = list_due_record(sideband, event->time.tsc));) {
         apply(sideband, channel);
         read_next(sideband, channel);
     }
     for (uint32_t i = 0; i < sideband->channel_count; i++) {
-        struct channel *channel = &sideband->channels[i];
-        enum ring before = channel->ring;
-        channel->ring = ring_after(channel, place, address);
+        struct sideband_channel *channel = &sideband->channels[i];
+        enum cpu_ring before = channel->ring;
+        channel->ring = ring_after(channel, event);
         if (before != RING_USER || channel->ring != RING_USER)
             make_switch(sideband, channel);
     }
-    return sideband->switched_to;
+    *image = sideband->switched_to;
+    return !sideband->processes.out_of_memory;
 }

@@ -2,7 +2,6 @@
 #ifndef CLI_DUMP_LIST_H
 #define CLI_DUMP_LIST_H
 
-#include "cli/sideband.h"
 #include "cli/trace_parts.h"
 
 enum dump_flag {
@@ -28,7 +27,6 @@ enum dump_flag {
 void dump_fault(uint64_t offset, const char *what, const char *why);
 
 /* Lists the current part of `parts`. False if no packet was found. */
-bool dump_list(struct trace_parts *parts, const struct trace_part *part, struct sideband *sideband,
-               unsigned flags);
+bool dump_list(struct trace_parts *parts, unsigned flags);
 
 #endif

@@ -1,5 +1,5 @@
 /* An event's line, in ptxed's words. */
-#include "cli/flow_list.h"
+#include "cli/flow/list.h"
 
 #include <inttypes.h>
 

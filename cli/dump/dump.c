@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "cli/dump_list.h"
+#include "cli/dump/list.h"
 #include "cli/memory.h"
 #include "cli/numbers.h"
 #include "libdecode/tools.h"
@@ -37,7 +37,7 @@ static const struct argp_option option_list[] = {
     {0},
 };
 
-struct arguments {
+struct dump_arguments {
     struct decode_options decode;
     unsigned flags;
     bool has_segment;
@@ -46,7 +46,7 @@ struct arguments {
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct dump_arguments *arguments = state->input;
 
     switch (key) {
     case ARGP_KEY_INIT:
@@ -72,7 +72,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     }
 }
 
-static bool print_segment(const struct trace_part *part, uint64_t offset)
+static bool print_segment(const struct ptedge_part *part, uint64_t offset)
 {
     if (offset >= part->size)
         return false;
@@ -88,21 +88,21 @@ static bool print_segment(const struct trace_part *part, uint64_t offset)
     return true;
 }
 
-static bool dump(const struct arguments *arguments, struct trace_parts *parts,
-                 struct sideband *sideband)
+static bool dump(const struct dump_arguments *arguments, struct trace_parts *parts)
 {
-    struct trace_part part;
     bool found = false;
 
-    while (trace_parts_next(parts, &part))
-        found |= arguments->has_segment ? print_segment(&part, arguments->segment)
-                                        : dump_list(parts, &part, sideband, arguments->flags);
-    sideband_print_until(sideband, UINT64_MAX);
+    while (trace_parts_next(parts))
+        found |= arguments->has_segment ? print_segment(parts->part, arguments->segment)
+                                        : dump_list(parts, arguments->flags);
+    sideband_list_until(parts->sideband, UINT64_MAX);
+    if (parts->failed)
+        return false;
     if (!found && arguments->has_segment)
-        warnx("%s: the trace ends before offset %#" PRIx64, arguments->decode.trace,
+        warnx("%s: the trace ends before offset %#" PRIx64, arguments->decode.trace.path,
               arguments->segment);
     else if (!found)
-        warnx("%s: no packets found%s", arguments->decode.trace,
+        warnx("%s: no packets found%s", arguments->decode.trace.path,
               arguments->flags & DUMP_NO_SYNC ? "" : "; --no-sync reads a trace that has no PSB");
     return found;
 }
@@ -117,7 +117,7 @@ int command_dump(int argc, char **argv)
         .doc = "Print the packets of a raw trace or a perf.data, as ptdump does.",
         .children = children,
     };
-    struct arguments arguments = {0};
+    struct dump_arguments arguments = {0};
 
     argp_parse(&argp, argc, argv, 0, NULL, &arguments);
     arguments.decode.quiet = arguments.flags & DUMP_QUIET;
@@ -128,11 +128,9 @@ int command_dump(int argc, char **argv)
     if (arguments.decode.cpu_is_unknown)
         dump_fault(0, "failed to determine errata", "unknown cpu");
 
-    struct trace_parts *parts = trace_parts_open(&arguments.decode);
-    struct sideband *sideband = parts ? sideband_open(&arguments.decode) : NULL;
-    bool done = sideband && dump(&arguments, parts, sideband);
-    sideband_close(sideband);
-    done &= trace_parts_close(parts);
+    struct trace_parts parts;
+    bool done = trace_parts_open(&parts, &arguments.decode) && dump(&arguments, &parts);
+    done &= trace_parts_close(&parts);
     decode_options_free(&arguments.decode);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

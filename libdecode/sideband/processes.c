@@ -1,13 +1,9 @@
-#include "cli/sideband_processes.h"
+#include "libdecode/sideband/processes.h"
 
-#include "cli/memory.h"
+#include "libdecode/image/store.h"
 
-#include <fcntl.h>
-#include <gelf.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 void sideband_processes_free(struct sideband_processes *processes)
 {
@@ -27,8 +23,11 @@ uint32_t sideband_process_start(struct sideband_processes *processes, uint32_t p
         processes->kernel = processes->empty = ptedge_image_new();
     const ptedge_image *code = parent ? processes->all.items[parent - 1].image : processes->kernel;
     if (!code || !(process.image = ptedge_image_copy(code)) || !ARRAY_RESERVE(processes->all, 1) ||
-        !index_add(&processes->by_pid, index_hash(pid, 0), processes->all.count + 1))
-        out_of_memory();
+        !index_add(&processes->by_pid, index_hash(pid, 0), processes->all.count + 1)) {
+        ptedge_image_free(process.image);
+        processes->out_of_memory = true;
+        return 0;
+    }
     processes->all.items[processes->all.count] = process;
     return ++processes->all.count;
 }
@@ -44,25 +43,16 @@ uint32_t sideband_process_find(struct sideband_processes *processes, uint32_t pi
     return newest ? newest : sideband_process_start(processes, pid, 0);
 }
 
-static enum pevent_path vdso_for(const char *path)
+static enum pevent_path vdso_for(ptedge_image *image, const char *path)
 {
-    enum pevent_path vdso = PEVENT_PATHS;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    GElf_Ehdr header;
+    const struct ptedge_module *module;
 
-    if (descriptor < 0)
-        return vdso;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
-    if (elf && gelf_getehdr(elf, &header)) {
-        if (header.e_ident[EI_CLASS] == ELFCLASS64)
-            vdso = PEVENT_VDSO_X64;
-        else
-            vdso = header.e_machine == EM_386 ? PEVENT_VDSO_IA32 : PEVENT_VDSO_X32;
-    }
-    elf_end(elf);
-    close(descriptor);
-    return vdso;
+    if (ptedge_image_module(image, path, &module) != PTEDGE_OK)
+        return PEVENT_PATHS;
+    const struct image_elf *elf = (const struct image_elf *)module;
+    if (elf->is_64_bit)
+        return PEVENT_VDSO_X64;
+    return elf->is_i386 ? PEVENT_VDSO_IA32 : PEVENT_VDSO_X32;
 }
 
 enum ptedge_status sideband_process_map(struct sideband_processes *processes,
@@ -70,6 +60,8 @@ enum ptedge_status sideband_process_map(struct sideband_processes *processes,
                                         const struct perf_record *record)
 {
     uint32_t id = sideband_process_find(processes, record->body.mmap.pid);
+    if (!id)
+        return PTEDGE_ERROR_MEMORY;
     struct sideband_process *process = &processes->all.items[id - 1];
     const char *path = record->name, *sysroot = settings->paths[PEVENT_SYSROOT];
     char rooted[PATH_MAX];
@@ -88,6 +80,6 @@ enum ptedge_status sideband_process_map(struct sideband_processes *processes,
         ptedge_image_add_mapping(process->image, path, record->body.mmap.offset,
                                  record->body.mmap.size, record->body.mmap.address, NULL, 0);
     if (status == PTEDGE_OK && process->vdso == PEVENT_PATHS)
-        process->vdso = vdso_for(path);
+        process->vdso = vdso_for(process->image, path);
     return status;
 }
