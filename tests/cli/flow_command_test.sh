@@ -92,8 +92,12 @@ shows '1000|1002|1003|[disabled]' "${filter[@]}" --cpu none
 shows '1000|[disabled]' "${filter[@]}" --cpu 6/94
 shows '1000|[disabled]' --cpu 6/0x5e/3 --filter 0x1000-0x1001
 trace psb mode64 fup:1000 psbend pge:1000 pgd
-expect_exit 1 'name its model' "$PTEDGE" flow --raw code.bin:0x1000 trace.pt
+shows 'insn: 3.' -q --stat:insn
 shows 'insn: 3.' --cpu 6/158 -q --stat:insn
+expect_exit 1 'no instruction' "$PTEDGE" flow --cpu none --raw code.bin:0x1000 trace.pt
+trace psb mode64 psbend ovf fup:1000 pge:1000 pgd
+expect_exit 1 'name its model' "$PTEDGE" flow --raw code.bin:0x1000 trace.pt
+shows 'insn: 3.' --cpu 6/0x5c -q --stat:insn
 
 # An instruction that Capstone does not know stops nothing.
 code 'd5 10 01 c0 0f 05'
