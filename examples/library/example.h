@@ -19,6 +19,12 @@ static inline void check(enum ptedge_status status, const char *what)
         errx(EXIT_FAILURE, "%s: %s", what, ptedge_status_text(status));
 }
 
+static inline void print_message(void *context, const char *text)
+{
+    (void)context;
+    warnx("%s", text);
+}
+
 static inline void *allocated(void *handle)
 {
     if (!handle)

@@ -109,6 +109,8 @@ static enum ptedge_status select_stream(ptedge_coverage *coverage, unsigned stre
 {
     if (stream >= PTEDGE_MAX_STREAMS)
         return PTEDGE_ERROR_LIMIT;
+    if (!coverage->image)
+        return PTEDGE_ERROR_ARGUMENT;
     if (decoder_failed(coverage) || (stream == coverage->stream && reads_current_image(coverage)))
         return status_of(coverage);
 
@@ -208,6 +210,8 @@ void ptedge_coverage_set_slots(ptedge_coverage *coverage,
 
 enum ptedge_status ptedge_coverage_fill(ptedge_coverage *coverage, uint8_t *map)
 {
+    if (!coverage->tally.yields.slot || !map)
+        return PTEDGE_ERROR_ARGUMENT;
     decoder_count_trail(coverage);
     coverage->out_of_memory = decoder_failed(coverage) || !tally_fill(&coverage->tally, map);
     return status_of(coverage);

@@ -15,6 +15,7 @@ struct ptedge_flow {
     bool turn_has_begun; /* one of its blocks has been reported */
     bool has_stopped;    /* its error has */
     struct follower follower;
+    bool lacks_image;
 };
 
 static inline const struct instruction_range *range_at(const struct follower *follower,
@@ -147,6 +148,8 @@ __attribute__((noinline)) static enum ptedge_status read_block(ptedge_flow *flow
 
 enum ptedge_status ptedge_flow_next(ptedge_flow *flow, struct ptedge_item *item)
 {
+    if (flow->lacks_image)
+        return PTEDGE_ERROR_ARGUMENT;
     if (flow->left) {
         take_instruction(flow, item);
         return PTEDGE_OK;
@@ -165,7 +168,7 @@ static void restart(ptedge_flow *flow)
 ptedge_flow *ptedge_flow_new(ptedge_image *image, const struct ptedge_config *config,
                              unsigned options, size_t cache_size)
 {
-    ptedge_flow *flow = calloc(1, sizeof *flow);
+    ptedge_flow *flow = image ? calloc(1, sizeof *flow) : NULL;
 
     if (!flow)
         return NULL;
@@ -198,7 +201,8 @@ void ptedge_flow_set_trace(ptedge_flow *flow, const void *trace, size_t size)
 
 void ptedge_flow_set_image(ptedge_flow *flow, ptedge_image *image)
 {
-    flow->follower.image = image;
+    flow->lacks_image = !image;
+    flow->follower.image = image ? image : flow->follower.image;
     flow->follower.image_may_differ = true;
 }
 

@@ -77,7 +77,7 @@ void ptedge_image_free(ptedge_image *image)
 
 ptedge_image *ptedge_image_copy(const ptedge_image *image)
 {
-    ptedge_image *copy = malloc(sizeof *copy);
+    ptedge_image *copy = image ? malloc(sizeof *copy) : NULL;
     if (!copy)
         return NULL;
     *copy = *image;
@@ -146,6 +146,8 @@ static struct layer *layer_for(ptedge_image *image, struct ptedge_space space)
 enum ptedge_status image_add_section(ptedge_image *image, const struct ptedge_space *space,
                                      struct image_section section)
 {
+    if (!image)
+        return PTEDGE_ERROR_ARGUMENT;
     struct layer *layer = layer_for(image, space_or_any(space));
     if (!layer)
         return PTEDGE_ERROR_MEMORY;
@@ -162,7 +164,7 @@ enum ptedge_status image_add_section(ptedge_image *image, const struct ptedge_sp
 enum ptedge_status ptedge_image_remove(ptedge_image *image, uint64_t first, uint64_t last,
                                        const struct ptedge_space *space)
 {
-    if (first > last)
+    if (!image || first > last)
         return PTEDGE_ERROR_ARGUMENT;
     for (size_t l = 0; l < image->layer_count; l++) {
         struct layer *layer = &image->layers[l];
@@ -200,7 +202,7 @@ bool ptedge_image_remove_file(ptedge_image *image, const char *path,
 
 enum ptedge_status ptedge_image_trace_range(ptedge_image *image, uint64_t first, uint64_t last)
 {
-    if (first > last)
+    if (!image || first > last)
         return PTEDGE_ERROR_ARGUMENT;
     struct traced_range *ranges =
         reallocarray(image->traced_ranges, image->traced_range_count + 1, sizeof *ranges);

@@ -41,6 +41,11 @@ static enum ptedge_status add_blob(const struct destination *to, struct image_bl
     return status;
 }
 
+static enum ptedge_status open_file(ptedge_image *image, const char *path, struct image_file **file)
+{
+    return image ? image_store_open(image_stamp(image)->store, path, file) : PTEDGE_ERROR_ARGUMENT;
+}
+
 static bool fits(uint64_t address, uint64_t size)
 {
     return size && size - 1 <= UINT64_MAX - address;
@@ -90,7 +95,7 @@ enum ptedge_status ptedge_image_add_raw(ptedge_image *image, const char *path, u
                                         const struct ptedge_space *space, unsigned flags)
 {
     struct image_file *file;
-    enum ptedge_status status = image_store_open(image_stamp(image)->store, path, &file);
+    enum ptedge_status status = open_file(image, path, &file);
     if (status != PTEDGE_OK)
         return status;
     return add_file_range(&(struct destination){.image = image, .space = space, .flags = flags},
@@ -122,7 +127,7 @@ enum ptedge_status ptedge_image_add_mapping(ptedge_image *image, const char *pat
                                             const struct ptedge_space *space, unsigned flags)
 {
     struct image_file *file;
-    enum ptedge_status status = image_store_open(image_stamp(image)->store, path, &file);
+    enum ptedge_status status = open_file(image, path, &file);
     if (status != PTEDGE_OK)
         return status;
     status = image_file_parse_elf(file);
@@ -140,7 +145,7 @@ enum ptedge_status ptedge_image_add_mapping(ptedge_image *image, const char *pat
 
 static enum ptedge_status open_elf(ptedge_image *image, const char *path, struct image_file **file)
 {
-    enum ptedge_status status = image_store_open(image_stamp(image)->store, path, file);
+    enum ptedge_status status = open_file(image, path, file);
     return status == PTEDGE_OK ? image_file_parse_elf(*file) : status;
 }
 
@@ -156,6 +161,8 @@ enum ptedge_status ptedge_image_module(ptedge_image *image, const char *path,
 enum ptedge_status ptedge_image_name_module(ptedge_image *image, const char *name,
                                             uint64_t identity, const struct ptedge_module **module)
 {
+    if (!image)
+        return PTEDGE_ERROR_ARGUMENT;
     *module = image_store_name_module(image_stamp(image)->store, name, identity);
     return *module ? PTEDGE_OK : PTEDGE_ERROR_MEMORY;
 }
@@ -252,7 +259,7 @@ static enum ptedge_status open_with_suffix(ptedge_image *image, const char *pref
         errno = ENAMETOOLONG;
         return PTEDGE_ERROR_FILE;
     }
-    return image_store_open(image_stamp(image)->store, path, file);
+    return open_file(image, path, file);
 }
 
 enum ptedge_status ptedge_image_add_pages(ptedge_image *image, const char *prefix,

@@ -47,6 +47,17 @@ for program in user/{with,pc}_{shared,static}; do
     expect_equal "$program needs" "$([[ $program == *static ]] || echo libptedge.so.0)" "$needed"
 done
 
+# The drop-in libxdc needs no other library, and offers nothing else.
+for release in 2:. 1:libxdc1; do
+    folder=$prefix/lib/ptedge/${release#*:}
+    declared=$(grep -oE '^LIBXDC_API [^(]*' "$folder/libxdc.h" | grep -oE 'libxdc_\w+$' | sort)
+    expect_equal "libxdc.so" "$declared" "$(defined -D "$folder/libxdc.so")"
+    expect_equal "libxdc.a" "$declared" "$(defined -g "$folder/libxdc.a")"
+    quietly "$cc" -x c - -I"$folder" -L"$folder" -l:libxdc.a -o xdc_user \
+        <<<$'#include <libxdc.h>\nint main(void) { return libxdc_get_release_version(); }'
+    expect_equal "libxdc's release" "${release%:*}" "$(./xdc_user || echo $?)"
+done
+
 # The man page.
 expect_equal "groff's warnings" '' "$(groff -man -ww -z "$prefix/share/man/man1/ptedge.1" 2>&1)"
 groff -man -Tascii -P-cbou "$prefix/share/man/man1/ptedge.1" >manual.txt

@@ -55,8 +55,8 @@ PTEDGE_API void ptedge_coverage_set_image(ptedge_coverage *coverage, ptedge_imag
 
 /* Decodes the next piece of a stream: a thread's or a CPU's packets, numbered by the caller from 0
  * and split at any byte. A fault in the trace is counted in the summary and decoding goes on, so
- * this fails only for a stream number past PTEDGE_MAX_STREAMS or for lack of memory; after that,
- * all calls fail. */
+ * this fails only for a NULL image, for a stream number past PTEDGE_MAX_STREAMS, or for lack of
+ * memory; after the last, all calls fail. */
 PTEDGE_API enum ptedge_status ptedge_coverage_feed(ptedge_coverage *coverage, unsigned stream,
                                                    const void *bytes, size_t size);
 
@@ -87,7 +87,8 @@ PTEDGE_API void ptedge_coverage_set_slots(ptedge_coverage *coverage,
                                                            const struct ptedge_edge *edge),
                                           void *context);
 
-/* Adds the counts since the last reset to the bytes of `map`, which saturate at 255. */
+/* Adds the counts since the last reset to the bytes of `map`, which saturate at 255.
+ * PTEDGE_ERROR_ARGUMENT means that no slots were set. */
 PTEDGE_API enum ptedge_status ptedge_coverage_fill(ptedge_coverage *coverage, uint8_t *map);
 
 /* The summary so far. It changes with the decoder, and lives as long. */

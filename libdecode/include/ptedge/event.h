@@ -62,7 +62,7 @@ struct ptedge_event {
     uint64_t to;     /* where the flow goes on */
     uint64_t offset; /* of the packet that completed it, or of the next one */
     struct ptedge_time time;
-    union {
+    __extension__ union {
         struct {
             uint64_t bits; /* the oldest branch is bit count - 1 */
             uint8_t count;

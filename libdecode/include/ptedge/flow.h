@@ -57,7 +57,7 @@ typedef struct ptedge_flow ptedge_flow;
 
 /* An iterator over blocks, or with PTEDGE_INSTRUCTIONS over instructions. It keeps what it learns
  * of the code in `cache_size` bytes, from trace to trace; the result never depends on that size.
- * `config` may be NULL. Returns NULL if out of memory. */
+ * `config` may be NULL. Returns NULL if `image` is, or if out of memory. */
 PTEDGE_API ptedge_flow *ptedge_flow_new(ptedge_image *image, const struct ptedge_config *config,
                                         unsigned options, size_t cache_size);
 PTEDGE_API void ptedge_flow_free(ptedge_flow *flow);
@@ -68,7 +68,7 @@ PTEDGE_API void ptedge_flow_set_trace(ptedge_flow *flow, const void *trace, size
 
 /* Reads code from another image, as after a context switch. Each image must outlive the iterator.
  * A switch, like any change to an image, is exact after an event; after a block it applies from
- * the next packet on. */
+ * the next packet on. With NULL, reading gives PTEDGE_ERROR_ARGUMENT. */
 PTEDGE_API void ptedge_flow_set_image(ptedge_flow *flow, ptedge_image *image);
 
 /* As ptedge_events_sync. */

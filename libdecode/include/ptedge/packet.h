@@ -58,7 +58,7 @@ enum ptedge_ip_form {
 struct ptedge_packet {
     enum ptedge_packet_type type;
     uint8_t size;
-    union {
+    __extension__ union {
         struct {
             uint64_t bits;
             uint8_t count;

@@ -1,0 +1,1 @@
+ptedge_unit_test(public_api flow_words)
