@@ -3,11 +3,15 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define OTHER_QEMU                                                                                 \
-    "use Debian 12's qemu-user, or build QEMU with './configure --enable-plugins "                 \
+    "use Debian 12's qemu-user, or build QEMU 6.2 to 11.0 with './configure --enable-plugins "     \
     "--target-list=x86_64-linux-user,i386-linux-user' and give --qemu PATH"
+
+/* With these features 64-bit glibc clears and copies by REP, which QEMU runs a byte at a time. */
+#define CPU_WITHOUT_FAST_STRINGS "max,-erms,-fsrm"
 
 /* For programs of this width, unless `given` names one. Refuses one that cannot load a plugin. */
 static bool find_qemu(const char *given, unsigned bits, char path[PATH_MAX], struct error *error)
@@ -66,6 +70,10 @@ static bool prepare(struct root_command *command, struct error *error)
     struct strings own = command->arguments, *arguments = &command->arguments;
     *arguments = (struct strings){0};
     strings_add(arguments, "%s", qemu);
+    if (command->program->bits == 64 && !getenv("QEMU_CPU")) {
+        strings_add(arguments, "-cpu");
+        strings_add(arguments, CPU_WITHOUT_FAST_STRINGS);
+    }
     strings_add(arguments, "-plugin");
     strings_add(arguments, "%s,keeper=%d,agent=%d", plugin, command->keeper, command->serves);
     strings_add(arguments, "-U");
