@@ -44,3 +44,14 @@ expect_exit() {
     [[ $status == "$expected" ]] || fail "$* exited with $status, not $expected: $(cat stderr.txt)"
     grep -qE -- "$pattern" stderr.txt || fail "$* did not say '$pattern': $(cat stderr.txt)"
 }
+
+# has_qemu WHAT: if none loads plugins, says that WHAT is skipped. Debian 13's is linked statically.
+has_qemu() {
+    ldd "$(command -v qemu-x86_64)" 2>/dev/null | grep libc >/dev/null && return
+    skip_part "$1" "no QEMU that loads plugins is installed"
+    false
+}
+
+need_qemu() {
+    has_qemu all >/dev/null || skip "no QEMU that loads plugins is installed"
+}

@@ -6,8 +6,15 @@ source "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 # shellcheck disable=SC2034 # for the tests
 programs=$PTEDGE_BUILD/tests/harness/programs
 tools=$PTEDGE_BUILD/tests/bin
-how=emulated # or untraced, with no trace
+how=emulated # or native; or untraced, with no trace
 export TMPDIR=$scratch
+
+# use_source NAME: also sets `widths`, the bits of the programs that it runs.
+use_source() {
+    how=$1 widths=(64 32)
+    [[ $how != native ]] || widths=(64)
+    [[ $how != emulated ]] || need_qemu
+}
 
 # drive [OPTION...] TARGET...: runs each line of standard input; notices go to notices.txt.
 drive() {

@@ -75,7 +75,11 @@ static void report(struct driver *driver, const char *name, const struct target_
         second_opinion_print();
     } else {
         ptedge_coverage_edges(driver->coverage.decoder, digest_edge, &digest);
-        damaged = ptedge_coverage_summary(driver->coverage.decoder)->errors != 0;
+        const struct ptedge_summary *summary = ptedge_coverage_summary(driver->coverage.decoder);
+        damaged = summary->errors != 0;
+        if (damaged)
+            warnx("%s at address %" PRIx64, ptedge_status_text(summary->first_error.status),
+                  summary->first_error.address);
     }
     if (result->timed_out)
         printf("%s timeout", name);

@@ -1,0 +1,123 @@
+/* Acts that look at memory from start-up and then spoil it, so that a snapshot has to put it back.
+ */
+#include "acts.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define EARLY_PAGES 8
+#define LARGE (1 << 20)
+
+static char *volatile large, *volatile pages, *volatile sealed, *volatile reserved;
+static _Alignas(PAGE) char untouched[4 * PAGE];
+
+static __attribute__((constructor)) void allocate_early(void)
+{
+    large = memset(malloc(LARGE), 1, LARGE);
+    pages = memset(map_pages(EARLY_PAGES, PROT_READ | PROT_WRITE), 2, EARLY_PAGES * PAGE);
+    sealed = memset(map_pages(1, PROT_READ | PROT_WRITE), 3, PAGE);
+    mprotect(sealed, PAGE, PROT_READ);
+    reserved = map_pages(EARLY_PAGES, PROT_NONE);
+}
+
+static int is_writable(char *byte)
+{
+    int zeroes = open("/dev/zero", O_RDONLY);
+    ssize_t size = read(zeroes, byte, 1);
+    close(zeroes);
+    return size == 1;
+}
+
+static void look(void)
+{
+    long sum = large[0] + large[LARGE - 1] + sealed[0] + untouched[2 * PAGE];
+    for (int page = 0; page < EARLY_PAGES; page++)
+        sum = 3 * sum + pages[page * PAGE + 1];
+    SHOW(sum);
+    SHOW(is_writable(pages + PAGE));
+    SHOW(is_writable(sealed));
+    SHOW(is_writable(reserved + PAGE));
+}
+
+static void free_large(void)
+{
+    look();
+    free(large);
+    large = memset(malloc(LARGE), 7, LARGE);
+}
+
+static void grow_large(void)
+{
+    look();
+    large = memset(realloc(large, 8 * LARGE), 7, 2 * LARGE);
+}
+
+static void protect(void)
+{
+    look();
+    pages[PAGE + 1] = 7;
+    mprotect(pages + PAGE, 2 * PAGE, PROT_NONE);
+}
+
+static void unprotect(void)
+{
+    look();
+    mprotect(sealed, PAGE, PROT_READ | PROT_WRITE);
+    sealed[0] = 7;
+    mprotect(sealed, PAGE, PROT_READ);
+    mprotect(reserved + PAGE, PAGE, PROT_READ | PROT_WRITE);
+    SHOW(reserved[PAGE + 1]++);
+}
+
+static void unmap(void)
+{
+    look();
+    munmap(pages + PAGE, 3 * PAGE);
+    munmap(sealed, PAGE);
+}
+
+static void map_over(void)
+{
+    look();
+    SHOW(mmap(pages + PAGE, PAGE, PROT_READ, MAP_PRIVATE | MAP_FIXED, open(arguments[0], O_RDONLY),
+              0) == pages + PAGE);
+    madvise(pages + 4 * PAGE, PAGE, MADV_DONTNEED);
+    madvise(sealed, PAGE, MADV_DONTNEED);
+}
+
+static void kernel_writes(void)
+{
+    look();
+    SHOW(read(open(arguments[0], O_RDONLY), untouched + 2 * PAGE, 4));
+}
+
+static __attribute__((noinline)) void deep_stack(void)
+{
+    volatile char room[LARGE];
+    for (size_t i = 0; i < sizeof room; i += PAGE)
+        room[i] = 7;
+}
+
+/* No snapshot can undo this one. */
+static void confine(void)
+{
+    SHOW(prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0));
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+}
+
+const struct act memory_acts[] = {
+    {"free-large", free_large},
+    {"grow-large", grow_large},
+    {"protect", protect},
+    {"unprotect", unprotect},
+    {"unmap", unmap},
+    {"map-over", map_over},
+    {"kernel-writes", kernel_writes},
+    {"deep-stack", deep_stack},
+    {"confine", confine},
+    {0},
+};
