@@ -33,8 +33,8 @@ has the command, the decoder library and its headers.")
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "afl++, qemu-user")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libelf-dev, libxxhash-dev, libzstd-dev")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "afl++")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "qemu-user, libelf-dev, libxxhash-dev, libzstd-dev")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # CPack can write this itself, but then warns that the plugins have no soname.
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/shlibs)

@@ -3,6 +3,7 @@
 # shellcheck source=../lib.sh
 source "$(dirname "$0")/../lib.sh"
 bench=$1
+need_qemu
 
 "$bench" --rounds 1 --long 4M --generate stream --count 6 --seed /bin/true -- readelf -hSd @@ >table.txt
 grep -qxF '| times libipt | unseen | psb-160 | psb-16k | no-psb | native | first | blocks | instructions |' table.txt ||

@@ -6,6 +6,13 @@ here=$(realpath "$(dirname "$0")")
 source "$here/../lib.sh"
 # shellcheck source=doctor_report.sh
 source "$here/doctor_report.sh"
+
+expect_report 0 "$PTEDGE" doctor --source native --qemu ./missing
+expect_line 'Ready to fuzz with the native source'
+expect_report 0 "$PTEDGE" doctor --source native --self-test
+expect_equal "parts that passed" 4 "$(grep -cE '^ok .* [1-9][0-9]+ branches' report.txt)"
+
+has_qemu "the emulated source" || exit 0
 doctor=("$PTEDGE" doctor --source emulated)
 
 expect_report 0 env AFL_NO_UI=1 AFL_SKIP_CPUFREQ=1 AFL_TMPDIR=/v1.2 "${doctor[@]}"

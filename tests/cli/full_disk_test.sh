@@ -13,11 +13,11 @@ within_kib() (
     exec "$PTEDGE" "${@:2}"
 )
 
-"$PTEDGE" record -o small.data --source emulated "$example" lines 2>/dev/null
+"$PTEDGE" record -o small.data --source native "$example" lines 2>/dev/null
 for command in edges map dump flow cover; do
     expect_exit 1 'cannot write to standard output' to_full_disk "$command" small.data
 done
-expect_exit 1 'cannot write to standard output' to_full_disk run --source emulated "$example" lines
+expect_exit 1 'cannot write to standard output' to_full_disk run --source native "$example" lines
 
 mkdir out
 for output in drcov json html; do
@@ -36,7 +36,7 @@ cp -r out before
 # The limit comes once the target runs, as it would also refuse the memory that holds the trace.
 # shellcheck disable=SC2016
 record_until_full() (
-    exec "$PTEDGE" record -o out/json --source emulated -- \
+    exec "$PTEDGE" record -o out/json --source native -- \
         bash -c 'prlimit --pid "$0" --fsize=2048; for ((i = 0; i < $1; i++)); do :; done' $BASHPID "$1"
 )
 for rounds in 0 200; do

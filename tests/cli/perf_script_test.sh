@@ -6,7 +6,7 @@ scenes64=$1 scenes32=$2
 
 # record FILE SCENES ARGUMENT...
 record() {
-    "$PTEDGE" record -o "$1" --source emulated "${@:3}" <<<"$2"
+    "$PTEDGE" record -o "$1" --source native "${@:3}" <<<"$2"
 }
 
 record linked.data "branches 300 callbacks 3 jumps 2 plugins 1" -- "$scenes64"
@@ -20,11 +20,12 @@ expect_equal "threads and processes" 14 "$(cut -d' ' -f1 actual.txt | uniq | wc 
 record whole.data "branches 10" --module '*' -- "$scenes64"
 expect_perf_agrees whole.data
 
-record narrow.data "branches 300 threads 2" --mode fork -- "$scenes32"
+has_qemu "a 32-bit program, and the emulated source's small chunks" || exit 0
+record narrow.data "branches 300 threads 2" --source emulated --mode fork -- "$scenes32"
 expect_perf_agrees narrow.data
 
 # A thread's trace in several chunks.
-record long.data "branches 20000" -- "$scenes64"
+record long.data "branches 20000" --source emulated -- "$scenes64"
 (($(perf report -D -i long.data | grep -c 'RECORD_AUXTRACE ') > 2)) || fail "too few chunks"
 branches_by_perf long.data >expected.txt
 taken_edges long.data >actual.txt

@@ -58,7 +58,8 @@ END
 cc -w -fsanitize=undefined -o undefined heap.c
 crashes S 'signal 6' -- ./undefined
 cc -w -fsanitize=address -o address heap.c
-expect_exit 1 'shadow memory QEMU cannot hold' "$PTEDGE" run --source emulated -- ./address in/1
+! has_qemu "ASan under QEMU" ||
+    expect_exit 1 'shadow memory QEMU cannot hold' "$PTEDGE" run --source emulated -- ./address in/1
 crashes O 'signal 6' -- ./address
 
 if command -v rustc >/dev/null; then

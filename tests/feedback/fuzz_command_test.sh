@@ -14,8 +14,7 @@ expect_exit 2 'other instrumentation' "${fuzz[@]}" -Q -i 'the seeds' -o out -- "
 expect_exit 2 'several jobs' "${fuzz[@]}" -j 2 -f input -i 'the seeds' -o out -- "$outcomes"
 expect_exit 1 'no-such-program' "${fuzz[@]}" -i 'the seeds' -o out -- ./no-such-program
 [[ ! -e out ]] || fail "a campaign that never began left a folder"
-expect_exit 1 'package afl\+\+' env PATH=/nowhere "${fuzz[@]}" --qemu "$(command -v qemu-x86_64)" \
-    -i 'the seeds' -o out -- "$outcomes"
+expect_exit 1 'package afl\+\+' env PATH=/nowhere "${fuzz[@]}" -i 'the seeds' -o out -- "$outcomes"
 expect_exit 1 'no-such-seeds' "${fuzz[@]}" -j 2 -i no-such-seeds -o failed -- "$outcomes"
 
 # Two jobs, then the same again with no seeds.

@@ -3,7 +3,7 @@
 # What is a crash, although the process exits, and what is none.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
-how=$1
+use_source "$1"
 
 cat >table <<'END'
 child-crash 0:signal 11

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# usage: errors_test.sh emulated|untraced
+# usage: errors_test.sh SOURCE
 # A target that cannot be run gets a message with the cause.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
-how=$1
+use_source "$1"
 scenes=$programs/scenes64
 
 # refused PATTERN [OPTION...] TARGET...
@@ -37,7 +37,7 @@ for mode in auto exec; do
     refused '--module libabsent matches nothing.*liblinked64.so' --mode $mode --module libabsent "$scenes"
 done
 refused '--module libc matches nothing' --module libc "$programs/scenes_static"
-refused 'linked statically' --mode fork "$programs/scenes_static"
+[[ $how == native ]] || refused 'linked statically' --mode fork "$programs/scenes_static"
 refused 'status 1 before it reached main: no licence file' --env EARLY_FAILURE=1 "$scenes"
 refused "symbol 'absent'" --entry absent "$scenes"
 refused 'not in the code' --entry 0x99999999 "$scenes"
@@ -45,6 +45,7 @@ refused 'before it reached library_apply' --entry library_apply "$scenes"
 refused "no function 'absent'" --library "$programs/libfuzzed64.so" --function absent
 refused 'cannot find the library' --library absent.so
 
+[[ $how == emulated ]] || exit 0
 expect_exit 1 'apt install qemu-user' env PATH=/absent "$tools/drive_$how" "$scenes"
 refused 'cannot run --qemu ./absent' --qemu ./absent "$scenes"
 refused 'linked statically, so it cannot load' --qemu "$programs/scenes_static" "$scenes"

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# usage: exact_test.sh BITS
-# The emulated source's edges equal those from single-stepping the native process, by our decoder
+# usage: exact_test.sh SOURCE-BITS
+# The source's edges equal those from single-stepping the native process, by our decoder
 # and by libipt's, whose instruction counts do too.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
-bits=$1
+use_source "${1%-*}"
+bits=${1#*-}
 scenes=$programs/scenes$bits
 modules=(scenes liblinked libeven libodd exceptions)
 

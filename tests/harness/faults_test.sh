@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# usage: faults_test.sh emulated|untraced
+# usage: faults_test.sh SOURCE
 # Whatever happens to a target's processes, the next run is right and nothing is left behind.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
-how=$1
+use_source "$1"
 scenes=$programs/scenes64
 
 # The keeper is 1, the fork server 2 and the worker 3.
@@ -43,7 +43,8 @@ expect_equal "a killed worker" 'signal 9' "$(endings <<<"$killed")"
 [[ $how == untraced || $killed != *' 0 0000'* ]] || fail "a killed worker's trace was lost"
 expect_recovery "a killed worker"
 
-expect_equal "a killed fork server" 'signal 9 lost' "$(ask 'signal-parent 9' | endings)"
+expect_equal "a killed fork server" "signal 9$([[ $how == native ]] || echo ' lost')" \
+    "$(ask 'signal-parent 9' | endings)"
 expect_recovery "a killed fork server"
 
 for orphan in 0 1; do
@@ -77,12 +78,12 @@ for victim in 0 1; do
 done
 expect_notice 'ptedge-keeper, was killed'
 
-[[ $how == emulated ]] || exit 0
+[[ $how != untraced ]] || exit 0
 
 for seed in 1 2 3 4 5 6; do
     printf '%s\n' "scribble $seed" 'branches 30'
 done | drive --output --timeout 3000 "$scenes" @@ >results
-expect_equal "runs that scribbled" 6 "$(grep -c 'scribbled on 1' results)"
+expect_equal "runs that scribbled" 6 "$(grep -c 'scribbled on [1-9]' results)"
 expect_equal "the runs after scribbling" "$normal" "$(grep '^branches' results | uniq)"
 
 # Some 40 MB of trace pass through, and no process grows.

@@ -3,7 +3,7 @@
 # A result depends on the input alone.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
-how=$1
+use_source "$1"
 scenes=$programs/scenes64
 
 # each_exits_cleanly COUNT INPUT OPTION... TARGET...

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# usage: library_test.sh emulated|untraced
+# usage: library_test.sh SOURCE
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
-how=$1
+use_source "$1"
 
 printf '%s\n' abc '' aei bug abc >inputs
-for library in "$programs"/libfuzzed{64,32}.so; do
+for bits in "${widths[@]}"; do
+    library=$programs/libfuzzed$bits.so
     drive --library "$library" <inputs >looped
     expect_notice 'mode loop, workers 2,'
     expect_equal "$library" 'exit 0,exit 0,exit 0,signal 6,exit 0' "$(endings <looped)"

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# usage: modes_test.sh emulated|untraced
+# usage: modes_test.sh SOURCE
 # Which mode and modules are picked, and what follows when a run cannot be undone.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
-how=$1
+use_source "$1"
 scenes=$programs/scenes64
 
 lines() {

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# usage: snapshot_test.sh emulated|untraced
+# usage: snapshot_test.sh SOURCE
 # After any earlier inputs, a run from the snapshot sees and does what a fork does.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
-how=$1
+use_source "$1"
 
 # make_inputs COUNT: distinct ones, of scenes that a snapshot can undo.
 make_inputs() {
@@ -37,7 +37,7 @@ compare() {
 }
 
 compare 200 "$programs/scenes64" @@
-compare 20 "$programs/scenes32"
+[[ $how == native ]] || compare 20 "$programs/scenes32"
 compare 20 --entry act_all "$programs/scenes64"
 
 resident_kib() {

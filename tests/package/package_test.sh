@@ -21,7 +21,7 @@ quietly "$cpack" --config "$PTEDGE_BUILD/CPackConfig.cmake" -B "$scratch/deb"
 dpkg-deb -x deb/ptedge_*.deb root
 prefix=$scratch/root/usr
 expect_equal "the package's files" "$(files_in installed)" "$(files_in "$prefix")"
-for dependency in afl++ qemu-user libelf1; do
+for dependency in afl++ libelf1; do
     [[ $(dpkg-deb -f deb/ptedge_*.deb Depends) == *$dependency* ]] || fail "no need of $dependency"
 done
 ! grep -rlF "$PTEDGE_BUILD/" "$prefix" || fail "these files name the build tree"

@@ -30,6 +30,7 @@ stepped() {
 
 corpus inputs aab cde af gz
 while read -r modes flags; do
+    [[ $flags != *-m32 ]] || has_qemu "a 32-bit program" || continue
     # shellcheck disable=SC2086 # several flags
     build_scenes scenes $flags
     stepped ./scenes >expected

@@ -15,11 +15,11 @@ maps() {
         >log.txt 2>&1 || fail "afl-showmap: $(cat log.txt)"
 }
 
-maps emulated --source emulated
-(($(wc -l <emulated/deep) > 5)) || fail "the map is all but empty"
+maps native --source native
+(($(wc -l <native/deep) > 5)) || fail "the map is all but empty"
 for filters in 0 2 4; do
     MODEL_FILTERS=$filters maps "filters$filters" --source hardware
-    expect_same "the map with $filters filters" emulated/deep "filters$filters/deep"
+    expect_same "the map with $filters filters" native/deep "filters$filters/deep"
 done
 
 # The source is left to auto. One run loses trace, which must not show as instability.
@@ -37,7 +37,7 @@ expect_equal "the source handed on" '--source=hardware --fall-back' \
 # As on a Broadwell with KVM loaded. Only a source that was left to auto is given up.
 export MODEL_LOSS=partial MODEL_LOSS_AT=always
 maps left
-expect_same "the map after leaving the hardware" emulated/deep left/deep
+expect_same "the map after leaving the hardware" native/deep left/deep
 expect_exit 0 'native source from now on, as runs keep losing trace' "$ptedge" run "${target[@]}" <seeds/deep
 expect_exit 0 'kvm.enable_virt_at_load=0' "$ptedge" run --source hardware "${target[@]}" <seeds/deep
 ! grep 'from now on' stderr.txt || fail "a source that was asked for by name was left"

@@ -5,5 +5,5 @@ source "$(dirname "$0")/../../lib.sh"
 
 export HOME=$PWD
 seq 300 | rev >lines
-"$PTEDGE" record -o run.data --source emulated --mode exec --module sort --module libc \
+"$PTEDGE" record -o run.data --source native --mode exec --module sort --module libc \
     -- "$(type -P sort)" --parallel=1 lines >/dev/null 2>&1 || fail "cannot record sort"
