@@ -33,7 +33,8 @@ struct block {
 enum exit_kind {
     EXIT_FALL_THROUGH,
     EXIT_JUMP,        /* or call */
-    EXIT_CONDITIONAL, /* its bit is written */
+    EXIT_BRANCH,      /* a conditional branch whose `packet` is still to be written */
+    EXIT_CONDITIONAL, /* ... and one whose bit is written */
     EXIT_INDIRECT,    /* r10 has the target, and rcx and r10 are spilt */
     EXIT_SYSCALL,
     EXIT_BREAKPOINT,
@@ -46,13 +47,13 @@ struct exit {
     /* Where the guest goes on; for EXIT_INDIRECT, the branch. */
     uint64_t address;
     uint32_t block;
-    uint32_t site, stub; /* the displacement to patch, and where it leads until then */
+    uint32_t site, stub; /* the displacement to patch or 0, and where it leads until then */
     uint32_t next_link;
     union {
         int32_t popped; /* how far an indirect branch moved the stack pointer */
         int32_t probe;
     };
-    uint8_t kind;
+    uint8_t kind, packet;
 };
 
 enum point_flag {

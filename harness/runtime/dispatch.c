@@ -2,8 +2,8 @@
  * runtime, and do that. */
 #include "harness/runtime/entry.h"
 #include "harness/runtime/instruction.h"
+#include "harness/runtime/lessons.h"
 #include "harness/runtime/links.h"
-#include "harness/runtime/lookup.h"
 #include "harness/runtime/modules.h"
 #include "harness/runtime/probing.h"
 #include "harness/runtime/signals.h"
@@ -26,15 +26,15 @@ static void leave_traced_code(struct thread *thread, const struct arrival *arriv
         trace_interrupt(thread);
         return;
     }
-    if (arrival->exit.kind == EXIT_CONDITIONAL)
+    if (arrival->exit.kind == EXIT_BRANCH || arrival->exit.kind == EXIT_CONDITIONAL)
         trace_retract_bit(thread);
     trace_ip(thread, OPCODE_TIP_PGD, thread->guest.ip);
     thread->tracing = false;
 }
 
-static void enter_traced_code(struct thread *thread, struct block *block, enum way way)
+static void enter_traced_code(struct thread *thread, struct block *block, const struct way *way)
 {
-    if (way == WAY_FROM_TRACED)
+    if (way->kind == WAY_FROM_TRACED)
         trace_ip(thread, OPCODE_TIP, block->address);
     if (scope_is_generated(&block->scope))
         module_report_block(block);
@@ -43,19 +43,13 @@ static void enter_traced_code(struct thread *thread, struct block *block, enum w
     thread->tracing = true;
 }
 
-static void link_arrival(const struct arrival *arrival, struct block *block, enum way way)
+static struct way way_of(const struct thread *thread, const struct arrival *arrival)
 {
-    if (way != WAY_OTHER) {
-        links_add_indirect(block, way);
-        lessons_record(way, block);
-    } else if (arrival->number && arrival->generation == cache.generation) {
-        /* A direct branch into or out of traced code is rare, and needs packets from us. */
-        const struct block *from = &cache.blocks[arrival->exit.block];
-        if (from->is_traced == block->is_traced) {
-            links_add_direct(&cache.exits[arrival->number], block);
-            lessons_record(from->address, block);
-        }
-    }
+    if (!arrival->number)
+        return (struct way){.kind = WAY_NONE};
+    if (arrival->exit.kind == EXIT_INDIRECT)
+        return (struct way){.kind = thread->tracing ? WAY_FROM_TRACED : WAY_FROM_UNTRACED};
+    return (struct way){WAY_DIRECT, &cache.exits[arrival->number], arrival->generation};
 }
 
 static void raise_fetch_fault(struct thread *thread, uint64_t address)
@@ -70,22 +64,20 @@ static void raise_fetch_fault(struct thread *thread, uint64_t address)
 /* Readies the thread to enter the block at guest.ip, or to take the fault for that. */
 static void arrive(struct thread *thread, const struct arrival *arrival)
 {
-    enum way way = arrival->number && arrival->exit.kind == EXIT_INDIRECT
-                       ? (enum way)thread->tracing
-                       : WAY_OTHER;
+    struct way way = way_of(thread, arrival), first_way = way;
     uint64_t fault;
 
     runtime_lock();
-    uint32_t block_count = cache.block_count;
-    struct block *block = lookup_block(thread->guest.ip, way, &fault);
+    uint32_t written = cache.hot;
+    struct block *block = lookup_block(thread->guest.ip, &way, &fault);
     if (block && block->is_traced)
-        enter_traced_code(thread, block, way);
+        enter_traced_code(thread, block, &way);
     else
         leave_traced_code(thread, arrival);
     if (block) {
-        if (!arrival->number && cache.block_count != block_count)
-            lessons_record(WAY_OTHER, block);
-        link_arrival(arrival, block, way);
+        if (arrival->number || cache.hot != written)
+            lessons_record(block->address, &first_way);
+        lookup_link(&way, block);
         thread->jump = cache.code + block->code;
         atomic_store_explicit(&thread->translated, true, memory_order_relaxed);
     } else if (page_down(fault) != VSYSCALL_PAGE) {
@@ -158,6 +150,9 @@ static bool take_exit(struct thread *thread, const struct arrival *arrival)
     switch (arrival->exit.kind) {
     case EXIT_INDIRECT:
         return finish_indirect(thread, &arrival->exit);
+    case EXIT_BRANCH:
+        trace_tnt(thread, arrival->exit.packet);
+        return true;
     case EXIT_SYSCALL:
         syscall_make(thread);
         return false;

@@ -107,7 +107,7 @@ static bool is_linked(const struct exit *exit)
 
 void links_add_direct(struct exit *exit, struct block *block)
 {
-    if (is_linked(exit)) /* by another thread */
+    if (!exit->site || is_linked(exit))
         return;
     patch(cache.code + exit->site, cache.code + block->code);
     if (link_is_lasting(&cache.blocks[exit->block], block))

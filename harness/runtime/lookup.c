@@ -5,8 +5,6 @@
 #include "harness/runtime/modules.h"
 #include "harness/runtime/translate.h"
 
-static uint32_t lessons_learnt;
-
 static const struct mapping *code_at(uint64_t address)
 {
     const struct mapping *mapping = mapping_at(address);
@@ -22,7 +20,7 @@ static struct scope generated_scope(const struct mapping *mapping, bool is_volat
                           .is_volatile = is_volatile};
 }
 
-static struct scope scope_of(const struct mapping *mapping)
+struct scope scope_of(const struct mapping *mapping)
 {
     if (mapping_is_generated(mapping))
         return generated_scope(mapping, mapping_is_volatile(mapping));
@@ -39,26 +37,53 @@ static bool read_window(struct window *window, uint64_t address, uint64_t end)
            x86_decode(window->bytes, window->size, address, PTEDGE_MODE_64, &first) != PTEDGE_END;
 }
 
-static struct block *make_block(uint64_t address, const struct scope *scope, enum way way,
+/* A jump that is the last thing written need not be there if its target comes next. */
+static void drop_last_jump(struct exit *exit, const struct scope *scope)
+{
+    uint32_t jump = exit->site - 1;
+    if (exit->site + 4 == cache.hot && cache.code[jump] == 0xe9 && !scope_is_generated(scope) &&
+        scopes_equal(&cache.blocks[exit->block].scope, scope) &&
+        !cache_find_point((uintptr_t)cache.code + jump) && !thread_next_other(NULL)) {
+        cache.hot = jump;
+        exit->site = 0;
+    }
+}
+
+static struct block *make_block(uint64_t address, const struct scope *scope, const struct way *way,
                                 const struct window *window)
 {
     bool is_traced = module_is_traced(scope->module);
-    uint32_t entry = way == WAY_OTHER ? 0 : links_write_entry(address, way, is_traced);
+    uint32_t entry = way->kind < WAY_DIRECT ? links_write_entry(address, way->kind, is_traced) : 0;
+    if (way->kind == WAY_DIRECT)
+        drop_last_jump(way->exit, scope);
     struct block *block = cache_add_block(address, scope);
     block->is_traced = is_traced;
     if (entry)
-        block->entries[way] = entry;
+        block->entries[way->kind] = entry;
     translate(block, window);
     return block;
 }
 
-struct block *lookup_block(uint64_t address, enum way way, uint64_t *fault)
+static void ready_way(struct way *way)
+{
+    if (way->kind != WAY_DIRECT)
+        return;
+    if (way->generation != cache.generation || !way->exit->site)
+        way->exit = NULL;
+    else if (way->exit->kind == EXIT_BRANCH)
+        way->exit = translate_taken_branch(way->exit);
+    if (!way->exit)
+        way->kind = WAY_NONE;
+}
+
+struct block *lookup_block(uint64_t address, struct way *way, uint64_t *fault)
 {
     const struct mapping *mapping = code_at(address);
     *fault = address;
     if (!mapping)
         return NULL;
     cache_make_room();
+    ready_way(way);
     struct scope scope = scope_of(mapping);
     struct block *block = cache_find_block(address, &scope);
     if (block)
@@ -78,50 +103,11 @@ struct block *lookup_block(uint64_t address, enum way way, uint64_t *fault)
     return block ? block : make_block(address, &scope, way, &window);
 }
 
-/* Only that is the same in all who share the lessons. */
-static bool is_in_snapshot(uint64_t address)
+void lookup_link(const struct way *way, struct block *block)
 {
-    const struct mapping *mapping = code_at(address);
-    return mapping && mapping->flags & MAPPING_ORIGINAL && !mapping_is_generated(mapping);
-}
-
-void lessons_record(uint64_t source, const struct block *block)
-{
-    if (is_in_snapshot(block->address))
-        runtime.shared->lessons[runtime.shared->lesson_count++ % LESSON_COUNT] =
-            (struct lesson){source, block->address};
-}
-
-void lessons_skip(void)
-{
-    lessons_learnt = runtime.shared->lesson_count;
-}
-
-static void link_exits(uint64_t source, struct block *block)
-{
-    const struct block *from = cache_find_block(source, &block->scope);
-    for (uint32_t i = from ? from->first_exit : cache.exit_count;
-         i < cache.exit_count && cache.exits[i].block == block_number(from); i++)
-        if (cache.exits[i].site && cache.exits[i].address == block->address)
-            links_add_direct(&cache.exits[i], block);
-}
-
-void lessons_learn(void)
-{
-    uint32_t count = runtime.shared->lesson_count;
-    if (count - lessons_learnt > LESSON_COUNT)
-        lessons_learnt = count - LESSON_COUNT;
-    for (; lessons_learnt != count; lessons_learnt++) {
-        struct lesson lesson = runtime.shared->lessons[lessons_learnt % LESSON_COUNT];
-        enum way way = (enum way)MIN(lesson.source, WAY_OTHER);
-        uint64_t fault;
-        struct block *block =
-            is_in_snapshot(lesson.target) ? lookup_block(lesson.target, way, &fault) : NULL;
-        if (!block || scope_is_generated(&block->scope))
-            continue;
-        if (way == WAY_OTHER)
-            link_exits(lesson.source, block);
-        else
-            links_add_indirect(block, way);
-    }
+    if (way->kind < WAY_DIRECT)
+        links_add_indirect(block, way->kind);
+    /* A direct branch into or out of traced code is rare, and needs packets from the dispatcher. */
+    if (way->kind == WAY_DIRECT && cache.blocks[way->exit->block].is_traced == block->is_traced)
+        links_add_direct(way->exit, block);
 }

@@ -2,24 +2,27 @@
 #ifndef HARNESS_RUNTIME_LOOKUP_H
 #define HARNESS_RUNTIME_LOOKUP_H
 
+#include "harness/runtime/address_space.h"
 #include "harness/runtime/cache.h"
 
-/* How a block is reached, where that is not by a direct branch. The first two index its entries.
- * No block has such an address, so a lesson's source is either. */
-enum way {
-    WAY_FROM_UNTRACED,
-    WAY_FROM_TRACED,
-    WAY_OTHER,
+/* How an address is reached. */
+struct way {
+    enum {
+        WAY_FROM_UNTRACED, /* by an indirect branch; these two index a block's entries */
+        WAY_FROM_TRACED,
+        WAY_DIRECT,
+        WAY_NONE, /* from the runtime, or by an exit that is gone */
+    } kind;
+    struct exit *exit; /* of a direct branch */
+    uint32_t generation;
 };
 
+struct scope scope_of(const struct mapping *mapping);
+
 /* NULL if the CPU could not fetch the instruction; `fault` is then the first byte that it lacks. */
-struct block *lookup_block(uint64_t address, enum way way, uint64_t *fault);
+struct block *lookup_block(uint64_t address, struct way *way, uint64_t *fault);
 
-/* Writes down that `block` was reached from the block at `source`, or in that way. */
-void lessons_record(uint64_t source, const struct block *block);
-
-/* Translates and links what other processes wrote down. Earlier lessons are skipped at first. */
-void lessons_skip(void);
-void lessons_learn(void);
+/* Makes that way lead straight to the block that was looked up, where it can. */
+void lookup_link(const struct way *way, struct block *block);
 
 #endif

@@ -1,6 +1,6 @@
 #include "harness/runtime/channel.h"
 #include "harness/runtime/entry.h"
-#include "harness/runtime/lookup.h"
+#include "harness/runtime/lessons.h"
 #include "harness/runtime/signals.h"
 #include "harness/runtime/snapshot.h"
 #include "harness/runtime/trace.h"

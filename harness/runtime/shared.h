@@ -84,11 +84,14 @@ struct request {
     char text[PATH_MAX];
 };
 
-#define LESSON_COUNT (1u << 20)
+#define LESSON_COUNT (1u << 18)
 
 /* A branch that a worker or a child had to translate. Those who outlive it translate it too. */
 struct lesson {
-    uint64_t source, target;
+    uint64_t target;
+    uint64_t source; /* the block, for a direct branch */
+    uint32_t exit;   /* of that block's */
+    uint8_t way;
 };
 
 struct runtime_memory {

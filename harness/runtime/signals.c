@@ -84,7 +84,8 @@ static void recover(struct thread *thread, const struct point *point,
     if (point->flags & POINT_R10_IS_SPILT)
         __builtin_memcpy(&registers[R10], thread->cursor + SCRATCH_SECOND, sizeof *registers);
     thread->tracing = point->flags & POINT_TRACED;
-    trace_not_taken(thread, point->not_taken);
+    if (point->not_taken)
+        trace_tnt(thread, tnt_packet(point->not_taken, false));
 }
 
 static bool lies_in(uint64_t address, const char *start, const char *end)

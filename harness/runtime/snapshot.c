@@ -1,7 +1,7 @@
 #include "harness/runtime/snapshot.h"
 
 #include "harness/runtime/descriptors.h"
-#include "harness/runtime/lookup.h"
+#include "harness/runtime/lessons.h"
 #include "harness/runtime/modules.h"
 #include "harness/runtime/originals.h"
 #include "harness/runtime/pages.h"

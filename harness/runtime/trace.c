@@ -132,10 +132,9 @@ void trace_make_room(struct thread *thread)
     thread->cursor = thread->packets;
 }
 
-void trace_not_taken(struct thread *thread, unsigned count)
+void trace_tnt(struct thread *thread, uint8_t packet)
 {
-    if (count)
-        put(thread, tnt_packet(count, false), 1);
+    put(thread, packet, 1);
 }
 
 void trace_ip(struct thread *thread, uint8_t opcode, uint64_t ip)

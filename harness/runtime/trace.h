@@ -37,7 +37,7 @@ void trace_close(struct thread *thread);
 
 void trace_make_room(struct thread *thread);
 
-void trace_not_taken(struct thread *thread, unsigned count);
+void trace_tnt(struct thread *thread, uint8_t packet);
 void trace_ip(struct thread *thread, uint8_t opcode, uint64_t ip);
 
 /* Takes back the last branch's bit. */

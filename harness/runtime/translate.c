@@ -20,10 +20,6 @@ struct translation {
     /* The conditional branches so far. As the block went on, none was taken. So each exit knows
      * all of its bits, and writes them at once. */
     unsigned branches;
-    struct forward_branch {
-        uint8_t *site; /* NULL if it needs no more code */
-        uint64_t target;
-    } forward[TNT_CAPACITY];
     uint8_t *return_site; /* of the instruction that pushes `return_address` */
     uint64_t return_address;
 };
@@ -176,17 +172,18 @@ static uint8_t *take_cold(size_t size)
     return cache.code + cache.cold;
 }
 
-/* A jump with this opcode that is patched once its target has a block. */
-static void jump_to_guest(struct translation *t, const uint8_t *opcode, size_t opcode_size,
-                          enum exit_kind kind, uint64_t target)
+/* A jump with this opcode that is patched once its target has a block. NULL if it has one now. */
+static struct exit *jump_to_guest(struct translation *t, const uint8_t *opcode, size_t opcode_size,
+                                  enum exit_kind kind, uint64_t target)
 {
     const struct block *block = t->block;
-    const struct block *known =
-        scope_is_generated(&block->scope) ? NULL : cache_find_block(target, &block->scope);
+    const struct block *known = scope_is_generated(&block->scope) || kind == EXIT_BRANCH
+                                    ? NULL
+                                    : cache_find_block(target, &block->scope);
     if (known) {
         emit_bytes(&t->at, opcode, opcode_size);
         emit_displacement(&t->at, cache.code + known->code);
-        return;
+        return NULL;
     }
     /* A displacement that lies in two cache lines could be seen half patched. */
     while (((uintptr_t)t->at + opcode_size) % CACHE_LINE > CACHE_LINE - 4)
@@ -198,11 +195,12 @@ static void jump_to_guest(struct translation *t, const uint8_t *opcode, size_t o
     exit->stub = offset_of(stub);
     emit_displacement(&t->at, stub);
     take_exit(&stub, exit);
+    return exit;
 }
 
-static void go_to(struct translation *t, enum exit_kind kind, uint64_t target)
+static struct exit *go_to(struct translation *t, enum exit_kind kind, uint64_t target)
 {
-    jump_to_guest(t, (const uint8_t[]){0xe9}, 1, kind, target);
+    return jump_to_guest(t, (const uint8_t[]){0xe9}, 1, kind, target);
 }
 
 /* The store is wide, so that a zero follows the packet. */
@@ -229,41 +227,46 @@ static void leave(struct translation *t, enum exit_kind kind, uint64_t address)
 
 /* Branches */
 
-static void take_branch(struct translation *t, unsigned earlier, uint64_t target)
-{
-    if (t->block->is_traced)
-        write_tnt(t, tnt_packet(earlier, true));
-    go_to(t, EXIT_CONDITIONAL, target);
-}
-
 static void translate_conditional(struct translation *t, const struct instruction *instruction)
 {
     const uint8_t *opcode = instruction->opcode;
     uint64_t target = instruction->x86.target;
-    bool tests_rcx = opcode[0] >= 0xe0;
-    uint8_t condition = opcode[opcode[0] == 0x0f] & 15;
-    const uint8_t long_jump[] = {0x0f, 0x80 | condition};
+    uint8_t condition = opcode[opcode[0] == 0x0f] & 15, packet = tnt_packet(t->branches++, true);
+    enum exit_kind kind = t->block->is_traced ? EXIT_BRANCH : EXIT_CONDITIONAL;
+    struct exit *exit = NULL;
 
     give_r11(t, false);
-    if (!tests_rcx && !t->block->is_traced) {
-        jump_to_guest(t, long_jump, sizeof long_jump, EXIT_CONDITIONAL, target);
-    } else if (!tests_rcx && target > instruction->address) {
-        emit_bytes(&t->at, long_jump, sizeof long_jump);
-        t->forward[t->branches] = (struct forward_branch){t->at, target};
-        t->at += 4;
-    } else {
-        /* A loop's branch is mostly taken, so that way gets no second jump. */
-        if (tests_rcx && instruction->address_prefix)
+    if (opcode[0] >= 0xe0) { /* LOOP and JRCXZ, which reach only a short way */
+        if (instruction->address_prefix)
             EMIT(&t->at, 0x67);
-        if (tests_rcx)
-            EMIT(&t->at, opcode[0], 2, 0xeb, 0);
-        else
-            EMIT(&t->at, 0x70 | (condition ^ 1), 0);
+        EMIT(&t->at, opcode[0], 2, 0xeb, 0);
         uint8_t *taken = t->at;
-        take_branch(t, t->branches, target);
+        exit = go_to(t, kind, target);
         taken[-1] = (uint8_t)(t->at - taken);
+    } else if (kind == EXIT_BRANCH && target <= instruction->address) {
+        /* A loop's branch is mostly taken, so that way gets no second jump. */
+        EMIT(&t->at, 0x70 | (condition ^ 1), 0);
+        uint8_t *taken = t->at;
+        write_tnt(t, packet);
+        go_to(t, EXIT_CONDITIONAL, target);
+        taken[-1] = (uint8_t)(t->at - taken);
+    } else {
+        exit = jump_to_guest(t, (const uint8_t[]){0x0f, 0x80 | condition}, 2, kind, target);
     }
-    t->branches++;
+    if (exit)
+        exit->packet = packet;
+}
+
+struct exit *translate_taken_branch(struct exit *branch)
+{
+    struct translation t = {.block = &cache.blocks[branch->block], .at = cache.code + cache.hot};
+    uint8_t *start = t.at;
+    write_tnt(&t, branch->packet);
+    struct exit *onward = go_to(&t, EXIT_CONDITIONAL, branch->address);
+    cache.hot = offset_of(t.at);
+    patch(cache.code + branch->site, start);
+    branch->site = 0;
+    return onward;
 }
 
 /* The guest's own address, so that whatever reads its stack finds what it expects. */
@@ -508,12 +511,6 @@ void translate(struct block *block, const struct window *window)
     uint64_t end = translate_body(&t);
     block->size = (uint16_t)MIN(end - block->address, window->size);
 
-    for (unsigned i = 0; i < TNT_CAPACITY; i++) {
-        if (t.forward[i].site) {
-            patch(t.forward[i].site, t.at);
-            take_branch(&t, i, t.forward[i].target);
-        }
-    }
     if (t.return_site) {
         uint8_t *constant = take_cold(sizeof t.return_address + cache.cold % 8);
         patch(t.return_site, constant);

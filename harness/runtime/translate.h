@@ -14,4 +14,8 @@ struct window {
  * at cache.hot. */
 void translate(struct block *block, const struct window *window);
 
+/* Most branches are never taken, so the code for that is added when it is first needed. Returns
+ * the exit that now leads to the target, or NULL if it is linked. */
+struct exit *translate_taken_branch(struct exit *branch);
+
 #endif
