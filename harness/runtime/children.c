@@ -154,6 +154,7 @@ long call_clone(struct thread *thread, long number, const uint64_t *arguments)
     long result = read_call(&call, number, arguments);
     if (result)
         return result;
+    thread->is_alone = false;
     if (!(call.flags & CLONE_THREAD))
         snapshot_note_child();
     result = call.flags & CLONE_VM ? share_memory(thread, &call) : copy_memory(thread, &call);

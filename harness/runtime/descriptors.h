@@ -7,6 +7,11 @@
 /* For a process's `null_descriptors`. */
 uint64_t descriptors_find_null(void);
 
+static inline bool descriptor_is_null(const struct process *process, uint32_t descriptor)
+{
+    return descriptor < 64 && process->null_descriptors >> descriptor & 1;
+}
+
 /* close, close_range, dup2, dup3, fcntl and ioctl. */
 long call_on_descriptor(struct thread *thread, long number, const uint64_t *arguments);
 

@@ -1,5 +1,6 @@
 /* A process that does what cannot be translated goes on natively, so that it still ends as it
  * would. Its stack holds only its own addresses, so nothing needs converting. */
+#include "harness/runtime/read_ahead.h"
 #include "harness/runtime/signals.h"
 #include "harness/runtime/snapshot.h"
 #include "harness/runtime/trace.h"
@@ -25,6 +26,7 @@ void detach(struct thread *thread, const char *reason)
 {
     signals_block(~RESERVED_SIGNALS);
     threads_park_others(thread);
+    read_ahead_end();
     snapshot_spoil(LASTING_DETACHED, NO_SYSCALL);
     trace_interrupt(thread);
     if (reason)

@@ -25,6 +25,7 @@ struct area {
     uint64_t start, end;
     uint8_t *copy; /* NULL if it is all zero */
     uint8_t *states;
+    uint64_t mapped_from; /* above the start only for the stack, which the kernel grows */
 };
 
 static struct area areas[MOST_AREAS];
@@ -41,7 +42,7 @@ static struct {
 static struct area *add_area(uint64_t start, uint64_t end)
 {
     struct area *area = &areas[area_count++];
-    *area = (struct area){.start = start, .end = end, .states = states_end};
+    *area = (struct area){.start = start, .end = end, .states = states_end, .mapped_from = start};
     states_end += (end - start) / PAGE;
     return area;
 }
@@ -77,6 +78,11 @@ void pages_copy_used(uint64_t to, uint64_t from, uint64_t size)
     copy_used((uint8_t *)to, from, from + size, false, NULL);
 }
 
+static bool is_mapped(uint64_t page)
+{
+    return SYSCALL(msync, page, PAGE, MS_ASYNC) == 0;
+}
+
 bool pages_open(void)
 {
     page_map = own_open("/proc/thread-self/pagemap", O_RDONLY);
@@ -108,6 +114,8 @@ bool pages_save(void)
         } else {
             area = add_area(mapping->start, mapping->end);
             area->copy = copy;
+            if (!is_mapped(area->start))
+                area->mapped_from = area->end;
         }
         copy_used(copy, mapping->start, mapping->end, mapping->flags & MAPPING_OF_FILE, marks);
         copy += mapping->end - mapping->start;
@@ -122,26 +130,38 @@ static bool was_written(uint64_t entry)
            (entry & (MAP_PRESENT | MAP_OF_FILE | MAP_EXCLUSIVE)) == (MAP_PRESENT | MAP_EXCLUSIVE);
 }
 
-static void scan(const struct area *area)
+static void follow_stack(struct area *area)
 {
-    uint8_t *state = area->states;
-    uint64_t start = area->start, end = area->end;
-    if (!area->copy) { /* only what is mapped now can have been written since the last look */
-        const struct mapping *first = mapping_from(start), *after = mapping_from(end);
-        after += after < mappings_end() && after->start < end;
-        if (first == after)
-            return;
-        start = MAX(start, first->start);
-        end = MIN(end, after[-1].end);
-        state += (start - area->start) / PAGE;
-    }
-    for (uint64_t address = start; address < end;) {
-        size_t count = read_entries(address, end);
+    for (uint64_t step = PAGE;
+         area->mapped_from > area->start && is_mapped(area->mapped_from - PAGE); step *= 2)
+        area->mapped_from -= MIN(step, area->mapped_from - area->start);
+}
+
+/* Narrows a pool to what the run has mapped, as only that can have been written. */
+static void narrow_to_mappings(uint64_t *start, uint64_t *end)
+{
+    const struct mapping *first = mapping_from(*start), *after = mapping_from(*end);
+    after += after < mappings_end() && after->start < *end;
+    *start = first == after ? *end : MAX(*start, first->start);
+    *end = first == after ? *end : MIN(*end, after[-1].end);
+}
+
+static void scan(struct area *area)
+{
+    follow_stack(area);
+    uint64_t start = area->mapped_from, end = area->end;
+    if (!area->copy)
+        narrow_to_mappings(&start, &end);
+    uint8_t *state = area->states + (start - area->start) / PAGE;
+    for (; start < end && *state & AGE; start += PAGE)
+        state++;
+    while (start < end) {
+        size_t count = read_entries(start, end);
         for (size_t i = 0; i < count; i++)
             if (was_written(entries[i]) && !(state[i] & AGE))
                 state[i]++;
         state += count;
-        address += count * PAGE;
+        start += count * PAGE;
     }
 }
 
@@ -221,7 +241,8 @@ void pages_restore_saved(void)
 {
     for (const struct area *area = areas; area < areas + area_count; area++)
         if (area->copy)
-            restore(area, 0, (area->end - area->start) / PAGE);
+            restore(area, (area->mapped_from - area->start) / PAGE,
+                    (area->end - area->start) / PAGE);
 }
 
 void pages_restore_zero(uint64_t start, uint64_t end)

@@ -6,6 +6,7 @@
 #include "harness/runtime/originals.h"
 #include "harness/runtime/pages.h"
 #include "harness/runtime/pools.h"
+#include "harness/runtime/read_ahead.h"
 #include "harness/runtime/settings.h"
 #include "harness/runtime/signals.h"
 #include "harness/runtime/syscalls.h"
@@ -32,6 +33,7 @@ static struct {
 void snapshot_take(struct thread *thread)
 {
     size_t count = 1;
+    read_ahead_end();
     for (struct thread *other = NULL; (other = thread_next_other(other));)
         count++;
     threads = reserve(count * sizeof *threads);
@@ -143,6 +145,7 @@ void snapshot_begin_run(struct thread *thread)
         drop_signals(thread);
     thread->guest = threads->guest;
     thread->crash.signal = 0;
+    thread->is_alone = threads->is_alone;
     vector_state_load(threads->vector_state);
     update_kept_id(thread);
     trace_open(thread, NULL);

@@ -2,6 +2,7 @@
 
 #include "harness/runtime/descriptors.h"
 #include "harness/runtime/entry.h"
+#include "harness/runtime/read_ahead.h"
 #include "harness/runtime/settings.h"
 #include "harness/runtime/signals.h"
 #include "harness/runtime/snapshot.h"
@@ -69,8 +70,7 @@ static long call_write(const struct thread *thread, long number, const uint64_t 
     uint32_t descriptor = (uint32_t)arguments[0];
     struct iovec pieces[8] = {{(void *)arguments[1], arguments[2]}};
     size_t count = number == SYS_writev ? arguments[2] : 1, size = 0;
-    if (descriptor >= 64 || !(thread->process->null_descriptors >> descriptor & 1) ||
-        count > COUNT(pieces) ||
+    if (!descriptor_is_null(thread->process, descriptor) || count > COUNT(pieces) ||
         (number == SYS_writev && !guest_read(pieces, arguments[1], count * sizeof *pieces)))
         return gate_syscall(number, arguments);
     for (size_t i = 0; i < count; i++) {
@@ -216,7 +216,9 @@ void syscall_make(struct thread *thread)
     if (thread->crash.signal)
         signals_in_crash_handler(thread);
     thread->poked = false;
-    long result = make(thread, (int32_t)registers[RAX], arguments);
+    long number = (int32_t)registers[RAX], result;
+    if (!read_ahead_answers(thread, number, arguments, &result))
+        result = make(thread, number, arguments);
     if (result == SYSCALL_RESTART || (result == -EINTR && thread->poked && !thread->held_count))
         guest->ip -= SYSCALL_SIZE;
     else if (result != SYSCALL_DONE)

@@ -84,6 +84,7 @@ struct thread {
     pid_t tid;
     _Atomic uint32_t alive; /* the kernel clears it when the thread is gone */
     _Atomic bool translated, parked, poked, stepping;
+    bool is_alone;        /* it has started no thread and no child, and is none itself */
     bool steps_itself;    /* the trap flag was the guest's before it was ours */
     bool clears_handlers; /* as its clone asked */
     bool is_revived; /* from a snapshot, so `vector_state` and guest.fs_base are to be loaded */
