@@ -15,9 +15,13 @@ static bool locate(ptedge_image *image, uint64_t address, struct ptedge_location
     return true;
 }
 
-bool source_has_code(struct source_host *host, pid_t pid, uint64_t address)
+bool source_has_place(struct source_host *host, const struct source_code *code)
 {
-    return locate(spaces_image(host, pid), address, &(struct ptedge_location){0});
+    struct ptedge_location place;
+    if (!locate(spaces_image(host, code->pid), code->address, &place) || !place.module)
+        return false;
+    return !code->region || (place.module->identity == GENERATED_IDENTITY + code->region &&
+                             place.offset == code->offset);
 }
 
 static bool name_region(ptedge_image *image, uint32_t region, const struct ptedge_module **module)

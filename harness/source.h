@@ -54,7 +54,9 @@ struct source_code {
 };
 
 void source_code(struct source_host *host, const struct source_code *code);
-bool source_has_code(struct source_host *host, pid_t pid, uint64_t address);
+
+/* Whether the process has some code at that address, with the same module and offset. */
+bool source_has_place(struct source_host *host, const struct source_code *code);
 
 /* Whether generated code is among the chosen modules. */
 bool modules_choose_generated(const struct target_options *options);

@@ -71,13 +71,10 @@ static uint32_t find_end(const uint8_t *packets, uint32_t end, bool is_alive)
     return is_alive ? end - last_size : end;
 }
 
-/* `state` is one in which the stream has packets. */
-static void read_stream(struct reader *self, uint32_t number, uint32_t state, bool is_alive)
+static void read_up_to(struct reader *self, uint32_t number, uint32_t end)
 {
     const uint8_t *packets = packets_of(self, number);
-    uint32_t from = self->bytes_read[number], end = self->memory->streams[number].size;
-    if (packets && state != STREAM_CLOSED && state != STREAM_ASKING)
-        end = find_end(packets, from, is_alive);
+    uint32_t from = self->bytes_read[number];
     if (!packets || end < from || end > STREAM_SIZE) {
         lose(self, number); /* the target has written here */
     } else if (end > from) {
@@ -85,6 +82,16 @@ static void read_stream(struct reader *self, uint32_t number, uint32_t state, bo
         source_trace(self->host, &stream, packets + from, end - from);
         self->bytes_read[number] = end;
     }
+}
+
+/* `state` is one in which the stream has packets. */
+static void read_stream(struct reader *self, uint32_t number, uint32_t state, bool is_alive)
+{
+    const uint8_t *packets = packets_of(self, number);
+    read_up_to(self, number,
+               packets && state == STREAM_WRITING
+                   ? find_end(packets, self->bytes_read[number], is_alive)
+                   : self->memory->streams[number].size);
 }
 
 static void rewind_stream(struct reader *self, uint32_t number)
@@ -141,7 +148,21 @@ static void answer_mapping(struct reader *self, pid_t pid, const struct request 
     answer->entry = source_entry_in(self->host, &mapping);
 }
 
-static void answer_code(struct reader *self, pid_t pid, const struct request *request)
+/* The branch that leads to new code is among the packets that need the old. Its target has to be
+ * there for it, and in the new code's module. */
+static void place_first_byte(struct reader *self, uint32_t number, uint32_t arrival,
+                             const struct source_code *code)
+{
+    uint32_t size = self->memory->streams[number].size;
+    if (source_has_place(self->host, code))
+        return;
+    if (size > arrival && size - arrival > self->bytes_read[number])
+        read_up_to(self, number, size - arrival);
+    source_code(self->host, code);
+}
+
+static void answer_code(struct reader *self, uint32_t number, pid_t pid,
+                        const struct request *request)
 {
     struct source_code code = {.pid = pid,
                                .address = request->address,
@@ -151,10 +172,8 @@ static void answer_code(struct reader *self, pid_t pid, const struct request *re
                                .size = 1};
     if (request->size == 0 || request->size > sizeof request->bytes)
         return;
-    /* The branch that leads here is among the packets, and needs some code at its target. */
     if (request->replaces) {
-        if (!source_has_code(self->host, pid, request->address))
-            source_code(self->host, &code);
+        place_first_byte(self, number, request->arrival, &code);
         read_process(self, pid);
     }
     code.size = request->size;
@@ -197,7 +216,7 @@ static void answer(struct reader *self, uint32_t number)
         answer_mapping(self, pid, &request, shared);
         break;
     case REQUEST_CODE:
-        answer_code(self, pid, &request);
+        answer_code(self, number, pid, &request);
         break;
     case REQUEST_FORK:
         answer_fork(self, pid, &request);

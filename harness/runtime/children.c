@@ -233,8 +233,7 @@ long call_kill(struct thread *thread, long number, uint64_t *arguments)
 {
     size_t signal_index = number == SYS_tgkill ? 2 : 1;
     int signal = (int)arguments[signal_index];
-    if (number != SYS_tkill && (pid_t)arguments[0] > 0 &&
-        (pid_t)arguments[0] == snapshot_former_pid())
+    if (number == SYS_tgkill && (pid_t)arguments[0] == snapshot_former_pid())
         arguments[0] = (uint64_t)runtime.owner;
     if (number != SYS_kill)
         arguments[signal_index - 1] =

@@ -141,19 +141,25 @@ static void deliver(struct thread *thread, const struct held_signal *held, uint6
     }
 }
 
+struct held_signal signals_release(struct thread *thread, uint32_t index)
+{
+    struct held_signal *place = &thread->held[index], held = *place;
+    memmove(place, place + 1, (--thread->held_count - index) * sizeof held);
+    return held;
+}
+
 void signals_deliver(struct thread *thread)
 {
     if (!thread->held_count)
         return;
     signals_block(~RESERVED_SIGNALS);
     for (uint32_t i = 0; i < thread->held_count;) {
-        struct held_signal held = thread->held[i];
         uint64_t mask = thread->has_waiting_mask ? thread->waiting_mask : thread->guest.signal_mask;
-        if (!held.is_fault && mask & SIGNAL_BIT(held.info.si_signo)) {
+        if (!thread->held[i].is_fault && mask & SIGNAL_BIT(thread->held[i].info.si_signo)) {
             i++;
             continue;
         }
-        memmove(&thread->held[i], &thread->held[i + 1], (--thread->held_count - i) * sizeof held);
+        struct held_signal held = signals_release(thread, i);
         deliver(thread, &held, mask);
     }
     thread->has_waiting_mask = false;

@@ -140,6 +140,7 @@ void module_report_block(struct block *block)
     bool covers_file = forget_modules(block->address, end);
     request->replaces =
         links_forget_reports(block->address, end, block) || covers_file || block->scope.module;
+    request->arrival = thread->tracing ? 2 * IP_PACKET_SIZE + 1 : 0;
     /* What ran since the last packet has to be decoded with the old bytes. */
     if (request->replaces)
         trace_interrupt(thread);

@@ -78,6 +78,7 @@ struct request {
     uint64_t entry;     /* an answer: where in the mapping to serve, or 0 */
     uint32_t generated; /* the number of the code's region, from 1; 0 if a file's was rewritten */
     uint32_t replaces;  /* other bytes were reported at some of these addresses */
+    uint32_t arrival;   /* the branch to this code is within so many last bytes of the packets */
     int32_t child;
     uint32_t child_stream;
     uint8_t bytes[LARGEST_BLOCK];

@@ -50,6 +50,29 @@ long call_sigprocmask(struct thread *thread, const uint64_t *arguments)
     return !arguments[2] || guest_write(arguments[2], &earlier, sizeof earlier) ? 0 : -EFAULT;
 }
 
+long call_sigpending(const struct thread *thread, const uint64_t *arguments)
+{
+    uint64_t pending = 0;
+    long result = SYSCALL(rt_sigpending, &pending, arguments[1]);
+    for (uint32_t i = 0; i < thread->held_count; i++)
+        pending |= SIGNAL_BIT(thread->held[i].info.si_signo) & thread->guest.signal_mask;
+    return result || guest_write(arguments[0], &pending, arguments[1]) ? result : -EFAULT;
+}
+
+long call_sigtimedwait(struct thread *thread, const uint64_t *arguments)
+{
+    uint64_t wanted = 0;
+    guest_read(&wanted, arguments[0], sizeof wanted);
+    for (uint32_t i = 0; i < thread->held_count && !thread->attention; i++) {
+        if (wanted & SIGNAL_BIT(thread->held[i].info.si_signo)) {
+            siginfo_t info = signals_release(thread, i).info;
+            return !arguments[1] || guest_write(arguments[1], &info, sizeof info) ? info.si_signo
+                                                                                  : -EFAULT;
+        }
+    }
+    return gate_syscall(SYS_rt_sigtimedwait, arguments);
+}
+
 long set_signal_stack(struct guest *guest, const stack_t *stack)
 {
     unsigned mode = (unsigned)stack->ss_flags & ~SS_AUTODISARM;

@@ -50,8 +50,13 @@ static void hold(struct thread *thread, const struct held_signal *held)
         if (!held->is_fault && held->info.si_signo < __SIGRTMIN &&
             thread->held[i].info.si_signo == held->info.si_signo)
             return;
-    if (thread->held_count < MOST_HELD_SIGNALS)
-        thread->held[thread->held_count++] = *held;
+    if (thread->held_count < MOST_HELD_SIGNALS) {
+        /* A fault goes first, while the guest is still at its instruction. */
+        uint32_t place = held->is_fault ? 0 : thread->held_count;
+        memmove(&thread->held[place + 1], &thread->held[place],
+                (thread->held_count++ - place) * sizeof *held);
+        thread->held[place] = *held;
+    }
     thread->attention = 1;
 }
 

@@ -60,6 +60,9 @@ void context_to_guest(const struct signal_context *context, struct guest *guest)
 /* Moves the guest into the handlers of the held signals that it does not block. */
 void signals_deliver(struct thread *thread);
 
+/* Takes a held signal out of the list. */
+struct held_signal signals_release(struct thread *thread, uint32_t index);
+
 /* Ends the process with this signal. */
 _Noreturn void signals_die(struct thread *thread, int number, bool is_crash);
 
@@ -73,6 +76,8 @@ void signals_return(struct thread *thread);
 
 long call_sigaction(struct thread *thread, const uint64_t *arguments);
 long call_sigprocmask(struct thread *thread, const uint64_t *arguments);
+long call_sigpending(const struct thread *thread, const uint64_t *arguments);
+long call_sigtimedwait(struct thread *thread, const uint64_t *arguments);
 long call_sigaltstack(struct thread *thread, const uint64_t *arguments);
 long set_signal_stack(struct guest *guest, const stack_t *stack);
 

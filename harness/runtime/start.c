@@ -65,6 +65,7 @@ static struct thread *open_runtime(void)
     thread_adopt(thread);
     runtime.owner = thread->tid;
     thread->is_alone = true;
+    thread->attention = 0;
     thread->process->null_descriptors = descriptors_find_null();
     signals_open(thread->process);
     SYSCALL(rt_sigprocmask, SIG_BLOCK, NULL, &thread->guest.signal_mask, sizeof(uint64_t));

@@ -130,6 +130,10 @@ static long make(struct thread *thread, long number, uint64_t *arguments)
         return call_sigaction(thread, arguments);
     case SYS_rt_sigprocmask:
         return call_sigprocmask(thread, arguments);
+    case SYS_rt_sigpending:
+        return call_sigpending(thread, arguments);
+    case SYS_rt_sigtimedwait:
+        return call_sigtimedwait(thread, arguments);
     case SYS_sigaltstack:
         return call_sigaltstack(thread, arguments);
     case SYS_rt_sigreturn:

@@ -497,6 +497,9 @@ static uint64_t translate_body(struct translation *t)
             check_bytes(t, address);
         if (status != PTEDGE_OK) {
             mark(t, address, 1, 0, 0);
+            /* An instruction that is too long has another fault than an undefined one. */
+            for (int i = 0; instruction.x86.size > PTEDGE_INSTRUCTION_MAX_SIZE && i < 15; i++)
+                EMIT(&t->at, 0x2e);
             EMIT(&t->at, 0x0f, 0x0b); /* ud2 */
             return instruction_end(&instruction);
         }
