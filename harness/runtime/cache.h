@@ -38,7 +38,8 @@ enum exit_kind {
     EXIT_INDIRECT,    /* r10 has the target, and rcx and r10 are spilt */
     EXIT_SYSCALL,
     EXIT_BREAKPOINT,
-    EXIT_STALE, /* the guest's bytes have changed */
+    EXIT_STALE,        /* the guest's bytes have changed */
+    EXIT_STACK_SWITCH, /* while the handler of a fault is running */
     EXIT_OBSTACLE,
     EXIT_PROBE, /* the guest goes on at `stub` */
 };

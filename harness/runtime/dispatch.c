@@ -166,6 +166,9 @@ static bool take_exit(struct thread *thread, const struct arrival *arrival)
             links_revoke_block(&cache.blocks[arrival->exit.block]);
         runtime_unlock();
         return false;
+    case EXIT_STACK_SWITCH:
+        signals_in_crash_handler(thread);
+        return false;
     case EXIT_OBSTACLE:
         meet_obstacle(thread);
         return false;

@@ -95,6 +95,15 @@ bool instruction_may_store(const struct instruction *instruction)
     return last == 0xff || (last != opcode[0] && (last == 0xf7 || last == 0x01));
 }
 
+bool instruction_loads_stack_pointer(const struct instruction *instruction)
+{
+    const uint8_t *opcode = instruction->opcode;
+    if (opcode[0] == 0x89) /* from any register but rbp */
+        return (opcode[1] & 0xc7) == 0xc4 && !(instruction->extensions & REX_B) &&
+               (opcode[1] != 0xec || instruction->extensions & REX_R);
+    return opcode[0] == 0x8b && (opcode[1] & 0x38) == 0x20 && !(instruction->extensions & REX_R);
+}
+
 bool instruction_moves_gs_base(const struct instruction *instruction)
 {
     const uint8_t *opcode = instruction->opcode;

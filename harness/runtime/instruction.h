@@ -46,6 +46,9 @@ static inline uint64_t instruction_end(const struct instruction *instruction)
 bool instruction_may_use_r11(const struct instruction *instruction);
 bool instruction_may_store(const struct instruction *instruction);
 
+/* As longjmp, setcontext and unwinding do, and no ordinary epilogue. */
+bool instruction_loads_stack_pointer(const struct instruction *instruction);
+
 /* RDGSBASE or WRGSBASE. */
 bool instruction_moves_gs_base(const struct instruction *instruction);
 

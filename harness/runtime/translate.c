@@ -225,6 +225,21 @@ static void leave(struct translation *t, enum exit_kind kind, uint64_t address)
     take_exit(&t->at, add_exit(t, kind, address));
 }
 
+/* Only this tells a program that recovers from a fault from one that exits in the handler. */
+static void watch_stack_switch(struct translation *t, uint64_t next)
+{
+    settle(t);
+    emit_at_cursor(&t->at, MOVE_STORE, RCX, SCRATCH_FIRST);
+    EMIT(&t->at, 0x65, MOVE_LOAD, 0x0c, 0x25); /* mov ecx, gs:[...] */
+    emit_32(&t->at, offsetof(struct thread, crash.signal));
+    EMIT(&t->at, 0xe3, 0); /* jrcxz */
+    uint8_t *in_handler = t->at;
+    emit_at_cursor(&t->at, MOVE_LOAD, RCX, SCRATCH_FIRST);
+    leave(t, EXIT_STACK_SWITCH, next);
+    in_handler[-1] = (uint8_t)(t->at - in_handler);
+    emit_at_cursor(&t->at, MOVE_LOAD, RCX, SCRATCH_FIRST);
+}
+
 /* Branches */
 
 static void translate_conditional(struct translation *t, const struct instruction *instruction)
@@ -472,6 +487,8 @@ static bool translate_instruction(struct translation *t, const struct instructio
             move_gs_base(t, instruction);
         else
             copy(t, instruction, instruction->address);
+        if (instruction_loads_stack_pointer(instruction))
+            watch_stack_switch(t, instruction_end(instruction));
         return true;
     }
 }

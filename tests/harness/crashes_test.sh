@@ -24,10 +24,6 @@ exit 42:signal 6
 exit 101:exit 101
 END
 [[ $how == untraced ]] || echo 'program-crash 0:signal 11' >>table
-if [[ $how == native ]]; then
-    skip_part "an exit from below a handler's old frame" "the native source takes it for a crash"
-    sed -i /^recover-exit/d table
-fi
 
 # check OPTION... TARGET
 check() {

@@ -43,8 +43,7 @@ expect_equal "a killed worker" 'signal 9' "$(endings <<<"$killed")"
 [[ $how == untraced || $killed != *' 0 0000'* ]] || fail "a killed worker's trace was lost"
 expect_recovery "a killed worker"
 
-expect_equal "a killed fork server" "signal 9$([[ $how == native ]] || echo ' lost')" \
-    "$(ask 'signal-parent 9' | endings)"
+expect_equal "a killed fork server" 'signal 9 lost' "$(ask 'signal-parent 9' | endings)"
 expect_recovery "a killed fork server"
 
 for orphan in 0 1; do
