@@ -107,26 +107,49 @@ bool elf_file_kind(const struct elf_file *file, const char *name, struct program
     return true;
 }
 
+struct symbol_cursor {
+    Elf_Scn *section;
+    GElf_Shdr header;
+    Elf_Data *table; /* NULL in any other section */
+    int index;
+    GElf_Sym symbol;
+    const char *name;
+};
+
+static bool next_symbol(const struct elf_file *file, struct symbol_cursor *at)
+{
+    for (;;) {
+        while (at->table && gelf_getsym(at->table, at->index++, &at->symbol))
+            if ((at->name = elf_strptr(file->elf, at->header.sh_link, at->symbol.st_name)))
+                return true;
+        if (!(at->section = elf_nextscn(file->elf, at->section)))
+            return false;
+        bool is_table = gelf_getshdr(at->section, &at->header) &&
+                        (at->header.sh_type == SHT_SYMTAB || at->header.sh_type == SHT_DYNSYM);
+        at->table = is_table ? elf_getdata(at->section, NULL) : NULL;
+        at->index = 0;
+    }
+}
+
 bool elf_file_find_symbol(const struct elf_file *file, const char *name, bool defined,
                           uint64_t *address)
 {
-    Elf *elf = file->elf;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) ||
-            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
-            continue;
-        Elf_Data *symbols = elf_getdata(section, NULL);
-        GElf_Sym symbol;
-        for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
-            const char *text = elf_strptr(elf, header.sh_link, symbol.st_name);
-            if (text && (symbol.st_shndx != SHN_UNDEF || !defined) && strcmp(text, name) == 0) {
-                *address = symbol.st_value;
-                return true;
-            }
+    for (struct symbol_cursor at = {0}; next_symbol(file, &at);) {
+        if ((at.symbol.st_shndx != SHN_UNDEF || !defined) && strcmp(at.name, name) == 0) {
+            *address = at.symbol.st_value;
+            return true;
         }
     }
     return false;
+}
+
+const char *elf_file_function_at(const struct elf_file *file, uint64_t address)
+{
+    for (struct symbol_cursor at = {0}; next_symbol(file, &at);)
+        if (at.symbol.st_value == address && GELF_ST_TYPE(at.symbol.st_info) == STT_FUNC &&
+            *at.name)
+            return at.name;
+    return NULL;
 }
 
 /* Without 0x it needs a digit, or "add" and "face" would be addresses. */

@@ -41,6 +41,10 @@ bool elf_file_holds(const struct elf_file *file, const void *bytes, size_t size)
 bool elf_file_find_symbol(const struct elf_file *file, const char *name, bool defined,
                           uint64_t *address);
 
+/* The name of a function that begins at this address, or NULL. It lives until the file is closed.
+ */
+const char *elf_file_function_at(const struct elf_file *file, uint64_t address);
+
 /* The address, as linked, of a symbol that the file defines, or else of a hexadecimal number. */
 bool elf_file_find_place(const struct elf_file *file, const char *place, uint64_t *address);
 

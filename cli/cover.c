@@ -83,6 +83,9 @@ static bool collect(struct cover_options *options, struct report *report)
     /* Many programs choose their parser by it. */
     if (!options->target.input_extension)
         options->target.input_extension = corpus_shared_extension(report);
+    if (!options->target.start_file && options->target.argv &&
+        (options->target.entry || options->target.function))
+        options->target.start_file = report->inputs.items[0].path;
     return cover_run_corpus(options, report);
 }
 
@@ -148,7 +151,8 @@ static bool seems_to_ignore_input(const struct cover_options *options, const str
     for (uint32_t i = 0; i < options->arguments.count; i++)
         if (strstr(options->arguments.items[i], "@@"))
             return false;
-    return options->target.argv && report->inputs.count >= FEWEST_INPUTS &&
+    return !target_takes_input(&options->target) && options->target.argv &&
+           report->inputs.count >= FEWEST_INPUTS &&
            report->inputs.items[0].new_blocks == report->totals.blocks.covered;
 }
 

@@ -58,8 +58,8 @@ static double parse_percent(const char *text, struct argp_state *state)
 
 static bool has_run_options(const struct target_options *target)
 {
-    return target->library || target->function || target->source || target->mode || target->entry ||
-           target->qemu || target->input_extension || target->environment.count ||
+    return target_takes_input(target) || target->exits.count || target->source || target->mode ||
+           target->entry || target->qemu || target->input_extension || target->environment.count ||
            target->timeout_ms != DEFAULT_TIMEOUT_MS;
 }
 
@@ -93,6 +93,8 @@ static void check_usage(struct cover_options *options, struct argp_state *state)
         argp_error(state, "with -i the target's own code is used; choose it with --module");
     options->target.argv = options->arguments.count ? options->arguments.items : NULL;
     target_options_require_target(&options->target, state);
+    if (options->target.input_file)
+        options->jobs = 1; /* as there is one such file */
 }
 
 static void add_argument(struct cover_options *options, char *text, struct argp_state *state)

@@ -27,10 +27,9 @@ static const struct argp_option own_options[] = {
 #define OWN_OPTION_COUNT (sizeof own_options / sizeof *own_options)
 
 /* The rest of afl-fuzz's options, from 4.04 to 4.21. */
-#define AFL_WITH_VALUE "abBceEfFgGIlLmpPstTVx"
+#define AFL_WITH_VALUE "abBceEFgGIlLmpPstTVx"
 #define AFL_FLAGS "ACdDhnNOQRUWXYzZ"
 #define AFL_OTHER_COVERAGE "AcnOQUWXY"
-#define AFL_ONE_JOB_ONLY "bf"
 
 static void pass_on(struct argp_state *state, int letter, const char *value)
 {
@@ -98,9 +97,9 @@ static void finish(struct fuzz_options *options, struct argp_state *state)
         campaign->has_main = campaign->jobs > 1;
     }
     check_seeds(campaign, state);
-    for (const char *letter = AFL_ONE_JOB_ONLY; *letter; letter++)
-        if (campaign->jobs > 1 && is_passed_on(options, *letter))
-            argp_error(state, "-%c cannot be shared by several jobs", *letter);
+    if (campaign->jobs > 1 && (options->runner.target.input_file || is_passed_on(options, 'b')))
+        argp_error(state, "-%c cannot be shared by several jobs",
+                   options->runner.target.input_file ? 'f' : 'b');
 
     if (options->runner.target.timeout_ms) {
         if (is_passed_on(options, 't'))

@@ -83,16 +83,14 @@ static bool was_interrupted(void *context, int status)
     return interrupted;
 }
 
-static bool run(struct runner *runner, bool is_library, struct runner_outcome *outcome)
+static bool run(struct runner *runner, const struct target_options *target,
+                struct runner_outcome *outcome)
 {
     const struct runner_clock clock = {.start = allow_interrupt, .stop = was_interrupted};
     struct error error;
-    input_buffer buffer = {0};
-    struct target_input input;
-    bool ran = (!is_library || input_read(&buffer, &input, &error)) &&
-               runner_run(runner, is_library ? &input : NULL, &clock, NULL, outcome, &error);
+    bool ran = runner_run(runner, target_takes_input(target) ? &target->start_input : NULL, &clock,
+                          NULL, outcome, &error);
 
-    ARRAY_FREE(buffer);
     print_notices(runner);
     if (!ran)
         warnx("%s", error.text);
@@ -127,7 +125,7 @@ static bool record(const struct record_arguments *arguments, struct recorder *re
     struct target *target = runner_target(runner);
     const struct source_type *source = target_info(target)->source;
     bool done = recorder_start(recorder, target_info(target), output.stream) &&
-                run(runner, arguments->target.library != NULL, &outcome);
+                run(runner, &arguments->target, &outcome);
     if (!recorder_finish(recorder, &recorded) ||
         (done && recorded.trace_size &&
          !(whole_file_sync(&output) && whole_file_commit(&output)))) {
@@ -177,7 +175,8 @@ int command_record(int argc, char **argv)
         .parser = parse_option,
         .args_doc = "[--] TARGET [ARGUMENT...]\n--library LIB [--function NAME] < INPUT",
         .doc = "Record one run as a perf.data, for ptedge's other commands and for 'perf script'. "
-               "It begins at the first instruction, or with --mode fork or --entry at the entry. "
+               "It begins at the first instruction, or with --mode fork, --entry or --socket at "
+               "the entry. "
                "Ctrl-C ends the run and keeps its trace.",
         .children = children};
     struct record_arguments arguments = {.output = "perf.data", .target.show_output = true};
@@ -186,8 +185,16 @@ int command_record(int argc, char **argv)
     argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
     /* A snapshot gains nothing in one run. */
     if (target->argv && (target->mode == TARGET_MODE_AUTO || target->mode == TARGET_MODE_SNAPSHOT))
-        target->mode = target->entry || target->mode ? TARGET_MODE_FORK : TARGET_MODE_EXEC;
-    bool done = record_to_file(&arguments);
+        target->mode = target->entry || target->mode || target_runtime_option(target)
+                           ? TARGET_MODE_FORK
+                           : TARGET_MODE_EXEC;
+    input_buffer buffer = {0};
+    struct error error;
+    bool done = !target_takes_input(target) || input_read_single(target, &buffer, &error);
+    if (!done)
+        warnx("%s", error.text);
+    done = done && record_to_file(&arguments);
+    ARRAY_FREE(buffer);
     target_options_free(target);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

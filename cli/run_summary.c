@@ -109,18 +109,19 @@ int run_with_summary(struct runner_options options)
 {
     struct last_branches branches = {0};
     input_buffer buffer = {0};
-    struct target_input input;
     struct error error;
 
     options.target.show_output = true;
     options.observer = last_branches_sink(&branches);
-    struct runner *runner = runner_open(&options, &error);
-    bool ready = runner && (!options.target.library || input_read(&buffer, &input, &error));
+    bool is_passed = target_takes_input(&options.target);
+    bool has_input = !is_passed || input_read_single(&options.target, &buffer, &error);
+    struct runner *runner = has_input ? runner_open(&options, &error) : NULL;
+    bool ready = runner != NULL;
     if (ready)
         print_notices(runner);
     else
         warnx("%s", error.text);
-    bool done = ready && run_and_print(runner, options.target.library ? &input : NULL,
+    bool done = ready && run_and_print(runner, is_passed ? &options.target.start_input : NULL,
                                        options.map_size, &branches);
     runner_close(runner);
     last_branches_free(&branches);

@@ -2,6 +2,7 @@
 
 #include "cli/afl_variables.h"
 #include "cli/numbers.h"
+#include "cli/warning.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -25,6 +26,11 @@ enum {
     KEY_QEMU,
     KEY_LIBRARY,
     KEY_FUNCTION,
+    KEY_EXIT,
+    KEY_SOCKET,
+    KEY_INPUT_IN,
+    KEY_TERMINAL,
+    KEY_START_INPUT,
 };
 
 static const struct argp_option option_table[] = {
@@ -35,7 +41,9 @@ static const struct argp_option option_table[] = {
     {"module", KEY_MODULE, "NAME", 0,
      "Trace only this program or library; repeatable (default: all but the C and C++ runtime)", 0},
     {"exclude", KEY_EXCLUDE, "NAME", 0, "Do not trace this program or library; repeatable", 0},
-    {"entry", KEY_ENTRY, "SYMBOL|ADDRESS", 0, "Fork or take the snapshot here (default: main)", 0},
+    {"entry", KEY_ENTRY, "PLACE", 0,
+     "Start each run at this [MODULE:]SYMBOL or [MODULE:]ADDRESS (default: main)", 0},
+    {"exit", KEY_EXIT, "PLACE", 0, "End a run here; repeatable", 0},
     {"timeout", KEY_TIMEOUT, "MS", 0, "End a run after this many milliseconds", 0},
     {"env", KEY_ENV, "NAME=VALUE", 0, "Set a variable for the target alone; repeatable", 0},
     {"unset", KEY_UNSET, "NAME", 0, "Hide a variable from the target; repeatable", 0},
@@ -47,10 +55,18 @@ static const struct argp_option option_table[] = {
      "Memory for the native source's translations, from 1M to 2G (default: 128M)", 0},
     {"qemu", KEY_QEMU, "PATH", 0, "The emulator (default: qemu-x86_64 or qemu-i386 in PATH)", 0},
     {"library", KEY_LIBRARY, "LIB", 0, "Run a function of this library, in place of a program", 0},
-    {"function", KEY_FUNCTION, "NAME", 0,
-     "The function of --library, which takes a const uint8_t * and a size_t (default: "
-     "LLVMFuzzerTestOneInput)",
+    {"function", KEY_FUNCTION, "PLACE", 0,
+     "Run this function, of --library or inside the program, on the input's address and size "
+     "(default for a library: LLVMFuzzerTestOneInput)",
      0},
+    {"input-in", KEY_INPUT_IN, "REGISTER,REGISTER", 0,
+     "Where --function or --entry gets that address and size (default: rdi,rsi)", 0},
+    {"socket", KEY_SOCKET, "[tcp:|udp:]PORT", 0,
+     "Give the input to a server on this port, or to its client; no network is used", 0},
+    {"input-file", 'f', "PATH", 0, "Write the input to this path, which the target reads", 0},
+    {"terminal", KEY_TERMINAL, NULL, 0, "Give the input as if it were typed at a terminal", 0},
+    {"start-input", KEY_START_INPUT, "FILE", 0,
+     "The input that the target finds before its entry (default: the first one)", 0},
     {0},
 };
 
@@ -119,6 +135,17 @@ static size_t parse_translation_cache(const char *text, struct argp_state *state
     return size;
 }
 
+static struct target_socket parse_socket(const char *text, struct argp_state *state)
+{
+    bool is_udp = strncasecmp(text, "udp:", 4) == 0;
+    uint64_t port = 0;
+    if (!parse_number(text + (is_udp || strncasecmp(text, "tcp:", 4) == 0 ? 4 : 0), &port) ||
+        !port || port > UINT16_MAX)
+        argp_error(state, "--socket takes a port from 1 to 65535, as in 80 or udp:53, not '%s'",
+                   text);
+    return (struct target_socket){(uint16_t)port, is_udp};
+}
+
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct target_options *options = state->input;
@@ -171,6 +198,27 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case KEY_FUNCTION:
         options->function = text;
         return 0;
+    case KEY_EXIT:
+        add_name(&options->exits, text, state);
+        return 0;
+    case KEY_SOCKET:
+        options->socket = parse_socket(text, state);
+        return 0;
+    case KEY_INPUT_IN:
+        if (!target_parse_registers(text, (uint8_t[2]){0}))
+            argp_error(state, "--input-in takes two 64-bit registers, such as rsi,rdx, not '%s'",
+                       text);
+        options->input_in = text;
+        return 0;
+    case 'f':
+        options->input_file = text;
+        return 0;
+    case KEY_TERMINAL:
+        options->terminal = true;
+        return 0;
+    case KEY_START_INPUT:
+        options->start_file = text;
+        return 0;
     default:
         return ARGP_ERR_UNKNOWN;
     }
@@ -185,16 +233,37 @@ void target_options_take_command(struct target_options *options, struct argp_sta
     state->next = state->argc;
 }
 
+static void check_way_in(const struct target_options *options, struct argp_state *state)
+{
+    bool is_call = options->library || options->function || options->input_in;
+    bool takes_file = options->input_file;
+    for (size_t i = 1; options->argv && options->argv[i]; i++)
+        takes_file |= strstr(options->argv[i], "@@") != NULL;
+    if (options->function && options->entry && !options->library)
+        argp_error(state, "in a program, --function is the entry: give it or --entry, not both");
+    if (options->input_in && !options->function && !options->entry && !options->library)
+        argp_error(state, "--input-in needs --function or --entry, the place where it applies");
+    if (options->socket.port && (is_call || takes_file || options->terminal))
+        argp_error(state, "--socket gives the target its input, so it goes with none of @@, -f, "
+                          "--terminal, --function and --input-in");
+    if (options->terminal && (options->library || takes_file))
+        argp_error(
+            state,
+            "--terminal gives the target its input, so it goes with none of @@, -f and --library");
+    if (options->library && options->input_file)
+        argp_error(state, "-f is for programs; a library gets its input in memory");
+}
+
 void target_options_require_target(struct target_options *options, struct argp_state *state)
 {
     struct error error;
 
-    if (options->function && !options->library)
-        argp_error(state, "--function needs --library");
     if (options->argv && options->library)
         argp_error(state, "give a program or --library, not both");
     if (!options->argv && !options->library)
         argp_error(state, "no target: give a program after '--', or --library");
+    check_way_in(options, state);
+    options->warn = warn_printable;
     if (!afl_variables_take(options, &error))
         argp_failure(state, EXIT_FAILURE, 0, "%s", error.text);
 }
@@ -228,13 +297,13 @@ char **target_options_arguments(const struct target_options *options)
     while (options->argv && options->argv[words])
         words++;
     size_t most = sizeof option_table / sizeof *option_table + options->modules.count +
-                  options->excludes.count + options->environment.count +
+                  options->excludes.count + options->exits.count + options->environment.count +
                   sizeof options->crash_exits + words + 2;
     struct argument_list list = {.items = calloc(most, sizeof *list.items)};
     if (!list.items)
         return NULL;
 
-    char timeout[16], cache[24];
+    char timeout[16], cache[24], socket[TARGET_SOCKET_SIZE];
     snprintf(cache, sizeof cache, "%zu", options->translation_cache);
     snprintf(timeout, sizeof timeout, "%u", options->timeout_ms);
     append(&list, "--source=", options->source ? target_source_name(options->source) : NULL);
@@ -258,6 +327,13 @@ char **target_options_arguments(const struct target_options *options)
     append(&list, "--qemu=", options->qemu);
     append(&list, "--library=", options->library);
     append(&list, "--function=", options->function);
+    append_names(&list, "--exit=", options->exits);
+    append(&list, "--socket=",
+           options->socket.port ? target_describe_socket(options->socket, socket) : NULL);
+    append(&list, "--input-in=", options->input_in);
+    append(&list, "--input-file=", options->input_file);
+    append(&list, "--terminal", options->terminal ? "" : NULL);
+    append(&list, "--start-input=", options->start_file);
     append(&list, "", words ? "--" : NULL);
     for (size_t i = 0; i < words; i++)
         append(&list, "", options->argv[i]);
@@ -279,5 +355,7 @@ void target_options_free(struct target_options *options)
     free(options->modules.items);
     free(options->excludes.items);
     free(options->environment.items);
-    options->modules = options->excludes = options->environment = (struct target_names){0};
+    free(options->exits.items);
+    options->exits = options->modules = options->excludes = options->environment =
+        (struct target_names){0};
 }

@@ -67,6 +67,16 @@ bool input_read_file(const char *path, input_buffer *buffer, struct target_input
     return done || error_set(error, "%s", strerror(errno));
 }
 
+bool input_read_single(struct target_options *options, input_buffer *buffer, struct error *error)
+{
+    struct target_input *input = &options->start_input;
+    if (!(options->input_file && isatty(STDIN_FILENO)) && !input_read(buffer, input, error))
+        return false;
+    if (options->input_file && !input->size && read_file(options->input_file, buffer))
+        *input = (struct target_input){buffer->items, buffer->count};
+    return true;
+}
+
 static void visit_side_files(struct input_backup *backup, bool remove_new)
 {
     const char *name = basename(backup->path);

@@ -12,7 +12,11 @@ typedef ARRAY(uint8_t) input_buffer;
 /* Reads all of standard input, from its start if it is a file. */
 bool input_read(input_buffer *buffer, struct target_input *input, struct error *error);
 
-/* The same for a file. The error does not name it. */
+/* For a single run, whose input is also the `start_input`. With -f and nothing on standard input,
+ * it is what the file holds. */
+bool input_read_single(struct target_options *options, input_buffer *buffer, struct error *error);
+
+/* Reads all of a file. The error does not name it. */
 bool input_read_file(const char *path, input_buffer *buffer, struct target_input *input,
                      struct error *error);
 

@@ -154,11 +154,9 @@ bool source_mapping(struct source_host *host, const struct target_mapping *repor
 
 uint64_t source_entry_in(struct source_host *host, const struct target_mapping *mapping)
 {
-    uint64_t offset;
-    if (!host->starting || host->entry_found || mapping->pid != host->spaces.items[0].pid ||
-        !program_entry_offset(host->program, host->entry, mapping->path, &offset) ||
-        offset - mapping->offset >= mapping->size)
+    if (!host->starting || host->entry_found || mapping->pid != host->spaces.items[0].pid)
         return 0;
-    host->entry_found = true;
-    return mapping->address + (offset - mapping->offset);
+    uint64_t address = place_address_in(host->program, host->entry, mapping);
+    host->entry_found = address != 0;
+    return address;
 }

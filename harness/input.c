@@ -106,6 +106,11 @@ bool input_open(struct target *target, struct error *error)
 {
     if (!target->options.pass_input || target->options.library)
         return true;
+    const char *start = target->options.start_file;
+    if (start && (target->input.start = open(start, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
+        return error_set(error, "cannot read %s: %s", start, strerror(errno));
+    if (target->options.input_file)
+        return fixed_file_open(&target->input, target->options.input_file, error);
     if (takes_file(target->options.argv))
         return make_file(&target->input, &target->options, error);
     target->input.fd = memfd_create("input", MFD_CLOEXEC);
@@ -118,6 +123,29 @@ bool input_share(struct target *target, struct error *error)
     target->input.shared =
         channel_map(keeper_fd(&target->keeper, CHANNEL_INPUT), SHARED_SIZE, "the input", error);
     return target->input.shared != NULL;
+}
+
+static bool write_for_program(struct input_place *place, const struct target_input *input,
+                              struct error *error)
+{
+    if (place->folder[0])
+        return write_file(place, input, error);
+    return ((!place->is_fixed || fixed_file_reopen(place)) && write_all(place->fd, input) &&
+            ftruncate(place->fd, (off_t)input->size) == 0 && lseek(place->fd, 0, SEEK_SET) == 0) ||
+           error_set(error, "cannot store the input%s%s: %s", place->is_fixed ? " in " : "",
+                     place->path, strerror(errno));
+}
+
+bool input_put_start(struct target *target, struct error *error)
+{
+    const struct target_options *options = &target->options;
+    struct input_place *place = &target->input;
+    int from = place->start >= 0 ? place->start : options->start_input.size ? -1 : place->earlier;
+    if (!options->pass_input || options->library || options->socket.port)
+        return true;
+    return write_for_program(place, &options->start_input, error) &&
+           (from < 0 || file_copy(place->fd, from) ||
+            error_set(error, "cannot copy the input for the target's start: %s", strerror(errno)));
 }
 
 bool input_put(struct target *target, const struct target_input *input, struct error *error)
@@ -133,20 +161,19 @@ bool input_put(struct target *target, const struct target_input *input, struct e
     if (input->size > TARGET_MAX_INPUT)
         return error_set(error, "the input has %zu bytes; the limit is %zu MiB", input->size,
                          TARGET_MAX_INPUT >> 20);
-    if (place->path[0])
-        return write_file(place, input, error);
     if (place->shared) {
         place->shared[0] = input->size;
         memcpy(place->shared + 1, input->data, input->size);
         return true;
     }
-    return (write_all(place->fd, input) && ftruncate(place->fd, (off_t)input->size) == 0 &&
-            lseek(place->fd, 0, SEEK_SET) == 0) ||
-           error_set(error, "cannot store the input: %s", strerror(errno));
+    return write_for_program(place, input, error);
 }
 
 void input_close(struct input_place *input)
 {
+    fixed_file_close(input);
+    if (input->start >= 0)
+        close(input->start);
     if (input->shared)
         munmap(input->shared, SHARED_SIZE);
     if (input->fd >= 0)

@@ -78,6 +78,20 @@ static void add_argument(struct strings *arguments, const char *argument, const 
     free(text);
 }
 
+bool launch_find_arguments(const struct target_options *options, uint8_t arguments[2])
+{
+    static const uint8_t in_order[] = {7, 6, 2, 1, 8, 9};
+    if (!target_parse_registers(options->input_in ? options->input_in : "rdi,rsi", arguments))
+        return false;
+    for (size_t i = 0; i < 2; i++) {
+        const uint8_t *found = memchr(in_order, arguments[i], sizeof in_order);
+        if (!found)
+            return false;
+        arguments[i] = (uint8_t)(found - in_order);
+    }
+    return true;
+}
+
 static void list_arguments(const struct target *target, struct strings *arguments)
 {
     const struct target_options *options = &target->options;
@@ -86,6 +100,10 @@ static void list_arguments(const struct target *target, struct strings *argument
         strings_add(arguments, "%s", target->program.as_found);
         strings_add(arguments, "%s",
                     options->function ? options->function : "LLVMFuzzerTestOneInput");
+        uint8_t numbers[2] = {0};
+        launch_find_arguments(options, numbers);
+        strings_add(arguments, "%s", target->function[0] == '@' ? target->function + 1 : "");
+        strings_add(arguments, "%d%d", numbers[0], numbers[1]);
         return;
     }
     for (size_t i = 1; options->argv[i]; i++)

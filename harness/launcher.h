@@ -32,7 +32,7 @@ struct root_command {
     pid_t keeper;
     bool serves;       /* the root is to become the fork server; false in exec mode */
     bool load_late;    /* the library is to be loaded in each worker */
-    const char *entry; /* empty for main, "@HEXADECIMAL" or a symbol */
+    const char *entry; /* empty for main, or as place_resolve gives it */
     int held_helpers[MOST_HELD_HELPERS];
     size_t held_count;
 };
@@ -60,6 +60,7 @@ struct launcher {
     unsigned largest_snapshot_mib;
 
     bool follows_exec; /* it can bring --follow-exec about */
+    bool has_runtime;  /* so it serves what target_runtime_option names */
 };
 
 /* Executes the program itself, with the agent preloaded. Others may build on its parts. */

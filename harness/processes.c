@@ -13,6 +13,7 @@
 /* A turn of waiting that took longer than this was held up, as when we are stopped. */
 #define LONGEST_TURN (4 * DRAIN_INTERVAL_MS * NS_PER_MS)
 #define START_LIMIT_SECONDS 300
+#define SLOW_START_SECONDS 3
 #define DEATH_LIMIT (5 * NS_PER_SECOND)
 
 static void note_exit(struct target_process *process, int status)
@@ -62,6 +63,9 @@ static void handle_event(void *context, const struct event *event)
     case EVENT_WORKER_WORN:
         worker->is_worn = true;
         break;
+    case EVENT_ALL_WAIT:
+        target->idle_checks = 1;
+        break;
     case EVENT_CRASHED:
     case EVENT_SIGNAL_SENT:
         crashes_note(target, event);
@@ -85,7 +89,12 @@ static void poll_once(struct target *target, int milliseconds)
         {.fd = target->keeper_dead ? -1 : keeper_fd(&target->keeper, CHANNEL_KEEPER)},
         {.fd = target->tracing ? target->source->fd : -1, .events = POLLIN},
     };
+    if (target->idle_checks)
+        milliseconds = idleness_check(target, milliseconds);
     int ready = poll(fds, sizeof fds / sizeof *fds, milliseconds);
+    /* A thread that is killed cannot say so. */
+    if (ready == 0 && milliseconds && target->options.socket.port && !target->idle_checks)
+        target->idle_checks = 1;
     if (target->tracing && (ready == 0 || fds[2].revents))
         target->source->ops->drain(target->source, false);
     if (fds[0].revents)
@@ -213,6 +222,9 @@ bool processes_spawn_root(struct target *target, struct error *error)
 {
     if (!files_check(target, true, error))
         return false;
+    if (target->info.mode != TARGET_MODE_EXEC && !input_put_start(target, error))
+        return false;
+    watching_reset(target);
     int pid = keeper_ask(&target->keeper, KEEPER_SPAWN);
     if (pid == -EPIPE)
         return error_set(error, "the process that keeps the target, ptedge-keeper, was killed");
@@ -277,7 +289,8 @@ bool processes_explain_failure(struct target *target, struct error *error)
         return error_set(error, "cannot run '%s': %s", target->command.file,
                          strerror(target->start_errno));
 
-    char how[64], words[512];
+    char how[64], words[512], entry[PLACE_SIZE], advice[ADVICE_SIZE];
+    whereabouts_advice(target, advice);
     enum error_code code =
         target->root.status == LOADER_FAILED ? ERROR_NOT_LOADED : ERROR_ENDED_EARLY;
     describe_status(target->root.status, how, sizeof how);
@@ -298,11 +311,13 @@ bool processes_explain_failure(struct target *target, struct error *error)
                          words[0] ? "" : how);
     if (target->entry[0] && target->entry[0] != '@' && !target->host.entry_found && !words[0])
         snprintf(words, sizeof words,
-                 ": neither it nor its libraries have a symbol '%s'; for a stripped program, give "
-                 "--entry an address",
+                 strchr(target->entry, ':')
+                     ? ": it loads no such module, or that has no code at '%.200s'"
+                     : ": neither it nor its libraries have a symbol '%.200s'; for a stripped "
+                       "program, give --entry an address",
                  target->entry);
-    return error_set_code(error, code, "'%s' %s before it reached %s%s", path, how,
-                          target->options.entry ? target->options.entry : "main", words);
+    return error_set_code(error, code, "'%s' %s before it reached %s%s%s", path, how,
+                          whereabouts_of_entry(target, entry), words, advice);
 }
 
 static void set_filters(struct target *target)
@@ -328,6 +343,8 @@ bool processes_start_server(struct target *target, struct error *error)
     if (!processes_spawn_root(target, error) || !processes_release_root(target, error))
         return false;
     target->host.starting = true;
+    if (!processes_wait(target, root_has_started, SLOW_START_SECONDS * NS_PER_SECOND))
+        whereabouts_tell(target, SLOW_START_SECONDS);
     bool started = processes_wait(target, root_has_started, START_LIMIT_SECONDS * NS_PER_SECOND);
     processes_stop_tracing(target);
     target->host.starting = false;
@@ -340,6 +357,7 @@ bool processes_start_server(struct target *target, struct error *error)
     if (!target->root.ready)
         return processes_explain_failure(target, error);
     files_watch(target);
+    watching_check_exits(target);
     set_filters(target);
     return true;
 }

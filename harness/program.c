@@ -4,7 +4,6 @@
 #include "harness/source.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -135,21 +134,6 @@ bool program_find_or_script(struct program *program, const char *name, struct er
     return true;
 }
 
-bool program_entry_offset(const struct program *program, const char *entry, const char *path,
-                          uint64_t *offset)
-{
-    struct elf_file file;
-    bool is_address = entry[0] == '@';
-    uint64_t address = is_address ? strtoull(entry + 1, NULL, 16) : 0;
-    if (!entry[0] || (is_address && strcmp(path, program->path) != 0) ||
-        !elf_file_open(&file, path, path, &(struct error){0}))
-        return false;
-    bool found = (is_address || elf_file_find_symbol(&file, entry, true, &address)) &&
-                 elf_file_code_offset(&file, address, offset);
-    elf_file_close(&file);
-    return found;
-}
-
 bool program_find_library(struct program *program, const char *name, struct error *error)
 {
     if (!make_absolute(name, program->as_found) || access(program->as_found, F_OK) != 0)
@@ -158,29 +142,6 @@ bool program_find_library(struct program *program, const char *name, struct erro
     if (!inspect(program, name, error))
         return false;
     program->takes_agent = true;
-    return true;
-}
-
-bool program_find_entry(const struct program *program, const char *entry, char *resolved,
-                        size_t size, struct error *error)
-{
-    struct elf_file file;
-    uint64_t address, offset;
-    if (!elf_file_open(&file, program->path, program->path, error))
-        return false;
-    bool located = elf_file_find_place(&file, entry, &address);
-    bool in_code = located && elf_file_code_offset(&file, address, &offset);
-    elf_file_close(&file);
-
-    if (located && !in_code)
-        return error_set(error,
-                         "--entry %s is not in the code of '%s'; give the address as 'objdump "
-                         "-d' shows it, without a disassembler's image base",
-                         entry, program->path);
-    if (located)
-        snprintf(resolved, size, "@%" PRIx64, address);
-    else if ((size_t)snprintf(resolved, size, "%s", entry) >= size)
-        return error_set(error, "the --entry symbol is too long; give its address");
     return true;
 }
 

@@ -23,18 +23,10 @@ bool program_find(struct program *program, const char *name, struct error *error
 bool program_find_or_script(struct program *program, const char *name, struct error *error);
 bool program_find_library(struct program *program, const char *name, struct error *error);
 
-/* Turns --entry into what the agent takes: "@ADDRESS", or a symbol for it to find in a library. */
-bool program_find_entry(const struct program *program, const char *entry, char *resolved,
-                        size_t size, struct error *error);
-
 bool program_is_rust(const struct program *program);
 
 /* Whether an ELF file defines the symbol or, without `defined`, at least uses it. */
 bool file_has_symbol(const char *path, const char *name, bool defined);
-
-/* Where in the file at `path` the entry is, as program_find_entry gave it. False if it is not. */
-bool program_entry_offset(const struct program *program, const char *entry, const char *path,
-                          uint64_t *offset);
 
 /* The path of one of the files that are installed with the command. */
 bool find_helper(const char *name, char path[PATH_MAX], struct error *error);

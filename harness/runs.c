@@ -134,6 +134,7 @@ static bool release(struct target *target, struct error *error)
     target->lasting_call = NO_SYSCALL;
     target->crash = (struct target_crash){0};
     target->signals_sent.count = 0;
+    target->watch->exchange.is_offered = false;
     if (host->sink.begin)
         host->sink.begin(host->sink.context);
     spaces_free_ended(host);
@@ -207,7 +208,7 @@ static bool check_files_at_times(struct target *target, const struct target_resu
 static bool run(struct target *target, const struct target_input *input,
                 struct target_result *result, struct error *error)
 {
-    if (!input_put(target, input, error) || !ensure_process(target, error))
+    if (!ensure_process(target, error) || !input_put(target, input, error))
         return false;
     *result = (struct target_result){.pid = running_process(target)->pid,
                                      .fresh = target->worker_runs++ == 0};

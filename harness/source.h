@@ -20,6 +20,7 @@
 #ifndef HARNESS_SOURCE_H
 #define HARNESS_SOURCE_H
 
+#include "harness/common/watch.h"
 #include "harness/keeper_link.h"
 #include "harness/launcher.h"
 
@@ -43,6 +44,10 @@ bool source_mapping(struct source_host *host, const struct target_mapping *mappi
 
 /* Where in this mapping of the root's the entry is, or 0. It is given once for each root. */
 uint64_t source_entry_in(struct source_host *host, const struct target_mapping *mapping);
+
+/* Where in this mapping each --exit is, or 0. */
+void source_exits_in(struct source_host *host, const struct target_mapping *mapping,
+                     uint64_t addresses[MOST_EXITS]);
 
 /* Bytes that no file has, reported before any trace that runs in them. */
 struct source_code {

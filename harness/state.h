@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "harness/keeper_link.h"
-#include "harness/program.h"
+#include "harness/places.h"
 #include "harness/source.h"
 
 #include <sys/stat.h>
@@ -39,6 +39,8 @@ struct source_host {
     bool starting;
     const char *entry; /* as root_command has it */
     bool entry_found;
+    char exits[MOST_EXITS][PLACE_SIZE]; /* likewise; empty past the last */
+    bool exit_found[MOST_EXITS];
 
     bool lost, sink_failed;
     char *notices[MOST_NOTICES];
@@ -52,8 +54,14 @@ struct input_place {
     ino_t inode;
 
     int fd;           /* of that file or of standard input; else -1 */
-    uint64_t *shared; /* for a library; else NULL */
+    uint64_t *shared; /* for a library, a socket or registers; else NULL */
+
+    bool is_fixed; /* `path` is that of -f, and there is no folder */
+    int earlier;   /* a copy of what was there, or -1 */
+    int start;     /* the options' start_file, or -1 */
 };
+
+#define NO_INPUT_PLACE ((struct input_place){.fd = -1, .folder_fd = -1, .earlier = -1, .start = -1})
 
 /* A file of the fork server's, as it was when that started. */
 struct watched_file {
@@ -72,7 +80,8 @@ struct target {
     struct target_options options;
     struct target_info info;
     struct program program;
-    char driver[PATH_MAX], entry[256];
+    char driver[PATH_MAX], entry[PLACE_SIZE];
+    char function[PLACE_SIZE]; /* a library's, as place_resolve gives it */
     bool load_late;
     const struct launcher *launcher;
     struct root_command command;
@@ -82,6 +91,8 @@ struct target {
     struct keeper keeper;
     struct source *source;
     bool tracing;
+    struct watch_memory *watch;
+    unsigned idle_checks; /* since the run's threads last said that all wait; 0 if one is busy */
 
     /* In exec mode the root is the worker, and `worker` is unused. */
     struct target_process root, worker;
@@ -171,11 +182,52 @@ bool input_share(struct target *target, struct error *error);
 bool input_put(struct target *target, const struct target_input *input, struct error *error);
 void input_close(struct input_place *input);
 
+/* What the target finds on its way to the entry. */
+bool input_put_start(struct target *target, struct error *error);
+
+/* fixed_file.c */
+
+bool fixed_file_open(struct input_place *place, const char *path, struct error *error);
+bool fixed_file_reopen(struct input_place *place);
+void fixed_file_close(struct input_place *place);
+
+/* Leaves `to` with the same bytes, and at its start. */
+bool file_copy(int to, int from);
+
+/* watching.c */
+
+bool watching_open(struct target *target, struct error *error);
+void watching_close(struct target *target);
+
+/* Before each root. */
+void watching_reset(struct target *target);
+
+/* At the entry: tells of each --exit that has not been found. */
+void watching_check_exits(struct target *target);
+
+/* idleness.c */
+
+/* Under --socket, ends a run whose threads are all asleep. Returns when to check again. */
+int idleness_check(struct target *target, int longest_ms);
+
+/* whereabouts.c */
+
+/* Each returns `text`: the entry as it follows "reached"; and nothing, or "; " and a remedy. */
+#define ADVICE_SIZE 160
+const char *whereabouts_of_entry(const struct target *target, char text[PLACE_SIZE]);
+const char *whereabouts_advice(const struct target *target, char text[ADVICE_SIZE]);
+
+/* Warns that the entry has not been reached. */
+void whereabouts_tell(const struct target *target, unsigned seconds);
+
 /* launch.c */
 
 /* Tells the keeper what the root is to execute, in the target's present mode. */
 bool launch_write(struct target *target, bool keep_errors, struct error *error);
 void launch_free(struct root_command *command);
+
+/* Which arguments of a library's function get the input's address and size. */
+bool launch_find_arguments(const struct target_options *options, uint8_t arguments[2]);
 
 /* processes.c */
 

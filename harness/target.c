@@ -6,13 +6,27 @@
 #include <string.h>
 #include <unistd.h>
 
+static bool find_function(struct target *target, struct error *error)
+{
+    const struct target_options *options = &target->options;
+    uint8_t arguments[2];
+    if (!launch_find_arguments(options, arguments) ||
+        (options->input_in && target->program.bits != 64))
+        return error_set(error,
+                         "with --library, --input-in takes two of rdi, rsi, rdx, rcx, r8 and "
+                         "r9, and needs a 64-bit library");
+    return !options->function || place_resolve(&target->program, "--function", options->function,
+                                               target->function, error);
+}
+
 static bool find_target(struct target *target, struct error *error)
 {
     const struct target_options *options = &target->options;
     if (options->library && options->entry)
         return error_set(error, "--entry is for programs; a library starts at its --function");
     if (options->library)
-        return program_find_library(&target->program, options->library, error);
+        return program_find_library(&target->program, options->library, error) &&
+               find_function(target, error);
     if (!options->argv || !options->argv[0])
         return error_set(error, "no target was given");
     return (options->follow_exec ? program_find_or_script : program_find)(&target->program,
@@ -26,6 +40,10 @@ static bool try_source(struct target *target, const struct source_type *source, 
     target->launcher = source->launcher_for(&target->program, &target->options, why);
     if (target->launcher && target->options.follow_exec && !target->launcher->follows_exec)
         return error_set(why, "--follow-exec needs the native source, and a 64-bit target");
+    const char *option = target_runtime_option(&target->options);
+    if (target->launcher && option && !target->launcher->has_runtime)
+        return error_set(why, "%s needs the native or the hardware source, and a 64-bit target",
+                         option);
     return target->launcher != NULL;
 }
 
@@ -56,9 +74,10 @@ static bool pick_library_mode(struct target *target, struct error *error)
     if (mode == TARGET_MODE_EXEC)
         return error_set(error, "--mode exec is for programs; --mode fork gives each call of a "
                                 "library a fresh process");
-    target->info.mode = mode != TARGET_MODE_AUTO    ? mode
-                        : target->options.stateless ? TARGET_MODE_SNAPSHOT
-                                                    : TARGET_MODE_LOOP;
+    target->info.mode = mode != TARGET_MODE_AUTO ? mode
+                        : target->options.stateless || target->options.exits.count
+                            ? TARGET_MODE_SNAPSHOT
+                            : TARGET_MODE_LOOP;
     return true;
 }
 
@@ -69,6 +88,8 @@ static bool pick_mode(struct target *target, struct error *error)
     enum target_mode mode = options->mode;
     if (options->library)
         return pick_library_mode(target, error);
+    if (options->input_in && options->entry && strcmp(options->entry, "main") == 0)
+        return error_set(error, "--input-in needs a function that takes the input, not main");
     if (mode == TARGET_MODE_LOOP)
         return error_set(error, "--mode loop is for --library; a program has --mode snapshot");
     if (mode == TARGET_MODE_EXEC && options->entry)
@@ -86,7 +107,8 @@ static bool pick_mode(struct target *target, struct error *error)
     }
     target->info.mode = mode == TARGET_MODE_AUTO ? TARGET_MODE_SNAPSHOT : mode;
     return !options->entry || strcmp(options->entry, "main") == 0 ||
-           program_find_entry(program, options->entry, target->entry, sizeof target->entry, error);
+           place_resolve(program, options->function ? "--function" : "--entry", options->entry,
+                         target->entry, error);
 }
 
 static bool start_keeper(struct target *target, struct error *error)
@@ -102,8 +124,9 @@ static bool start_keeper(struct target *target, struct error *error)
     if (options->library &&
         !find_helper(target->program.bits == 64 ? "driver64" : "driver32", target->driver, error))
         return false;
-    return keeper_start(&target->keeper, &setup, error) &&
-           (!options->library || input_share(target, error));
+    bool is_in_memory = options->library || options->input_in || options->socket.port;
+    return keeper_start(&target->keeper, &setup, error) && watching_open(target, error) &&
+           (!is_in_memory || input_share(target, error));
 }
 
 static bool open_source(struct target *target, struct error *error)
@@ -198,7 +221,8 @@ static void tear_down(struct target *target)
     target->source = NULL;
     launch_free(&target->command);
     input_close(&target->input);
-    target->input = (struct input_place){.fd = -1, .folder_fd = -1};
+    target->input = NO_INPUT_PLACE;
+    watching_close(target);
 }
 
 static struct target *open_unchecked(const struct target_options *options,
@@ -210,8 +234,12 @@ static struct target *open_unchecked(const struct target_options *options,
         return NULL;
     }
     target->options = *options;
-    target->options.pass_input |= options->library != NULL;
-    target->input.fd = target->input.folder_fd = -1;
+    target->options.pass_input |= target_takes_input(options);
+    if (options->function && !options->library) {
+        target->options.entry = options->function;
+        target->options.input_in = options->input_in ? options->input_in : "rdi,rsi";
+    }
+    target->input = NO_INPUT_PLACE;
     keeper_init(&target->keeper);
     target->host.options = &target->options;
     target->host.program = &target->program;
@@ -238,6 +266,8 @@ static bool reaches_main(const struct target *target, struct error *error)
     options.mode = TARGET_MODE_FORK;
     options.pass_input = true;
     options.show_output = false;
+    if (target_starts_at_socket(&options))
+        options.entry = "main";
     struct target *trial = open_unchecked(&options, NULL, error);
     bool opened = trial != NULL;
     target_close(trial);

@@ -30,6 +30,16 @@ struct target_names {
 
 #define TARGET_MAX_INPUT ((size_t)256 << 20)
 
+struct target_input {
+    const void *data;
+    size_t size;
+};
+
+struct target_socket {
+    uint16_t port; /* 0 for none */
+    bool is_udp;
+};
+
 /* All zero is the default. What the pointers refer to must outlive the target. */
 struct target_options {
     char **argv;                      /* ends with NULL; argv[0] is looked up in PATH */
@@ -39,7 +49,8 @@ struct target_options {
     enum target_mode mode;
     struct target_names modules, excludes;
     struct target_names environment; /* NAME=VALUE, or a NAME to unset */
-    const char *entry;               /* a symbol, or an address as objdump shows it */
+    const char *entry;               /* [MODULE:]SYMBOL, or [MODULE:]ADDRESS as objdump shows it */
+    struct target_names exits;       /* places, like the entry, where a run ends */
     const char *qemu;
     bool follow_exec;         /* trace the programs that the target starts; it may be a script */
     size_t translation_cache; /* the native source's, in bytes; 0 for the default */
@@ -52,7 +63,7 @@ struct target_options {
     bool probe;           /* with the native source: yield operands, and no trace; see probes.h */
 
     /* True: each run is given a struct target_input. It reaches the program in a file of ours that
-     * replaces "@@" in argv, or else on standard input. Always true for a library.
+     * replaces "@@" in argv, or else on standard input. Always true if target_takes_input.
      * False: argv stays as it is, and the program shares our standard input, which is rewound
      * before each run where it can be. This suits AFL++, which writes the input itself. */
     bool pass_input;
@@ -60,12 +71,40 @@ struct target_options {
 
     const char *input_extension; /* of the file that replaces "@@", without its dot */
     const char *input_parent;    /* where the folder of that file is made; else TMPDIR or /tmp */
+
+    /* Other ways in for the input. A `function` with no library is an entry with "rdi,rsi". */
+    struct target_socket socket;
+    const char *input_in;   /* the registers for its address and its size at the entry */
+    const char *input_file; /* a fixed path, which gets its earlier bytes back at the end */
+    bool terminal;          /* standard input seems a terminal, and serves for /dev/tty */
+
+    /* What the program finds as its input before the entry: the file if given, else the bytes. */
+    const char *start_file;
+    struct target_input start_input;
+
+    bool looks; /* fill in all of target_sightings, which slows the runs */
+
+    /* Optional. For what cannot wait until a call returns: that the entry is slow to come. */
+    __attribute__((format(printf, 1, 2))) void (*warn)(const char *format, ...);
 };
 
-struct target_input {
-    const void *data;
-    size_t size;
-};
+/* Whether the options name a way in that only we can serve, so that each run needs its input. */
+bool target_takes_input(const struct target_options *options);
+
+/* An option that only a launcher with the runtime can serve, or NULL. */
+const char *target_runtime_option(const struct target_options *options);
+
+static inline bool target_starts_at_socket(const struct target_options *options)
+{
+    return options->socket.port && !options->entry;
+}
+
+/* Reads "REGISTER,REGISTER", and numbers them as instructions do. */
+bool target_parse_registers(const char *text, uint8_t numbers[2]);
+
+/* Such as "tcp:80". Returns `text`. */
+#define TARGET_SOCKET_SIZE 16
+const char *target_describe_socket(struct target_socket socket, char text[TARGET_SOCKET_SIZE]);
 
 /* Executable memory. In its process, it replaces whatever was at its addresses. */
 struct target_mapping {
@@ -208,6 +247,22 @@ const char *target_next_notice(struct target *target);
 
 /* It changes with the target, and lives as long. */
 const struct target_info *target_info(const struct target *target);
+
+#define TARGET_PLACE_SIZE 1024
+
+/* What the runtime has seen since the target last started. */
+struct target_sightings {
+    bool read, read_before_entry; /* the input */
+    bool read_standard_input;     /* though the input is elsewhere */
+    bool wants_terminal;
+    struct target_socket socket; /* one that it listens on or, if `is_client`, calls */
+    bool is_client;
+    char other_reader[256]; /* the program that read the input, unless that is the target */
+    /* The last code that ran for the first time before the input was touched; or empty. */
+    char place_before_input[TARGET_PLACE_SIZE];
+};
+
+void target_sightings(const struct target *target, struct target_sightings *sightings);
 
 /* The code of the process that made the last run, until the next one begins. */
 ptedge_image *target_image(struct target *target);

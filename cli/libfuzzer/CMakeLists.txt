@@ -9,7 +9,7 @@ if(NOT PTEDGE_LIBFUZZER)
 endif()
 
 add_executable(ptedge_libfuzzer initialize.c ../numbers.c ../runner_options.c ../target_options.c
-  ../afl_variables.c)
+  ../afl_variables.c ../warning.c)
 target_link_libraries(ptedge_libfuzzer PRIVATE ${PTEDGE_LIBFUZZER} ptedge_feedback stdc++ m)
 set_target_properties(ptedge_libfuzzer PROPERTIES OUTPUT_NAME ptedge-libfuzzer)
 install(TARGETS ptedge_libfuzzer)

@@ -319,8 +319,11 @@ bool proxy_serve(const struct proxy_options *options, int *ending, struct error 
 
     /* The tool has sent ours to /dev/null, unless its user asked to see the target's. */
     target->show_output = target->end_after_crash = true;
-    target->pass_input = target->library != NULL;
-    proxy.options.input_file = named_file;
+    target->pass_input = target_takes_input(target);
+    if (named_file && target->pass_input)
+        proxy.tools_file = strdup(named_file);
+    else
+        proxy.options.input_file = named_file;
     if (tool_output_folder()) {
         snprintf(proxy.unconfirmed_folder, PATH_MAX, "%s/unconfirmed", tool_output_folder());
         proxy.options.unconfirmed_folder = proxy.unconfirmed_folder;

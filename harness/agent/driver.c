@@ -1,10 +1,12 @@
-/* usage: driver LIBRARY FUNCTION
- * The program that calls a library's function with each input. */
+/* usage: driver LIBRARY [MODULE:]FUNCTION ADDRESS ARGUMENTS
+ * The program that calls a library's function with each input. ADDRESS is the function's in the
+ * library, or empty. ARGUMENTS is two digits: which of them get the input's address and size. */
 #include "harness/agent/agent.h"
 #include "harness/runtime/shared.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,8 +14,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-typedef int fuzzed_function(const uint8_t *data, size_t size);
+#define ARGUMENT_COUNT 6
+
+typedef int fuzzed_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 typedef int initializer(int *argc, char ***argv);
+
+static size_t address_argument, size_argument;
 
 static _Noreturn void fail(const char *reason)
 {
@@ -21,14 +27,35 @@ static _Noreturn void fail(const char *reason)
     _exit(EXIT_FAILURE);
 }
 
-static fuzzed_function *load(char *path, const char *name)
+/* The loader comes first, as it knows which variant of a function suits the CPU. */
+static void *find(void *library, char *place, const char *address)
 {
+    char *colon = strrchr(place, ':'), *name = colon ? colon + 1 : place, *end;
+    struct link_map *module;
+    if (colon && !*address) {
+        *colon = '\0';
+        library = dlopen(place, RTLD_LAZY | RTLD_NOLOAD);
+        *colon = ':';
+        address = name;
+    }
+    void *symbol = library ? dlsym(library, name) : NULL;
+    uintptr_t offset = strtoul(address, &end, 16);
+    if (symbol || !library || !offset || *end || dlinfo(library, RTLD_DI_LINKMAP, &module) != 0)
+        return symbol;
+    return (void *)(module->l_addr + offset);
+}
+
+static fuzzed_function *load(char **words)
+{
+    char *path = words[1], *name = words[2];
     void *library = dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
     if (!library)
         fail(dlerror());
-    void *symbol = dlsym(library, name);
+    void *symbol = find(library, name, words[3]);
     if (!symbol) {
-        fprintf(stderr, "it exports no function '%s'; 'nm -D' lists the names for --function\n",
+        fprintf(stderr,
+                "it exports no function '%s'; 'nm -D' lists the names for --function, which also "
+                "takes an address\n",
                 name);
         _exit(EXIT_FAILURE);
     }
@@ -67,7 +94,10 @@ static void call(fuzzed_function *function, const uint64_t *input)
     if (!data)
         fail("no memory for the input");
     memcpy(data, input + 1, size);
-    function(data, size);
+    uintptr_t arguments[ARGUMENT_COUNT] = {0};
+    arguments[address_argument] = (uintptr_t)data;
+    arguments[size_argument] = size;
+    function(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
     free(data);
 }
 
@@ -75,7 +105,7 @@ static void call(fuzzed_function *function, const uint64_t *input)
 static _Noreturn void run_in_runtime(char **argv, const uint64_t *input)
 {
     agent.keeper = 0;
-    fuzzed_function *function = load(argv[1], argv[2]);
+    fuzzed_function *function = load(argv);
     syscall(RUNTIME_CALL, RUNTIME_CALL_ENTRY);
     do
         call(function, input);
@@ -86,16 +116,18 @@ static _Noreturn void run_in_runtime(char **argv, const uint64_t *input)
 
 int main(int argc, char **argv)
 {
-    if (argc != 3 || !agent_configure())
+    if (argc != 5 || !agent_configure())
         fail("This program is a part of ptedge, which starts it.");
     interposed_hook_exit();
+    address_argument = (size_t)(argv[4][0] - '0') % ARGUMENT_COUNT;
+    size_argument = (size_t)(argv[4][1] - '0') % ARGUMENT_COUNT;
     const uint64_t *input = map_input();
     if (syscall(RUNTIME_CALL, RUNTIME_CALL_NEXT_RUN) == 0)
         run_in_runtime(argv, input);
-    fuzzed_function *function = agent.load_late ? NULL : load(argv[1], argv[2]);
+    fuzzed_function *function = agent.load_late ? NULL : load(argv);
     enum worker_kind kind = server_fork_workers();
     if (!function)
-        function = load(argv[1], argv[2]);
+        function = load(argv);
 
     server_start_runs(kind);
     pid_t worker = getpid();

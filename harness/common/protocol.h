@@ -16,9 +16,10 @@ enum channel {
     CHANNEL_SERVER,       /* a pipe: one byte of enum worker_kind asks for a worker */
     CHANNEL_GO,           /* a pipe: one byte lets a waiting worker go on */
     CHANNEL_TRACE,        /* struct trace_memory */
-    CHANNEL_INPUT,        /* a library's input: a uint64_t size, then the bytes */
+    CHANNEL_INPUT,        /* an input in memory: a uint64_t size, then the bytes */
     CHANNEL_LAUNCH,       /* struct launch */
     CHANNEL_ERRORS,       /* takes standard error, to explain a failed start */
+    CHANNEL_WATCH,        /* struct watch_memory */
     CHANNEL_END,
 };
 #define CHANNEL_COUNT (CHANNEL_END - CHANNEL_KEEPER)
@@ -74,6 +75,7 @@ enum event_type {
      * group. To die of that signal is then no crash. */
     EVENT_SIGNAL_SENT,
     EVENT_WORKER_WORN, /* worker, before EVENT_RUN_DONE: a new one would be faster */
+    EVENT_ALL_WAIT,    /* any process, under --socket: no thread of the run is busy */
 };
 
 /* SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS. */

@@ -140,12 +140,14 @@ static void answer_mapping(struct reader *self, pid_t pid, const struct request 
                                      .path = request->text};
     read_process(self, pid);
     answer->entry = 0;
+    memset(answer->exits, 0, sizeof answer->exits);
     if (request->text[0] != '/' || access(request->text, R_OK) != 0) {
         answer->answer = MAPPING_UNREADABLE;
         return;
     }
     answer->answer = source_mapping(self->host, &mapping) ? MAPPING_TRACED : MAPPING_UNTRACED;
     answer->entry = source_entry_in(self->host, &mapping);
+    source_exits_in(self->host, &mapping, answer->exits);
 }
 
 /* The branch that leads to new code is among the packets that need the old. Its target has to be

@@ -15,8 +15,9 @@ bool runtime_prepare(struct root_command *command, unsigned flags, struct error 
     size_t cache =
         options->translation_cache ? options->translation_cache : DEFAULT_TRANSLATION_CACHE;
     if (command->serves)
-        flags |=
-            options->library || command->entry[0] ? RUNTIME_SERVE_AT_ENTRY : RUNTIME_SERVE_AT_MAIN;
+        flags |= options->library || command->entry[0] || target_starts_at_socket(options)
+                     ? RUNTIME_SERVE_AT_ENTRY
+                     : RUNTIME_SERVE_AT_MAIN;
     if (options->library)
         command_add_settings(command, false);
     strings_add(&command->variables, RUNTIME_VARIABLE "=%d %u %zu %s", command->keeper, flags,
@@ -37,7 +38,8 @@ static bool prepare(struct root_command *command, struct error *error)
 static const struct launcher *launcher_for(const struct program *program,
                                            const struct target_options *options, struct error *why)
 {
-    static const struct launcher launcher = {.prepare = prepare, .follows_exec = true};
+    static const struct launcher launcher = {
+        .prepare = prepare, .follows_exec = true, .has_runtime = true};
     unsigned unused, features = 0;
     __get_cpuid(1, &unused, &unused, &features, &unused);
     if (program->bits != 64)

@@ -6,6 +6,7 @@
 #include "harness/runtime/snapshot.h"
 #include "harness/runtime/syscalls.h"
 #include "harness/runtime/trace.h"
+#include "harness/runtime/waiters.h"
 
 #include <linux/sched.h>
 #include <sys/wait.h>
@@ -174,6 +175,7 @@ bool thread_revive(struct thread *parent, const struct thread *parked)
     signals_block(ALL_SIGNALS);
     long result = make_call(&call, thread);
     thread->tid = (pid_t)result; /* others may want to signal it before it runs */
+    waiters_add(thread->tid, false);
     return !failed(result);
 }
 

@@ -4,6 +4,7 @@
 #include "harness/runtime/snapshot.h"
 #include "harness/runtime/trace.h"
 #include "harness/runtime/vector_state.h"
+#include "harness/runtime/waiters.h"
 
 #define RED_ZONE 128
 #define DIRECTION_FLAG 0x400
@@ -27,6 +28,8 @@ void signals_die(struct thread *thread, int number, bool is_crash)
                            signals_in_crash_handler(thread) ? thread->crash.ip : thread->guest.ip);
         trace_close(thread);
     }
+    if (watch.setup.port)
+        waiters_leave(thread, true);
     SYSCALL(rt_sigaction, number, &by_default, NULL, sizeof by_default.mask);
     signals_block(~SIGNAL_BIT(number));
     for (;;)

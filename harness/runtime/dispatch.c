@@ -1,6 +1,7 @@
 /* A thread's main loop: find the block for the guest's address, run until something needs the
  * runtime, and do that. */
 #include "harness/runtime/entry.h"
+#include "harness/runtime/exits.h"
 #include "harness/runtime/instruction.h"
 #include "harness/runtime/lessons.h"
 #include "harness/runtime/links.h"
@@ -187,6 +188,8 @@ static void attend(struct thread *thread)
         snapshot_obey_end(thread);
     else if (thread->process->order != ORDER_NONE)
         thread_park(thread);
+    if (runtime.in_place)
+        exits_catch(thread);
     signals_deliver(thread);
 }
 
@@ -218,6 +221,11 @@ void dispatch(struct thread *thread)
         if (!pass_probe(thread, &arrival))
             arrive(thread, &arrival);
         arrival.number = thread->exit = 0;
+        if (exit_is_reached(&thread->guest)) {
+            thread->translated = false;
+            watch_end_run(thread);
+            continue;
+        }
         if (gate_enter() == GATE_EXIT)
             note_exit(thread, &arrival);
         atomic_store_explicit(&thread->translated, false, memory_order_release);

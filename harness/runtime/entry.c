@@ -1,6 +1,7 @@
 #include "harness/runtime/entry.h"
 
 #include "harness/runtime/address_space.h"
+#include "harness/runtime/exits.h"
 #include "harness/runtime/syscalls.h"
 
 static uint64_t entry, program_start;
@@ -30,7 +31,7 @@ void entry_set(uint64_t address)
 
 bool entry_lies_in(uint64_t start, uint64_t end)
 {
-    return entry && entry >= start && entry < end;
+    return (entry && entry >= start && entry < end) || exit_lies_in(start, end);
 }
 
 /* Every C library starts with a call of the form start(main, argc, argv), so this needs no symbols.

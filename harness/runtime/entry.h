@@ -9,7 +9,7 @@ void entry_open(const char *path, uint64_t start, const uint64_t *stack);
 
 void entry_set(uint64_t address);
 
-/* No block may run into the entry, as only the dispatcher looks for it. */
+/* No block may run into the entry or an exit, as only the dispatcher looks for those. */
 bool entry_lies_in(uint64_t start, uint64_t end);
 
 /* For each address that comes to the dispatcher, with the exit that led there or NULL. */

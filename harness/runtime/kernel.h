@@ -69,6 +69,8 @@ _Noreturn void fatal(const char *piece, ...) __attribute__((sentinel));
 void *reserve(size_t size);
 
 /* Where reserve_aside puts things. The threads come first. */
+#define ASIDE_WATCH (UINT64_C(88) << 30)
+#define ASIDE_INPUT (UINT64_C(89) << 30)
 #define ASIDE_COMMAND (UINT64_C(92) << 30)
 #define ASIDE_POOL (UINT64_C(96) << 30)
 #define ASIDE_COPIES (UINT64_C(100) << 30)

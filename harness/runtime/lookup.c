@@ -1,8 +1,10 @@
 #include "harness/runtime/lookup.h"
 
+#include "harness/runtime/exits.h"
 #include "harness/runtime/instruction.h"
 #include "harness/runtime/links.h"
 #include "harness/runtime/modules.h"
+#include "harness/runtime/sightings.h"
 #include "harness/runtime/translate.h"
 
 static const struct mapping *code_at(uint64_t address)
@@ -54,13 +56,14 @@ static struct block *make_block(uint64_t address, const struct scope *scope, con
 {
     bool is_traced = module_is_traced(scope->module);
     uint32_t entry = way->kind < WAY_DIRECT ? links_write_entry(address, way->kind, is_traced) : 0;
-    if (way->kind == WAY_DIRECT)
+    if (way->kind == WAY_DIRECT && !exit_lies_in(address, address + 1))
         drop_last_jump(way->exit, scope);
     struct block *block = cache_add_block(address, scope);
     block->is_traced = is_traced;
     if (entry)
         block->entries[way->kind] = entry;
     translate(block, window);
+    sightings_note_block(block);
     return block;
 }
 
@@ -105,6 +108,8 @@ struct block *lookup_block(uint64_t address, struct way *way, uint64_t *fault)
 
 void lookup_link(const struct way *way, struct block *block)
 {
+    if (exit_lies_in(block->address, block->address + 1))
+        return;
     if (way->kind < WAY_DIRECT)
         links_add_indirect(block, way->kind);
     /* A direct branch into or out of traced code is rare, and needs packets from the dispatcher. */

@@ -2,6 +2,7 @@
 
 #include "harness/runtime/channel.h"
 #include "harness/runtime/entry.h"
+#include "harness/runtime/exits.h"
 #include "harness/runtime/links.h"
 #include "harness/runtime/trace.h"
 
@@ -57,6 +58,7 @@ static void report_module(struct module *module, uint64_t start, uint64_t end)
     module->is_reported = true;
     if (request->entry)
         entry_set(request->entry);
+    exits_add(request->exits);
 }
 
 static uint32_t add_module(const struct module_key *key, int descriptor)

@@ -4,6 +4,7 @@
 #include "harness/runtime/signals.h"
 #include "harness/runtime/snapshot.h"
 #include "harness/runtime/trace.h"
+#include "harness/runtime/watch.h"
 
 #include <linux/prctl.h>
 #include <sys/wait.h>
@@ -71,6 +72,7 @@ void server_begin(struct thread *thread)
     entry_close();
     trace_close(thread);
     go = channel_open(CHANNEL_GO, O_RDONLY);
+    watch_save(thread);
     snapshot_take(thread);
     lessons_skip();
     SYSCALL(rt_sigaction, SIGCHLD, &by_default, NULL, sizeof by_default.mask);

@@ -5,6 +5,7 @@
 #ifndef HARNESS_RUNTIME_SHARED_H
 #define HARNESS_RUNTIME_SHARED_H
 
+#include "harness/common/watch.h"
 #include "harness/probes.h"
 
 #include <limits.h>
@@ -75,7 +76,8 @@ enum mapping_answer {
 struct request {
     uint32_t kind, answer;
     uint64_t address, size, offset;
-    uint64_t entry;     /* an answer: where in the mapping to serve, or 0 */
+    uint64_t entry;             /* an answer: where in the mapping to serve, or 0 */
+    uint64_t exits[MOST_EXITS]; /* likewise, where runs end */
     uint32_t generated; /* the number of the code's region, from 1; 0 if a file's was rewritten */
     uint32_t replaces;  /* other bytes were reported at some of these addresses */
     uint32_t arrival;   /* the branch to this code is within so many last bytes of the packets */

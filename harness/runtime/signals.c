@@ -6,7 +6,6 @@
 #define SA_RESTORER 0x04000000
 #define CAUGHT_BY_DISPATCH 2 /* SYS_USER_DISPATCH */
 #define POKE_SIGNAL SIGBUS
-#define POKE_VALUE 0x70746567
 #define USER_SEGMENTS (0x33 | UINT64_C(0x2b) << 48)
 #define CONTEXT_FLAGS 7 /* it has the extended state, and the stack segment */
 

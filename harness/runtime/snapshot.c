@@ -12,6 +12,7 @@
 #include "harness/runtime/syscalls.h"
 #include "harness/runtime/trace.h"
 #include "harness/runtime/vector_state.h"
+#include "harness/runtime/watch.h"
 
 #include <linux/prctl.h>
 #include <sys/wait.h>
@@ -149,6 +150,7 @@ void snapshot_begin_run(struct thread *thread)
     vector_state_load(threads->vector_state);
     update_kept_id(thread);
     trace_open(thread, NULL);
+    watch_begin_run(thread);
     runtime_lock();
     if (!runtime.in_place)
         modules_refresh();

@@ -10,6 +10,7 @@
 #include "harness/runtime/syscalls.h"
 #include "harness/runtime/trace.h"
 #include "harness/runtime/vector_state.h"
+#include "harness/runtime/watch.h"
 
 #include <linux/prctl.h>
 
@@ -73,6 +74,7 @@ static struct thread *open_runtime(void)
     trace_open(thread, NULL);
     if (runtime.flags & RUNTIME_AFTER_EXEC)
         trace_ask(thread, REQUEST_EXEC);
+    watch_open(thread);
     return thread;
 }
 

@@ -7,12 +7,12 @@
 #include "harness/runtime/signals.h"
 #include "harness/runtime/snapshot.h"
 #include "harness/runtime/trace.h"
+#include "harness/runtime/watch.h"
 
 #include <asm/prctl.h>
 #include <linux/prctl.h>
 #include <sys/uio.h>
 
-#define SYSCALL_SIZE 2
 #define LARGEST_WRITE 0x7ffff000
 #define RSEQ_CPU_AT 4
 #define RSEQ_UNREGISTER 1
@@ -93,7 +93,7 @@ static long call_runtime(struct thread *thread, uint64_t call)
     return SYSCALL_DONE;
 }
 
-static long make(struct thread *thread, long number, uint64_t *arguments)
+long syscall_pass(struct thread *thread, long number, uint64_t *arguments)
 {
     switch (number) {
     case SYS_write:
@@ -222,7 +222,7 @@ void syscall_make(struct thread *thread)
     thread->poked = false;
     long number = (int32_t)registers[RAX], result;
     if (!read_ahead_answers(thread, number, arguments, &result))
-        result = make(thread, number, arguments);
+        result = (watch.sees_calls ? watch_call : syscall_pass)(thread, number, arguments);
     if (result == SYSCALL_RESTART || (result == -EINTR && thread->poked && !thread->held_count))
         guest->ip -= SYSCALL_SIZE;
     else if (result != SYSCALL_DONE)

@@ -8,8 +8,13 @@
 /* A result that says that the guest's registers are already as they should be. */
 #define SYSCALL_DONE (-513)
 
+#define SYSCALL_SIZE 2
+
 /* Makes the call that the guest's registers give. guest.ip is past its instruction. */
 void syscall_make(struct thread *thread);
+
+/* The same for any call, with nothing of watch.h. */
+long syscall_pass(struct thread *thread, long number, uint64_t *arguments);
 
 /* memory_calls.c; these take the lock */
 

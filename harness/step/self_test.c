@@ -48,11 +48,11 @@ static void share_one_cpu(struct session *session)
 static bool begin(struct session *session, const struct target_options *chosen)
 {
     struct program program;
-    char main_address[32];
+    char main_address[PLACE_SIZE];
     share_one_cpu(session);
     if (!find_helper("sample64", session->program, session->error) ||
         !program_find(&program, session->program, session->error) ||
-        !program_find_entry(&program, "main", main_address, sizeof main_address, session->error))
+        !place_resolve(&program, "--entry", "main", main_address, session->error))
         return false;
     if (chosen->mode != TARGET_MODE_EXEC)
         session->first_traced = strtoull(main_address + strlen("@"), NULL, 16);

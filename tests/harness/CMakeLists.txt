@@ -5,7 +5,7 @@ function(driver source)
   set(name drive_${source})
   add_executable(${name} drive.c second_opinion.c ${ARGN}
     ${PROJECT_SOURCE_DIR}/cli/target_options.c ${PROJECT_SOURCE_DIR}/cli/numbers.c
-    ${PROJECT_SOURCE_DIR}/cli/afl_variables.c)
+    ${PROJECT_SOURCE_DIR}/cli/afl_variables.c ${PROJECT_SOURCE_DIR}/cli/warning.c)
   target_compile_definitions(${name} PRIVATE DRIVE_SOURCE=${source}_source)
   target_link_libraries(${name} PRIVATE ptedge_harness PkgConfig::XXHASH ipt)
   add_dependencies(${name} harness_programs)

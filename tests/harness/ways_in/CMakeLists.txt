@@ -1,0 +1,12 @@
+add_executable(socket_server server.c)
+add_executable(socket_server_static server.c)
+target_link_options(socket_server_static PRIVATE -static)
+add_executable(buried buried.c)
+add_library(buried_library MODULE buried.c)
+foreach(target socket_server socket_server_static buried buried_library)
+  target_link_libraries(${target} PRIVATE ptedge_strict Threads::Threads ${CMAKE_DL_LIBS})
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+
+ptedge_script_test(sockets $<TARGET_FILE:socket_server> $<TARGET_FILE:socket_server_static>)
+ptedge_script_test(functions $<TARGET_FILE:buried> $<TARGET_FILE:buried_library>)
