@@ -11,8 +11,8 @@
 static void open_pool(ptedge_coverage *coverage)
 {
     struct graph *graph = &coverage->reader.walk.graph;
-    struct steps *steps = &coverage->memo.steps;
-    struct runs *runs = &coverage->memo.runs;
+    struct phrases *phrases = &coverage->memo.phrases;
+    struct passages *passages = &coverage->memo.passages;
     struct tally *tally = &coverage->tally;
     struct huge_pool *pool = &coverage->pool;
     size_t size = coverage->cache_size / BUDGET_PER_POOL_BYTE;
@@ -20,11 +20,13 @@ static void open_pool(ptedge_coverage *coverage)
     pool_open(pool, size < MAX_POOL_SIZE ? size : MAX_POOL_SIZE);
     graph->blocks.pool = graph->links.pool = graph->block_index.pool = graph->link_index.pool =
         pool;
-    steps->states.pool = steps->records.pool = steps->places.pool = pool;
-    steps->state_index.pool = steps->index.pool = pool;
-    runs->bytes.pool = runs->blocks.pool = runs->ids.pool = pool;
-    tally->steps.hits.pool = tally->links.hits.pool = tally->id_list.pool = pool;
-    tally->yields.of_links.pool = tally->yields.of_steps.pool = tally->yields.entries.pool = pool;
+    phrases->states.pool = phrases->records.pool = phrases->places.pool = pool;
+    phrases->state_index.pool = phrases->index.pool = pool;
+    passages->bytes.pool = passages->ends.pool = passages->ids.pool = pool;
+    passages->entries.pool = passages->index.pool = coverage->strip.copy.pool = pool;
+    tally->phrases.hits.pool = tally->links.hits.pool = tally->id_list.pool = pool;
+    tally->slot_lists.of_links.pool = tally->slot_lists.of_phrases.pool =
+        tally->slot_lists.entries.pool = pool;
     coverage->reader.walk.trail.marks.pool = pool;
 }
 
@@ -45,6 +47,7 @@ ptedge_coverage *ptedge_coverage_new(ptedge_image *image, const struct ptedge_co
     coverage->cache_size = cache_size;
     coverage->stream = NO_STREAM;
     open_pool(coverage);
+    strip_init(&coverage->strip, coverage->reader.config.errata);
     memo_init(&coverage->memo, &coverage->reader);
     return coverage;
 }
@@ -58,12 +61,12 @@ void ptedge_coverage_free(ptedge_coverage *coverage)
     free(coverage->parked.items);
     edge_table_clear(&coverage->tally.settled);
     tally_drop_marks(&coverage->tally);
-    runs_clear(&coverage->memo.runs);
-    steps_clear(&coverage->memo.steps);
+    passages_clear(&coverage->memo.passages);
+    phrases_clear(&coverage->memo.phrases);
     for (uint32_t i = 0; i < coverage->stores.count; i++)
         image_store_release(coverage->stores.items[i]);
     ARRAY_FREE(coverage->stores);
-    free(coverage->strip);
+    strip_free(&coverage->strip);
     walk_free(&coverage->reader.walk);
     pool_close(&coverage->pool);
     free(coverage);
@@ -204,13 +207,13 @@ void ptedge_coverage_set_slots(ptedge_coverage *coverage,
                                uint32_t (*slot)(void *context, const struct ptedge_edge *edge),
                                void *context)
 {
-    coverage->tally.yields.slot = slot;
-    coverage->tally.yields.slot_context = context;
+    coverage->tally.slot_lists.slot = slot;
+    coverage->tally.slot_lists.slot_context = context;
 }
 
 enum ptedge_status ptedge_coverage_fill(ptedge_coverage *coverage, uint8_t *map)
 {
-    if (!coverage->tally.yields.slot || !map)
+    if (!coverage->tally.slot_lists.slot || !map)
         return PTEDGE_ERROR_ARGUMENT;
     decoder_count_trail(coverage);
     coverage->out_of_memory = decoder_failed(coverage) || !tally_fill(&coverage->tally, map);

@@ -11,13 +11,15 @@
 #define MIN_SLICE 32
 /* What a byte of trace can add to the caches in real code, at the very most. */
 #define GROWTH_PER_BYTE 1024
-#define TRAIL_LENGTH 1024
+/* The marks since the last PSB are kept, up to this share of the budget. Unless a compressed return
+ * comes, the next PSB or the trace's end then saves working out the return stack from them. */
+#define BUDGET_PER_MARK 64
 
 /* The engine needs a block cache even when the budget allows none. */
 #define MIN_GRAPH_BYTES ((size_t)64 << 10)
 
-/* Learning a step costs a few times what decoding it does, so the memo learns on credit, counted in
- * bytes. It earns by the bytes that it answers. Once it runs out, the engine works alone, and a
+/* Learning a phrase costs a few times what decoding it does, so the memo learns on credit, counted
+ * in bytes. It earns by the bytes that it answers. Once it runs out, the engine works alone, and a
  * small share of those bytes pays for another try. */
 #define FIRST_CREDIT 24576
 #define MAX_CREDIT (1 << 20)
@@ -25,36 +27,46 @@
 #define ANSWERED_BYTES_PER_CREDIT 2
 #define PAUSED_BYTES_PER_CREDIT 48
 
-/* Stripping costs a third of the memo's speed, so it ends when a trace turns out to have no timing.
- */
-#define MAX_BYTES_SINCE_TIMING 65536
+/* Stripping takes time, so it ends when a trace turns out to have nothing to drop. */
+#define MAX_BYTES_SINCE_DROP 65536
+/* After a slice in which checkpoints would not have held. */
+#define PLAIN_SLICES 4
 
 static size_t lesser(size_t a, size_t b)
 {
     return a < b ? a : b;
 }
 
-/* Counts the first marks of the trail, which the return stack must have seen, and drops them. */
-static void count_marks(ptedge_coverage *coverage, uint32_t count)
+static size_t budget(const ptedge_coverage *coverage)
 {
-    struct trail *trail = &coverage->reader.walk.trail;
+    return coverage->cache_size ? coverage->cache_size : PTEDGE_DEFAULT_CACHE_SIZE;
+}
 
-    if (!count)
-        return;
-    coverage->out_of_memory |= !tally_count(&coverage->tally, trail->marks.items, count);
-    trail->marks.count -= count;
+/* Counts the trail, and drops the marks that the return stack has seen, after showing it all if
+ * there would be more left than `most`. */
+static void shorten_trail(ptedge_coverage *coverage, size_t most)
+{
+    struct walk *walk = &coverage->reader.walk;
+    struct trail *trail = &walk->trail;
+
+    if (trail->marks.count > coverage->counted)
+        coverage->out_of_memory |=
+            !tally_count(&coverage->tally, trail->marks.items + coverage->counted,
+                         trail->marks.count - coverage->counted);
+    if (walk->state.no_return_compression)
+        trail_forget_returns(trail);
+    else if (trail->marks.count - trail->replayed > most)
+        trail_returns(trail, &walk->graph);
+    coverage->counted = trail->marks.count -= trail->replayed;
+    if (trail->replayed)
+        memmove(trail->marks.items, trail->marks.items + trail->replayed,
+                trail->marks.count * sizeof *trail->marks.items);
     trail->replayed = 0;
-    memmove(trail->marks.items, trail->marks.items + count,
-            trail->marks.count * sizeof *trail->marks.items);
 }
 
 void decoder_count_trail(ptedge_coverage *coverage)
 {
-    struct walk *walk = &coverage->reader.walk;
-
-    if (!walk->state.no_return_compression)
-        trail_returns(&walk->trail, &walk->graph);
-    count_marks(coverage, walk->trail.marks.count);
+    shorten_trail(coverage, budget(coverage) / BUDGET_PER_MARK);
 }
 
 bool decoder_has_counts(ptedge_coverage *coverage)
@@ -63,23 +75,12 @@ bool decoder_has_counts(ptedge_coverage *coverage)
     return tally_has_counts(&coverage->tally);
 }
 
-/* Marks since the last PSB are kept if they are few, as the next PSB saves replaying them. */
-static void shorten_trail(ptedge_coverage *coverage)
-{
-    const struct trail *trail = &coverage->reader.walk.trail;
-
-    if (trail->marks.count - trail->replayed < TRAIL_LENGTH)
-        count_marks(coverage, trail->replayed);
-    else
-        decoder_count_trail(coverage);
-}
-
 void decoder_park(ptedge_coverage *coverage, struct parked_stream *stream)
 {
     const struct walk *walk = &coverage->reader.walk;
     const struct graph *graph = &walk->graph;
 
-    decoder_count_trail(coverage);
+    shorten_trail(coverage, 0);
     stream->position = coverage->reader.position;
     stream->state = walk->state;
     stream->returns = walk->trail.returns;
@@ -141,38 +142,33 @@ void decoder_hold_store(ptedge_coverage *coverage)
 
 void decoder_drop_caches(ptedge_coverage *coverage, bool keeps_blocks)
 {
-    decoder_count_trail(coverage);
+    shorten_trail(coverage, 0);
     coverage->out_of_memory = decoder_failed(coverage) || !tally_settle(&coverage->tally);
     tally_drop_marks(&coverage->tally);
-    runs_clear(&coverage->memo.runs);
-    steps_clear(&coverage->memo.steps);
+    passages_clear(&coverage->memo.passages);
+    phrases_clear(&coverage->memo.phrases);
     if (!keeps_blocks)
         graph_free(&coverage->reader.walk.graph);
 }
 
 size_t decoder_cache_bytes(const ptedge_coverage *coverage)
 {
-    return graph_bytes(&coverage->reader.walk.graph) + steps_bytes(&coverage->memo.steps) +
-           runs_bytes(&coverage->memo.runs) + tally_bytes(&coverage->tally);
+    return graph_bytes(&coverage->reader.walk.graph) + phrases_bytes(&coverage->memo.phrases) +
+           passages_bytes(&coverage->memo.passages) + tally_bytes(&coverage->tally);
 }
 
-static size_t budget(const ptedge_coverage *coverage)
-{
-    return coverage->cache_size ? coverage->cache_size : PTEDGE_DEFAULT_CACHE_SIZE;
-}
-
-/* Arrays grow by doubling, so the caches are cut back at half the budget: the runs first, then the
- * steps, then the blocks. */
+/* Arrays grow by doubling, so the caches are cut back at half the budget: the passages first, then
+ * the phrases, then the blocks. */
 static void keep_budget(ptedge_coverage *coverage)
 {
     struct graph *graph = &coverage->reader.walk.graph;
     size_t limit = budget(coverage) / 2;
     struct parked_stream stream;
 
-    if (decoder_cache_bytes(coverage) <= limit && !runs_are_full(&coverage->memo.runs))
+    if (decoder_cache_bytes(coverage) <= limit && !passages_are_full(&coverage->memo.passages))
         return;
-    decoder_count_trail(coverage);
-    runs_clear(&coverage->memo.runs);
+    shorten_trail(coverage, 0);
+    passages_clear(&coverage->memo.passages);
     if (decoder_cache_bytes(coverage) <= limit / 4 * 3)
         return;
     bool keeps_blocks = graph_bytes(graph) <= limit / 2 || graph_bytes(graph) <= MIN_GRAPH_BYTES ||
@@ -195,17 +191,17 @@ static void judge_memo(ptedge_coverage *coverage, size_t answered, size_t learnt
     }
 }
 
-/* Decodes at least `wanted` of `size` bytes through the memo, unless timing packets turn up, and
- * returns how many. LOOP_LOOKAHEAD more must be readable. */
+/* Decodes at least `wanted` of `size` bytes through the memo, unless they turn out to want
+ * stripping, and returns how many. LOOP_LOOKAHEAD more must be readable. */
 static size_t scan(ptedge_coverage *coverage, const uint8_t *bytes, size_t size, size_t wanted)
 {
     struct reader *reader = &coverage->reader;
     struct memo *memo = &coverage->memo;
-    bool had_timing = memo->met_timing;
+    bool wanted_strip = memo->wants_strip;
     uint64_t learnt_before = memo->learnt_bytes;
     size_t done = 0;
 
-    while (done < wanted && memo->met_timing == had_timing && !decoder_failed(coverage)) {
+    while (done < wanted && memo->wants_strip == wanted_strip && !decoder_failed(coverage)) {
         uint64_t learnt = memo->learnt_bytes;
         const uint8_t *from = bytes + done;
         size_t scanned =
@@ -220,36 +216,70 @@ static size_t scan(ptedge_coverage *coverage, const uint8_t *bytes, size_t size,
     return done;
 }
 
-/* As scan, with a copy that has no timing. LOOP_LOOKAHEAD bytes of the trace follow `wanted`. */
+/* Decodes a copy that has checkpoints. False, with the reader as before, unless they all hold. */
+static bool scan_checked(ptedge_coverage *coverage)
+{
+    struct reader *reader = &coverage->reader;
+    struct walk *walk = &reader->walk;
+    struct strip *strip = &coverage->strip;
+    struct memo *memo = &coverage->memo;
+    const struct reader_position position = reader->position;
+    const struct ptedge_summary summary = reader->summary;
+    const struct walk_state state = walk->state;
+    struct trail trail = walk->trail;
+    uint64_t incidents = reader_incidents(reader);
+
+    memo->copy = strip->copy.items;
+    memo->next_point = strip->checkpoints.items;
+    memo->last_point = memo->next_point + strip->checkpoints.count;
+    scan(coverage, strip->copy.items, strip->copy.count, strip->copy.count);
+    memo->next_point = memo->last_point;
+    if (!walk->was_irregular && reader_incidents(reader) == incidents &&
+        !decoder_failed(coverage) &&
+        checkpoints_apply(strip->checkpoints.items, strip->checkpoints.count, &coverage->tally,
+                          walk))
+        return true;
+    reader->position = position;
+    reader->summary = summary;
+    walk->state = state;
+    trail.marks.items = walk->trail.marks.items;
+    trail.marks.capacity = walk->trail.marks.capacity;
+    walk->trail = trail;
+    return false;
+}
+
+/* As scan, with a stripped copy. It may decode nothing, and then does better the next time. */
 static size_t strip_and_scan(ptedge_coverage *coverage, const uint8_t *bytes, size_t size,
                              size_t wanted)
 {
     struct reader *reader = &coverage->reader;
     struct ptedge_summary *summary = &reader->summary;
+    struct strip *strip = &coverage->strip;
     uint64_t offset = reader->position.offset, errors = summary->errors;
+    size_t done = strip_copy(strip, reader, coverage->memo.loops, bytes, size, wanted,
+                             !coverage->plain_slices);
+    size_t kept = strip->copy.count;
 
-    if (!coverage->strip && !(coverage->strip = strip_new(reader->config.errata))) {
-        coverage->out_of_memory = true;
-        return 0;
-    }
-    struct strip *strip = coverage->strip;
-    strip->in = bytes;
-    strip->out = strip->copy;
-    if (reader_at_rest(reader))
-        coverage->memo.loops->strip(strip, bytes + wanted);
-    size_t done = (size_t)(strip->in - bytes), kept = (size_t)(strip->out - strip->copy);
     if (!done)
         return reader_read(reader, bytes, size, 1);
-
-    scan(coverage, strip->copy, kept, kept);
+    reader->walk.was_irregular = false;
+    if (!strip->checkpoints.count) {
+        scan(coverage, strip->copy.items, kept, kept);
+    } else if (!scan_checked(coverage)) {
+        coverage->plain_slices = PLAIN_SLICES;
+        return 0;
+    }
+    if (reader->walk.was_irregular || summary->errors != errors)
+        coverage->plain_slices = PLAIN_SLICES;
+    else if (coverage->plain_slices)
+        coverage->plain_slices--;
     reader->position.offset = offset + done;
     summary->memo_bytes += done - kept;
-    strip->dropped_bytes += done - kept;
     if (!errors && summary->errors)
         summary->first_error.offset =
-            offset + strip_origin(bytes, summary->first_error.offset - offset, strip->errata);
-    if (strip->bytes_since_timing > MAX_BYTES_SINCE_TIMING)
-        coverage->memo.met_timing = false;
+            offset + strip_origin(bytes, size, summary->first_error.offset - offset, strip->errata);
+    coverage->bytes_since_drop = done == kept ? coverage->bytes_since_drop + done : 0;
+    coverage->memo.wants_strip = coverage->bytes_since_drop < MAX_BYTES_SINCE_DROP;
     return done;
 }
 
@@ -262,13 +292,13 @@ static size_t decode_slice(ptedge_coverage *coverage, const uint8_t *bytes, size
         coverage->paused_bytes -= lesser(done, coverage->paused_bytes);
         return done;
     }
+    if (coverage->memo.wants_strip)
+        return strip_and_scan(coverage, bytes, size, wanted);
     if (size <= LOOP_LOOKAHEAD) {
         uint8_t tail[2 * LOOP_LOOKAHEAD] = {0};
         return scan(coverage, memcpy(tail, bytes, size), size, wanted);
     }
-    wanted = lesser(wanted, size - LOOP_LOOKAHEAD);
-    return coverage->memo.met_timing ? strip_and_scan(coverage, bytes, size, wanted)
-                                     : scan(coverage, bytes, size - LOOP_LOOKAHEAD / 3, wanted);
+    return scan(coverage, bytes, size - LOOP_LOOKAHEAD / 3, lesser(wanted, size - LOOP_LOOKAHEAD));
 }
 
 void decoder_decode(ptedge_coverage *coverage, const uint8_t *bytes, size_t size)
@@ -280,7 +310,7 @@ void decoder_decode(ptedge_coverage *coverage, const uint8_t *bytes, size_t size
         __builtin_prefetch(bytes + i);
     for (size_t done = 0; done < size && !decoder_failed(coverage);) {
         done += decode_slice(coverage, bytes + done, size - done, lesser(slice, size - done));
-        shorten_trail(coverage);
+        decoder_count_trail(coverage);
         keep_budget(coverage);
     }
 }

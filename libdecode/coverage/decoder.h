@@ -27,14 +27,17 @@ struct ptedge_coverage {
     ARRAY(struct parked_stream *) parked; /* by stream; NULL if it has not begun */
     ARRAY(struct image_store *) stores;   /* held, as blocks and counts name their modules */
     bool out_of_memory;
-    int64_t debt;        /* of the memo; see judge_memo */
-    size_t paused_bytes; /* that the engine has still to decode alone */
-    struct strip *strip; /* NULL until a trace has timing packets */
+    int64_t debt;            /* of the memo; see judge_memo */
+    size_t paused_bytes;     /* that the engine has still to decode alone */
+    uint32_t counted;        /* marks of the trail */
+    size_t bytes_since_drop; /* that the strip copied whole */
+    unsigned plain_slices;   /* to go before PSBs and interrupts are elided again */
+    struct strip strip;
     struct huge_pool pool;
     struct memo memo;
 };
 
-/* Counts the trail, which leaves it empty. */
+/* Counts the marks of the trail that are new. */
 void decoder_count_trail(ptedge_coverage *coverage);
 
 /* Takes the stream out of the reader, and puts one in. */

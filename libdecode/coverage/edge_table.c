@@ -1,11 +1,5 @@
 #include "libdecode/coverage/edge_table.h"
 
-static struct ptedge_location inside(const struct block *block, uint64_t distance)
-{
-    return (struct ptedge_location){block->start.address + distance, block->start.offset + distance,
-                                    block->start.module};
-}
-
 bool edge_of_link(const struct graph *graph, uint32_t link_id, struct ptedge_edge *edge)
 {
     static const enum ptedge_edge_kind kinds[] = {
@@ -21,7 +15,7 @@ bool edge_of_link(const struct graph *graph, uint32_t link_id, struct ptedge_edg
     if (from && to) {
         if (link->kind >= LINK_FALL)
             return false;
-        *edge = (struct ptedge_edge){.from = inside(from, from->size - from->last_size),
+        *edge = (struct ptedge_edge){.from = block_location(from, from->size - from->last_size),
                                      .to = to->start,
                                      .kind = kinds[link->kind]};
     } else if (to) {
@@ -29,7 +23,8 @@ bool edge_of_link(const struct graph *graph, uint32_t link_id, struct ptedge_edg
     } else if (from && link->kind == LINK_STOP) {
         *edge = (struct ptedge_edge){.to = from->start, .kind = PTEDGE_EDGE_STOP};
     } else if (from && !block_ends_in_branch(from)) {
-        *edge = (struct ptedge_edge){.to = inside(from, from->size), .kind = PTEDGE_EDGE_STOP};
+        *edge =
+            (struct ptedge_edge){.to = block_location(from, from->size), .kind = PTEDGE_EDGE_STOP};
     } else {
         return false;
     }

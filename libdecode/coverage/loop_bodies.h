@@ -1,9 +1,9 @@
-/* A file that includes this first defines LOOPS_NAME, LOOP_TARGET and these functions:
+/* A file that includes this first defines LOOP_TARGET and these functions:
  *
  *   mask_different, mask_equal, mask_odd   a bit for each of 32 bytes
- *   pick_eight                             copies 8 bytes, each from its place among the first 8
  *   list_eight                             list_nonzero for 8 values
- *   scale_sixteen                          splits entries of a yield into slots and scaled counts
+ *   scale_eight                            multiplies the counts of 8 entries of a slot list, up to
+ * 255
  */
 #define LOOP_INLINE static inline __attribute__((always_inline)) LOOP_TARGET
 
@@ -24,7 +24,4 @@ LOOP_INLINE size_t first_bit(uint32_t mask)
 }
 
 #include "libdecode/coverage/scan_loop.h"
-#include "libdecode/coverage/strip_loop.h"
 #include "libdecode/coverage/tally_loops.h"
-
-const struct loops LOOPS_NAME = {scan_bytes, strip_bytes, count_marks, list_nonzero, add_yields};

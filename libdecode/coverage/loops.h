@@ -16,20 +16,22 @@ struct tally;
 #define GROUP_SIZE 16
 
 struct loops {
-    /* Decodes from `bytes`, with the reader at rest, until `stop` is reached or a step comes that
+    /* Decodes from `bytes`, with the reader at rest, until `stop` is reached or a phrase comes that
      * cannot be kept or that passes `end`. Returns where it got to. */
     const uint8_t *(*scan)(struct memo *memo, const uint8_t *bytes, const uint8_t *stop,
                            const uint8_t *end);
-    /* Copies whole packets, less timing and padding, until `stop` or one that needs the reader. */
+    /* Does the work of strip.c for common packets, until about `stop` or a rare one. May be NULL.
+     */
     void (*strip)(struct strip *strip, const uint8_t *stop);
-    /* Adds a hit for each step and link that the marks stand for, and returns how many. */
+    /* Adds a hit for each phrase and link that the marks stand for, and returns how many. */
     size_t (*count_marks)(const struct tally *tally, const uint32_t *marks, size_t count);
     /* Lists the indexes of the values that are not zero, and returns how many. `groups` says where
      * to look; NULL is the first `count` groups. `list` needs room for all values. */
     size_t (*list_nonzero)(const uint32_t *values, const uint32_t *groups, size_t count,
                            uint32_t *list);
-    /* Adds each step's yield to the map, as often as the step was hit. False if out of memory. */
-    bool (*add_yields)(struct tally *tally, const uint32_t *ids, size_t count, uint8_t *map);
+    /* Adds each phrase's slot list to the map, as often as the phrase was hit. False if out of
+     * memory. */
+    bool (*add_slot_lists)(struct tally *tally, const uint32_t *ids, size_t count, uint8_t *map);
 };
 
 extern const struct loops loops_scalar, loops_avx2;

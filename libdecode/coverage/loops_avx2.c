@@ -13,8 +13,7 @@ const struct loops *loops_best(void)
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define LOOPS_NAME loops_avx2
-#define LOOP_TARGET __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define LOOP_TARGET __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
 
 LOOP_TARGET static inline __m256i load(const void *bytes)
 {
@@ -37,11 +36,6 @@ LOOP_TARGET static inline uint32_t mask_odd(const uint8_t *bytes)
     return (uint32_t)_mm256_movemask_epi8(_mm256_slli_epi16(load(bytes), 7));
 }
 
-LOOP_TARGET static inline void pick_eight(const uint8_t *bytes, const uint8_t *places, uint8_t *out)
-{
-    _mm_storeu_si64(out, _mm_shuffle_epi8(_mm_loadu_si64(bytes), _mm_loadu_si64(places)));
-}
-
 LOOP_TARGET static inline size_t list_eight(const uint32_t *values, uint32_t first, uint32_t *list)
 {
     /* The mask has four bits for each value, so it picks their numbers out of a constant. */
@@ -57,17 +51,19 @@ LOOP_TARGET static inline size_t list_eight(const uint32_t *values, uint32_t fir
     return (size_t)__builtin_popcount(mask) / 4;
 }
 
-LOOP_TARGET static inline void scale_sixteen(const uint32_t *entries, uint32_t factor,
-                                             uint32_t *slots, uint32_t *counts)
+LOOP_TARGET static inline void scale_eight(const uint32_t *entries, uint32_t factor,
+                                           uint32_t *scaled)
 {
-#pragma GCC unroll 2
-    for (size_t i = 0; i < 16; i += 8) {
-        __m256i all = load(entries + i), low = _mm256_and_si256(all, _mm256_set1_epi32(UINT8_MAX));
-        _mm256_storeu_si256((__m256i_u *)(slots + i), _mm256_srli_epi32(all, 8));
-        _mm256_storeu_si256((__m256i_u *)(counts + i),
-                            _mm256_mullo_epi32(low, _mm256_set1_epi32((int)factor)));
-    }
+    const __m256i low = _mm256_set1_epi32(UINT8_MAX), all = load(entries);
+    __m256i counts =
+        _mm256_mullo_epi16(all & low, _mm256_min_epu32(_mm256_set1_epi32((int)factor), low));
+
+    _mm256_storeu_si256((__m256i_u *)scaled, (all & ~low) | _mm256_min_epu32(counts, low));
 }
 
 #include "libdecode/coverage/loop_bodies.h"
+#include "libdecode/coverage/strip_avx2.h"
+
+const struct loops loops_avx2 = {scan_bytes, strip_bytes, count_marks, list_nonzero,
+                                 add_slot_lists};
 #endif

@@ -28,12 +28,6 @@ static inline uint32_t mask_odd(const uint8_t *bytes)
     return mask;
 }
 
-static inline void pick_eight(const uint8_t *bytes, const uint8_t *places, uint8_t *out)
-{
-    for (size_t i = 0; i < 8; i++)
-        out[i] = bytes[places[i]];
-}
-
 static inline size_t list_eight(const uint32_t *values, uint32_t first, uint32_t *list)
 {
     size_t listed = 0;
@@ -45,15 +39,16 @@ static inline size_t list_eight(const uint32_t *values, uint32_t first, uint32_t
     return listed;
 }
 
-static inline void scale_sixteen(const uint32_t *entries, uint32_t factor, uint32_t *slots,
-                                 uint32_t *counts)
+static inline void scale_eight(const uint32_t *entries, uint32_t factor, uint32_t *scaled)
 {
-    for (size_t i = 0; i < 16; i++) {
-        slots[i] = entries[i] >> 8;
-        counts[i] = (entries[i] & UINT8_MAX) * factor;
+    for (size_t i = 0; i < 8; i++) {
+        uint64_t count = (uint64_t)(entries[i] & UINT8_MAX) * factor;
+        scaled[i] =
+            (entries[i] & ~(uint32_t)UINT8_MAX) | (count < UINT8_MAX ? (uint32_t)count : UINT8_MAX);
     }
 }
 
-#define LOOPS_NAME loops_scalar
 #define LOOP_TARGET
 #include "libdecode/coverage/loop_bodies.h"
+
+const struct loops loops_scalar = {scan_bytes, NULL, count_marks, list_nonzero, add_slot_lists};

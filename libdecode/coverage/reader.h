@@ -45,6 +45,13 @@ static inline bool reader_at_rest(const struct reader *reader)
            phase != WALK_LOST && phase != WALK_ADRIFT;
 }
 
+/* Grows with each thing that the summary reports, and that the memo therefore leaves to the engine.
+ */
+static inline uint64_t reader_incidents(const struct reader *reader)
+{
+    return reader->summary.errors + reader->summary.overflows + reader->summary.lost_bytes;
+}
+
 /* Ends the flow where the packets leave it; later bytes are skipped up to a PSB. */
 void reader_break(struct reader *reader);
 

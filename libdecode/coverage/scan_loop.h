@@ -1,17 +1,25 @@
 /* The hot loop, which docs/architecture.md explains. Part of loop_bodies.h. */
 #include "libdecode/coverage/memo.h"
-#include "libdecode/packet/opcodes.h"
+#include "libdecode/packet/parse.h"
 
 #include <string.h>
 
-/* More TNT bytes in a step would make most steps unique. */
-#define STEP_TNT_BYTES 4
-#define STEP_MAX_TWINS 16
-#define SIGHTINGS_TO_RECORD 6
-#define SIGHTINGS_TO_ENTER 1 /* a run that is being recorded anyway */
-#define TRACE_PREFETCH_DISTANCE 1024
+/* More TNT bytes in a phrase would make most phrases unique. */
+#define PHRASE_TNT_BYTES 4
+#define PHRASE_MAX_TWINS 16
+#define TRACE_PREFETCH_DISTANCE 3072
 
-#define TIP_OPCODES (1 << OPCODE_TIP_PGD | 1 << OPCODE_TIP | 1 << OPCODE_TIP_PGE)
+/* An entry's key is a hash of the next bytes. At each further level it takes in a sample from
+ * further ahead, and so tells apart places that begin alike. */
+#define LEVELS 3
+#define WINDOW 32
+#define SAMPLE 16
+static const size_t reaches[LEVELS] = {WINDOW, 128, 1024};
+
+/* Recording costs several times what a lookup does, so a place must have come this often. */
+#define SIGHTINGS_TO_RECORD 3 /* and once more for each level */
+#define SIGHTINGS_TO_ENTER 2  /* a passage that is being recorded anyway */
+#define RECORDED_PAST_REACH 256
 
 struct scan {
     const uint8_t *at, *end;
@@ -26,186 +34,127 @@ LOOP_INLINE void add_mark(struct memo *memo, uint32_t mark)
     trail->marks.items[trail->marks.count++] = mark;
 }
 
-LOOP_INLINE size_t count_same_bytes(const uint8_t *bytes, const uint8_t *known, size_t most)
+/* The end of the phrases, from an entry on, that lie wholly within the bytes that match. */
+LOOP_INLINE struct boundary match_passage(const struct passages *passages,
+                                          const struct entry *entry, const struct scan *scan)
 {
-    for (size_t done = 0; done < most; done += 64) {
-        uint64_t different = join_masks(mask_different(bytes + done, known + done),
-                                        mask_different(bytes + done + 32, known + done + 32));
-        __builtin_prefetch(bytes + done + TRACE_PREFETCH_DISTANCE);
-        __builtin_prefetch(known + done + 256);
+    const uint8_t *known = passages->bytes.items + entry->start.offset;
+    const struct end_marks *ends = passages->ends.items + entry->start.offset / 64;
+    const uint32_t *ids = passages->ids.items + entry->start.index;
+    size_t room = (size_t)(scan->end - scan->at), same = 0;
+    size_t most = passages->all.items[entry->passage].end - entry->start.offset;
+    uint64_t different = 0;
+
+    /* Waiting for memory is most of the cost, so ask early for all that may be needed. */
+#pragma GCC unroll 8
+    for (size_t ahead = 0; ahead < 512; ahead += 64) {
+        __builtin_prefetch(known + ahead);
+        if (ahead % 256 == 0)
+            __builtin_prefetch(ends + ahead / 64);
+        if (ahead % 128 == 0)
+            __builtin_prefetch(ids + ahead / 8);
+    }
+    for (most = most < room ? most : room; same < most; same += 64) {
+        different = join_masks(mask_different(scan->at + same, known + same),
+                               mask_different(scan->at + same + 32, known + same + 32));
+        __builtin_prefetch(scan->at + same + TRACE_PREFETCH_DISTANCE);
+        __builtin_prefetch(known + same + 512);
+        __builtin_prefetch(ends + same / 64 + 8);
+        __builtin_prefetch(ids + same / 8 + 64);
         if (different) {
-            done += (size_t)__builtin_ctzll(different);
-            return done < most ? done : most;
+            same += (size_t)__builtin_ctzll(different);
+            break;
         }
     }
-    return most;
+    return passages_boundary(passages, entry->start.offset + (uint32_t)(same < most ? same : most));
 }
 
-struct match {
-    uint32_t steps, bytes;
-};
-
-/* The steps of a run, from an entry on, that lie wholly within the bytes that match. */
-LOOP_INLINE struct match match_run(const struct runs *runs, const struct run_entry *entry,
-                                   const struct scan *scan)
+/* Tells the checkpoints in the next `size` bytes their phrases: those of a passage from `start` on,
+ * or else the one whose mark is last on the trail. */
+LOOP_INLINE void place_checkpoints(struct memo *memo, const struct scan *scan, size_t size,
+                                   const struct boundary *start)
 {
-    const uint8_t *known = runs->bytes.items + entry->offset;
-    size_t room = (size_t)(scan->end - scan->at);
+    const struct trail *trail = &memo->reader->walk.trail;
 
-    /* Waiting for memory is most of the cost, so ask for all of it at once. */
-    for (size_t ahead = 64; ahead < 256; ahead += 64)
-        __builtin_prefetch(known + ahead);
-    __builtin_prefetch(runs->blocks.items + entry->offset / 64);
-    __builtin_prefetch(runs->blocks.items + entry->offset / 64 + 4);
-    __builtin_prefetch(runs->ids.items + entry->first);
-    __builtin_prefetch(runs->ids.items + entry->first + 16);
-
-    uint32_t end = entry->offset + (uint32_t)count_same_bytes(
-                                       scan->at, known, entry->size < room ? entry->size : room);
-    const struct run_block *block = &runs->blocks.items[end / 64];
-    uint64_t ends = block->ends << (63 - end % 64);
-    end = ends ? end - (uint32_t)__builtin_clzll(ends) : block->last_end;
-    return (struct match){block->steps + (uint32_t)__builtin_popcountll(ends) - entry->first,
-                          end - entry->offset};
+    for (; memo->next_point != memo->last_point; memo->next_point++) {
+        struct checkpoint *point = memo->next_point;
+        ptrdiff_t distance = memo->copy + point->offset - scan->at;
+        if (distance >= (ptrdiff_t)size)
+            break;
+        if (distance >= 0 && start) {
+            struct boundary at =
+                passages_boundary(&memo->passages, start->offset + (uint32_t)distance);
+            point->phrase = memo->passages.ids.items[at.index];
+            point->inside = start->offset + (uint32_t)distance - at.offset;
+            point->mark = trail->marks.count + (at.index - start->index) / SPAN_MAX_PHRASES;
+            point->index = (at.index - start->index) % SPAN_MAX_PHRASES;
+        } else if (distance >= 0) {
+            point->mark = trail->marks.count - 1;
+            point->phrase = mark_phrase(trail->marks.items[point->mark]);
+            point->inside = (uint32_t)distance;
+        }
+    }
 }
 
-/* Applies steps to the return stack until one's guard fails. If any passed, their mark must be the
- * next on the trail. */
-LOOP_INLINE struct match pass_guards(struct memo *memo, const uint32_t *ids, uint32_t count)
+/* Takes as much of a passage as matches, and leaves the cursor there. False if that is not even a
+ * phrase. */
+LOOP_INLINE bool take_passage(struct memo *memo, struct scan *scan, const struct entry *entry)
 {
+    struct passages *passages = &memo->passages;
     struct walk *walk = &memo->reader->walk;
-    struct match passed = {0, 0};
+    struct traits traits = passages->all.items[entry->passage].traits;
+    struct boundary start = entry->start, end = match_passage(passages, entry, scan);
 
-    for (uint32_t i = 0; i < count; i++)
-        __builtin_prefetch(step_of(&memo->steps, ids[i]));
-    struct returns *returns = trail_returns(&walk->trail, &walk->graph);
-    for (; passed.steps < count; passed.steps++) {
-        const struct step *step = step_of(&memo->steps, ids[passed.steps]);
-        if (!steps_apply(&memo->steps, step, returns))
-            break;
-        passed.bytes += step->size;
-    }
-    walk->trail.replayed += passed.steps > 0;
-    return passed;
-}
-
-/* Takes as much of a run as matches. False if that is not even a step. */
-LOOP_INLINE bool take_run(struct memo *memo, struct scan *scan, const struct run_entry *entry)
-{
-    const uint32_t *ids = memo->runs.ids.items + entry->first;
-    struct match match = match_run(&memo->runs, entry, scan);
-
-    for (uint32_t i = 0, bytes = 0; memo->steps.graph->regions.suspects && i < match.steps; i++) {
-        if (!steps_is_current(&memo->steps, ids[i]))
-            match = (struct match){i, bytes};
-        bytes += step_of(&memo->steps, ids[i])->size;
-    }
-    if (entry->guarded)
-        match = pass_guards(memo, ids, match.steps);
-    if (!match.steps)
+    if (!ARRAY_RESERVE(walk->trail.marks, (end.index - start.index) / SPAN_MAX_PHRASES + 1))
         return false;
-    add_mark(memo, mark_of_span(entry->first, match.steps));
-    scan->state = memo->steps.places.items[ids[match.steps - 1]].to;
-    scan->at += match.bytes;
-    memo->run_bytes += match.bytes;
+    if (traits.regions & walk->graph.regions.suspects || traits.is_guarded)
+        end = memo_check_span(memo, traits, start, end);
+    if (end.index == start.index)
+        return false;
+    place_checkpoints(memo, scan, end.offset - start.offset, &start);
+    for (uint32_t i = start.index; i < end.index; i += SPAN_MAX_PHRASES)
+        add_mark(memo, mark_of_span(i, end.index - i < SPAN_MAX_PHRASES ? end.index - i
+                                                                        : SPAN_MAX_PHRASES));
+    if (traits.is_guarded)
+        walk->trail.replayed = walk->trail.marks.count;
+    walk->was_irregular |= traits.is_irregular;
+    scan->state = memo->phrases.places.items[passages->ids.items[end.index - 1]].to;
+    scan->at += end.offset - start.offset;
+    passages->cursor = (struct entry){scan->state, entry->passage, end};
     return true;
-}
-
-LOOP_INLINE const struct run_entry *find_run(const struct runs *runs, uint32_t hash, uint32_t state)
-{
-    for (uint32_t probe = 0; runs->entries && probe < RUN_MAX_PROBES; probe++) {
-        const struct run_entry *entry = &runs->entries[(hash + probe) & runs->entry_mask];
-        if (entry->tag == run_tag(hash) && entry->state == state)
-            return entry;
-        if (!entry->size)
-            break;
-    }
-    return NULL;
-}
-
-/* A window that found no run gets one once it has been seen often enough. */
-LOOP_INLINE void note_sighting(struct memo *memo, const struct scan *scan, uint32_t hash)
-{
-    struct recording *recording = &memo->recording;
-    uint32_t mark = memo->reader->walk.trail.marks.count;
-
-    hash += scan->state;
-    uint8_t *sighting = &memo->sightings[hash % MEMO_SIGHTINGS], tag = (uint8_t)(hash >> 24 & 0xf8);
-    *sighting = (uint8_t)((*sighting & 0xf8) == tag ? *sighting + 1 : tag + 1);
-    if ((*sighting & 7) < (recording->bytes ? SIGHTINGS_TO_ENTER : SIGHTINGS_TO_RECORD))
-        return;
-    *sighting = 0;
-    if (!recording->bytes) {
-        recording->bytes = scan->at;
-        recording->first_mark = mark;
-        recording->entry_count = 0;
-    }
-    if (recording->entry_count < RUN_MAX_ENTRIES) {
-        recording->entries[recording->entry_count].state = scan->state;
-        recording->entries[recording->entry_count++].mark = mark;
-    }
-}
-
-LOOP_INLINE size_t tip_size(uint8_t opcode)
-{
-    static const uint8_t sizes[8] = {1, 3, 5, 7, 7, 1, 9, 1};
-
-    return sizes[opcode >> 5];
 }
 
 /* Takes in a TIP.PGE that comes next, as it nearly always follows from what went before. */
 LOOP_INLINE size_t join_enable(const uint8_t *bytes, size_t size)
 {
-    size_t next = size + first_bit(~mask_equal(bytes + size, 0));
+    size_t next = size + (bytes[size] == OPCODE_MODE ? 2 : 0);
+    size_t end = next + (size_t)(1 + ip_payload_size(bytes[next] >> 5));
 
-    next += bytes[next] == OPCODE_MODE ? 2 : 0;
-    size_t end = next + tip_size(bytes[next]);
-    return (bytes[next] & 0x1f) == OPCODE_TIP_PGE && end <= STEP_MAX_SIZE ? end : size;
+    return (bytes[next] & IP_OPCODE_BITS) == OPCODE_TIP_PGE && end <= PHRASE_MAX_SIZE ? end : size;
 }
 
-LOOP_INLINE size_t measure_header(struct memo *memo, const uint8_t *bytes)
+/* Where the next phrase should end: after an IP packet, so that traces that went different ways
+ * fall back into line. This is only a guess, as a phrase is kept only if the engine ends it there
+ * too. */
+LOOP_INLINE size_t measure_phrase(struct memo *memo, const struct scan *scan)
 {
-    /* A PSB+ with timing starts with a TSC. */
-    memo->met_timing |= bytes[16 + first_bit(~mask_equal(bytes + 16, 0))] == OPCODE_TSC;
-    for (size_t done = 16; done + 32 < STEP_MAX_SIZE; done += 32) {
-        uint32_t ends =
-            mask_equal(bytes + done, OPCODE_ESCAPE) & mask_equal(bytes + done + 1, ESCAPED_PSBEND);
-        if (ends)
-            return join_enable(bytes, done + first_bit(ends) + 2);
-    }
-    return 0;
-}
+    const uint8_t *bytes = scan->at;
+    size_t tnt = first_bit(mask_odd(bytes) | mask_equal(bytes, OPCODE_ESCAPE) |
+                           mask_equal(bytes, OPCODE_PAD));
 
-/* Where the next step should end: after an IP packet, so that traces that went different ways fall
- * back into step. This is only a guess, as a step is kept only if the engine ends it there too. */
-LOOP_INLINE size_t measure_step(struct memo *memo, const uint8_t *bytes)
-{
-    uint32_t others = mask_odd(bytes) | mask_equal(bytes, OPCODE_ESCAPE) | 1U << 23;
-    size_t other = first_bit(others);
-    uint32_t tnt = ~mask_equal(bytes, 0) & low_bits(other);
-
-    for (int i = 0; i < STEP_TNT_BYTES; i++)
-        tnt &= tnt - 1;
+    if (tnt > PHRASE_TNT_BYTES)
+        return PHRASE_TNT_BYTES;
+    if (is_ip_opcode(bytes[tnt]) && (bytes[tnt] & IP_OPCODE_BITS) != OPCODE_FUP)
+        return join_enable(bytes, tnt + (size_t)(1 + ip_payload_size(bytes[tnt] >> 5)));
     if (tnt)
-        return first_bit(tnt);
-    if (TIP_OPCODES >> (bytes[other] & 0x1f) & 1)
-        return join_enable(bytes, other + tip_size(bytes[other]));
-    if (other)
-        return other;
-    if (bytes[0] == OPCODE_ESCAPE && bytes[1] == ESCAPED_PSB)
-        return measure_header(memo, bytes);
-    return memo_measure_rare_step(memo, bytes);
+        return tnt;
+    size_t size =
+        memo_measure_rare_phrase(memo, bytes, (size_t)(scan->end - bytes),
+                                 memo->reader->position.offset + (uint64_t)(bytes - scan->counted));
+    return size ? join_enable(bytes, size) : 0;
 }
 
-LOOP_INLINE uint64_t load_word(const uint8_t *bytes)
-{
-    uint64_t word;
-
-    memcpy(&word, bytes, sizeof word);
-    return word;
-}
-
-LOOP_INLINE uint32_t hash_step(const uint8_t *bytes, size_t size, uint32_t state)
+LOOP_INLINE uint32_t hash_phrase(const uint8_t *bytes, size_t size, uint32_t state)
 {
     static const uint64_t ones_then_zeros[8] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
     uint64_t key[4];
@@ -214,18 +163,18 @@ LOOP_INLINE uint32_t hash_step(const uint8_t *bytes, size_t size, uint32_t state
         return (uint32_t)XXH3_64bits_withSeed(bytes, size, state);
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++)
-        key[i] = load_word(bytes + 8 * i) &
-                 load_word((const uint8_t *)ones_then_zeros + 32 - size + 8 * i);
+        key[i] = packet_read_word(bytes + 8 * i) &
+                 packet_read_word((const uint8_t *)ones_then_zeros + 32 - size + 8 * i);
     return (uint32_t)XXH3_64bits_withSeed(key, sizeof key, state);
 }
 
-LOOP_INLINE bool step_matches(const struct step *step, const struct scan *scan, size_t size)
+LOOP_INLINE bool phrase_matches(const struct phrase *phrase, const struct scan *scan, size_t size)
 {
-    if (step->from != scan->state || step->size != size)
+    if (phrase->from != scan->state || phrase->size != size)
         return false;
     if (size > 32)
-        return memcmp(step->bytes, scan->at, size) == 0;
-    return !(mask_different(step->bytes, scan->at) & low_bits(size));
+        return memcmp(phrase->bytes, scan->at, size) == 0;
+    return !(mask_different(phrase->bytes, scan->at) & low_bits(size));
 }
 
 LOOP_INLINE uint32_t hash_callers(const struct returns *returns, uint32_t hash)
@@ -233,40 +182,38 @@ LOOP_INLINE uint32_t hash_callers(const struct returns *returns, uint32_t hash)
     return index_hash(returns->depth ? returns_top(returns) : 0, hash);
 }
 
-/* Finds the step for the next bytes. One that returns to a caller from before it has a twin for
+/* Finds the phrase for the next bytes. One that returns to a caller from before it has a twin for
  * each caller: the first is under `*hash`, the others under a hash that takes in the caller too.
- * If there is none, `*hash` is where it belongs, or 0 if it has too many twins to be worth keeping.
- */
-LOOP_INLINE const struct step *find_step(struct memo *memo, const struct scan *scan, size_t size,
-                                         uint32_t *hash)
+ * Other code at the same addresses makes twins as well. If none holds, `*hash` is where one
+ * belongs, or 0 if it has too many twins to be worth keeping. */
+LOOP_INLINE const struct phrase *find_phrase(struct memo *memo, const struct scan *scan,
+                                             size_t size, uint32_t *hash)
 {
-    struct steps *steps = &memo->steps;
+    struct phrases *phrases = &memo->phrases;
     struct trail *trail = &memo->reader->walk.trail;
-    struct index_search search = index_search(&steps->index, *hash);
-    unsigned twins = 0, stale = 0;
+    struct index_search search = index_search(&phrases->index, *hash);
+    bool is_by_caller = false;
+    unsigned twins = 0;
 
     for (uint32_t place; (place = index_next(&search));) {
-        const struct step *step = step_at(steps, place);
-        if (!step_matches(step, scan, size))
+        const struct phrase *phrase = phrase_at(phrases, place);
+        if (!phrase_matches(phrase, scan, size))
             continue;
-        if (!steps_is_current(steps, step->id)) {
-            if (++stale < STEP_MAX_TWINS)
-                continue;
-            *hash = 0;
-            break;
-        }
-        if (!step->guarded)
-            return step;
-        if (steps_apply(steps, step, trail_returns(trail, steps->graph))) {
+        bool is_current = phrases_is_current(phrases, phrase);
+        if (is_current && !phrase->traits.is_guarded)
+            return phrase;
+        if (is_current && phrases_apply(phrases, phrase, trail_returns(trail, phrases->graph))) {
             trail->replayed++;
-            return step;
+            return phrase;
         }
-        if (!twins++) {
-            *hash = hash_callers(&trail->returns, *hash);
-            search = index_search(&steps->index, *hash);
-        } else if (twins > STEP_MAX_TWINS) {
+        if (++twins > PHRASE_MAX_TWINS) {
             *hash = 0;
             break;
+        }
+        if (is_current && !is_by_caller) {
+            is_by_caller = true;
+            *hash = hash_callers(&trail->returns, *hash);
+            search = index_search(&phrases->index, *hash);
         }
     }
     return NULL;
@@ -280,75 +227,164 @@ LOOP_INLINE void update_reader(struct memo *memo, struct scan *scan)
     scan->counted = scan->at;
 }
 
-/* Has the engine decode a new step. NULL if the scan must end, with the reader up to date. */
-LOOP_INLINE const struct step *learn_step(struct memo *memo, struct scan *scan, size_t size,
-                                          uint32_t hash)
+/* Has the engine decode a new phrase. NULL if the scan must end, with the reader up to date. */
+LOOP_INLINE const struct phrase *learn_phrase(struct memo *memo, struct scan *scan, size_t size,
+                                              uint32_t hash)
 {
-    struct trail *trail = &memo->reader->walk.trail;
-    uint32_t first_mark = trail->marks.count;
     size_t used;
 
     update_reader(memo, scan);
-    const struct step *step =
+    const struct phrase *phrase =
         memo_learn(memo, scan->state, hash, scan->at, size, (size_t)(scan->end - scan->at), &used);
     scan->counted += used;
-    if (step)
-        return step;
-    /* A run holds steps only. */
-    uint32_t mark_count = trail->marks.count;
-    trail->marks.count = first_mark;
-    memo_end_recording(memo);
-    trail->marks.count = mark_count;
-    scan->at += used;
-    scan->state = 0;
-    return NULL;
+    if (!phrase) {
+        scan->at += used;
+        scan->state = 0;
+    }
+    return phrase;
 }
 
-/* Takes one step, known or new. False if the scan must end. */
-LOOP_INLINE bool take_step(struct memo *memo, struct scan *scan)
+/* Takes one phrase, known or new. NULL if the scan must end. */
+LOOP_INLINE const struct phrase *take_phrase(struct memo *memo, struct scan *scan)
 {
-    size_t size = measure_step(memo, scan->at);
+    struct walk *walk = &memo->reader->walk;
+    size_t size = measure_phrase(memo, scan);
 
-    if (!size || size > (size_t)(scan->end - scan->at))
-        return false;
-    /* PSBs fall anywhere, so a run that held one would not come again. */
-    if (scan->at[0] == OPCODE_ESCAPE && scan->at[1] == ESCAPED_PSB)
-        memo_end_recording(memo);
-
-    uint32_t hash = hash_step(scan->at, size, scan->state);
-    const struct step *step = find_step(memo, scan, size, &hash);
-    if (step) {
-        add_mark(memo, mark_of_step(step->id));
-        memo->step_bytes += size;
-    } else if (!(step = learn_step(memo, scan, size, hash))) {
-        return false;
-    }
-    if (step->forgets)
-        trail_forget_returns(&memo->reader->walk.trail);
-    scan->state = step->to;
+    if (!size || size > (size_t)(scan->end - scan->at) || !ARRAY_RESERVE(walk->trail.marks, 1))
+        return NULL;
+    uint32_t hash = hash_phrase(scan->at, size, scan->state);
+    const struct phrase *phrase = find_phrase(memo, scan, size, &hash);
+    if (phrase)
+        add_mark(memo, mark_of_phrase(phrase->id));
+    else if (!(phrase = learn_phrase(memo, scan, size, hash)))
+        return NULL;
+    if (phrase->forgets)
+        trail_forget_returns(&walk->trail);
+    walk->was_irregular |= phrase->traits.is_irregular;
+    place_checkpoints(memo, scan, size, NULL);
+    scan->state = phrase->to;
     scan->at += size;
-    return true;
+    return phrase;
+}
+
+struct lookup {
+    uint32_t keys[LEVELS];
+    unsigned levels; /* one more than that of the entry; 0 if there is none */
+    struct entry entry;
+};
+
+/* The state is left out of the keys, so that a lookup need not wait for it. */
+LOOP_INLINE void look_up(const struct passages *passages, const struct scan *scan,
+                         struct lookup *lookup)
+{
+    size_t room = (size_t)(scan->end - scan->at);
+    uint32_t id = 0;
+
+    lookup->keys[0] = (uint32_t)XXH3_64bits(scan->at, WINDOW);
+#pragma GCC unroll 4
+    for (unsigned level = 1; level < LEVELS; level++) {
+        const uint8_t *sample =
+            scan->at + (room < reaches[level] ? room - room % SAMPLE : reaches[level]);
+        lookup->keys[level] = index_hash(packet_read_word(sample),
+                                         packet_read_word(sample + 8) + lookup->keys[level - 1]);
+    }
+#pragma GCC unroll 4
+    for (unsigned level = 0; level < LEVELS; level++)
+        __builtin_prefetch(passages->index.slots + (lookup->keys[level] & passages->index.mask));
+    lookup->levels = 0;
+    /* A place gets its entry of the first level before any other. */
+    for (unsigned level = 0; level < LEVELS && (!level || id); level++) {
+        uint32_t found = passages_find(passages, lookup->keys[level], scan->state);
+        lookup->levels = found ? level + 1 : lookup->levels;
+        id = found ? found : id;
+    }
+    lookup->entry = id ? passages->entries.items[id - 1] : (struct entry){0};
+}
+
+/* Whether a key has now been seen so many times. */
+LOOP_INLINE bool note_sighting(struct memo *memo, uint32_t key, unsigned wanted)
+{
+    uint16_t *sighting = &memo->sightings[key % MEMO_SIGHTINGS],
+             tag = (uint16_t)(key >> 16 & 0xff00);
+    unsigned count = (*sighting & 0xff00) == tag ? (*sighting & 0xffU) + 1 : 1;
+
+    *sighting = (uint16_t)(count < wanted ? tag + count : 0);
+    return count >= wanted;
+}
+
+/* A place whose match fell short of a level's reach gets an entry at that level, once it has come
+ * often enough, and the bytes from there on are recorded. */
+LOOP_INLINE void consider_entry(struct memo *memo, const struct lookup *lookup, uint32_t state,
+                                size_t taken)
+{
+    unsigned level = lookup->levels;
+
+    while (level && level < LEVELS && taken >= reaches[level])
+        level++;
+    if (level == LEVELS ||
+        !note_sighting(memo, lookup->keys[level] + state,
+                       memo->to_record ? SIGHTINGS_TO_ENTER : SIGHTINGS_TO_RECORD + level) ||
+        !passages_open(&memo->passages, state))
+        return;
+    passages_add_entry(&memo->passages, lookup->keys[level]);
+    if (memo->to_record < reaches[level] + RECORDED_PAST_REACH)
+        memo->to_record = reaches[level] + RECORDED_PAST_REACH;
+}
+
+/* Appends what was just taken from `state` to the open passage: a phrase, or a span from an entry.
+ */
+LOOP_INLINE void record(struct memo *memo, uint32_t state, const struct phrase *phrase,
+                        const struct entry *entry, size_t taken)
+{
+    struct passages *passages = &memo->passages;
+
+    if (state != passages->open_state || (phrase && phrase->forgets) ||
+        !passages_open(passages, state)) {
+        memo->to_record = 0;
+    } else if (phrase) {
+        passages_append(passages, phrase);
+    } else if (taken < PASSAGES_MAX_APPENDED) {
+        passages_repeat(passages, entry, passages->cursor.start, passages->cursor.state);
+    } else {
+        passages->all.items[passages->all.count - 1].next = *entry;
+        memo->to_record = 0;
+    }
+    memo->to_record -= taken < memo->to_record ? taken : memo->to_record;
+    if (!memo->to_record)
+        passages->open_state = 0;
 }
 
 LOOP_TARGET static const uint8_t *scan_bytes(struct memo *memo, const uint8_t *bytes,
                                              const uint8_t *stop, const uint8_t *end)
 {
     struct scan scan = {.at = bytes, .end = end, .state = memo_save(memo), .counted = bytes};
+    struct passages *passages = &memo->passages;
+    struct entry next = passages->cursor;
 
-    /* A mark stands for at least one byte, so this is room for all that the scan can add. */
-    if (!scan.state || !ARRAY_RESERVE(memo->reader->walk.trail.marks, (size_t)(stop - bytes)))
-        return bytes;
-    while (scan.at < stop) {
-        uint32_t hash = run_hash(scan.at);
-        const struct run_entry *entry = find_run(&memo->runs, hash, scan.state);
-        if (!entry)
-            note_sighting(memo, &scan, hash);
-        if (!(entry && take_run(memo, &scan, entry)) && !take_step(memo, &scan))
+    while (scan.state && scan.at < stop) {
+        const uint8_t *from = scan.at;
+        const struct phrase *phrase = NULL;
+        uint32_t state = scan.state;
+        struct lookup lookup = {.levels = LEVELS, .entry = next};
+        bool goes_on = next.state == state;
+
+        if (!goes_on)
+            look_up(passages, &scan, &lookup);
+        next.state = 0;
+        if (lookup.entry.state && take_passage(memo, &scan, &lookup.entry)) {
+            const struct passage *passage = &passages->all.items[lookup.entry.passage];
+            if (passages->cursor.start.offset == passage->end)
+                next = passage->next;
+        } else if (goes_on) {
+            continue;
+        } else if (!(phrase = take_phrase(memo, &scan))) {
             break;
-        if (memo->recording.bytes && scan.at - memo->recording.bytes >= RUN_TARGET_SIZE)
-            memo_end_recording(memo);
+        }
+        if (!phrase || !phrase->forgets)
+            consider_entry(memo, &lookup, state, (size_t)(scan.at - from));
+        if (memo->to_record)
+            record(memo, state, phrase, &lookup.entry, (size_t)(scan.at - from));
     }
-    memo_end_recording(memo);
     if (scan.state)
         update_reader(memo, &scan);
     return scan.at;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #define MARKS_AT_ONCE 4096
-/* Settling this often keeps a link's hits within 32 bits, with those of all its steps. */
-#define MAX_HITS (UINT32_MAX / (STEP_MAX_LINKS + 1) - MARKS_AT_ONCE * RUN_MAX_STEPS)
+/* Settling this often keeps a link's hits within 32 bits, with those of all its phrases. */
+#define MAX_HITS (UINT32_MAX / (PHRASE_MAX_LINKS + 1) - MARKS_AT_ONCE * SPAN_MAX_PHRASES)
 
 static uint32_t whole_groups(uint32_t count)
 {
@@ -22,10 +22,10 @@ static bool cover_counters(struct tally *tally, struct counters *counters, uint3
 
 bool tally_count(struct tally *tally, const uint32_t *marks, size_t count)
 {
-    const struct steps *steps = &tally->memo->steps;
+    const struct phrases *phrases = &tally->memo->phrases;
 
-    if (!cover_counters(tally, &tally->steps, steps->places.count) ||
-        !cover_counters(tally, &tally->links, steps->graph->links.count))
+    if (!cover_counters(tally, &tally->phrases, phrases->places.count) ||
+        !cover_counters(tally, &tally->links, phrases->graph->links.count))
         return false;
     for (size_t done = 0; done < count; done += MARKS_AT_ONCE) {
         tally->hits += tally->memo->loops->count_marks(
@@ -57,16 +57,16 @@ static void add_saturating(uint8_t *map, uint32_t slot, uint64_t count)
 
 bool tally_fill(struct tally *tally, uint8_t *map)
 {
-    const struct steps *steps = &tally->memo->steps;
+    const struct phrases *phrases = &tally->memo->phrases;
     const uint32_t *ids = tally->id_list.items;
-    size_t count = list_ids(tally, &tally->steps);
+    size_t count = list_ids(tally, &tally->phrases);
 
-    if (!yields_cover(&tally->yields, steps) ||
-        (count && !tally->memo->loops->add_yields(tally, ids, count, map)))
+    if (!slot_lists_cover(&tally->slot_lists, phrases) ||
+        (count && !tally->memo->loops->add_slot_lists(tally, ids, count, map)))
         return false;
     count = list_ids(tally, &tally->links);
     for (size_t i = 0; i < count; i++)
-        add_saturating(map, yields_link_slot(&tally->yields, steps->graph, ids[i]),
+        add_saturating(map, slot_lists_link_slot(&tally->slot_lists, phrases->graph, ids[i]),
                        tally->links.hits.items[ids[i]]);
     for (uint32_t i = 0; i < tally->settled.edges.count; i++)
         add_saturating(map, tally->settled.edges.items[i].slot,
@@ -76,16 +76,16 @@ bool tally_fill(struct tally *tally, uint8_t *map)
 
 bool tally_has_counts(struct tally *tally)
 {
-    const struct steps *steps = &tally->memo->steps;
+    const struct phrases *phrases = &tally->memo->phrases;
     struct ptedge_edge edge;
 
     for (size_t i = 0, count = list_ids(tally, &tally->links); i < count; i++)
-        if (edge_of_link(steps->graph, tally->id_list.items[i], &edge))
+        if (edge_of_link(phrases->graph, tally->id_list.items[i], &edge))
             return true;
-    for (size_t i = 0, count = list_ids(tally, &tally->steps); i < count; i++) {
-        const struct step *step = step_of(steps, tally->id_list.items[i]);
-        for (size_t k = 0; k < step->link_count; k++)
-            if (edge_of_link(steps->graph, step_links(step)[k], &edge))
+    for (size_t i = 0, count = list_ids(tally, &tally->phrases); i < count; i++) {
+        const struct phrase *phrase = phrase_of(phrases, tally->id_list.items[i]);
+        for (size_t k = 0; k < phrase->link_count; k++)
+            if (edge_of_link(phrases->graph, phrase_links(phrase)[k], &edge))
                 return true;
     }
     return tally->settled.edges.count != 0;
@@ -102,18 +102,18 @@ static void zero_counters(struct tally *tally, struct counters *counters)
 
 static void zero_hits(struct tally *tally)
 {
-    zero_counters(tally, &tally->steps);
+    zero_counters(tally, &tally->phrases);
     zero_counters(tally, &tally->links);
     tally->hits = 0;
 }
 
-static void add_steps_to_links(struct tally *tally)
+static void add_phrases_to_links(struct tally *tally)
 {
-    for (size_t i = 0, count = list_ids(tally, &tally->steps); i < count; i++) {
-        const struct step *step = step_of(&tally->memo->steps, tally->id_list.items[i]);
-        for (size_t k = 0; k < step->link_count; k++) {
-            uint32_t link = step_links(step)[k];
-            tally->links.hits.items[link] += tally->steps.hits.items[step->id];
+    for (size_t i = 0, count = list_ids(tally, &tally->phrases); i < count; i++) {
+        const struct phrase *phrase = phrase_of(&tally->memo->phrases, tally->id_list.items[i]);
+        for (size_t k = 0; k < phrase->link_count; k++) {
+            uint32_t link = phrase_links(phrase)[k];
+            tally->links.hits.items[link] += tally->phrases.hits.items[phrase->id];
             tally->links.groups.items[link / GROUP_SIZE] = 1;
         }
     }
@@ -121,17 +121,17 @@ static void add_steps_to_links(struct tally *tally)
 
 bool tally_settle(struct tally *tally)
 {
-    const struct graph *graph = tally->memo->steps.graph;
+    const struct graph *graph = tally->memo->phrases.graph;
     struct counted_edge counted;
-    bool fine = yields_cover(&tally->yields, &tally->memo->steps);
+    bool fine = slot_lists_cover(&tally->slot_lists, &tally->memo->phrases);
 
-    add_steps_to_links(tally);
+    add_phrases_to_links(tally);
     for (size_t i = 0, count = list_ids(tally, &tally->links); fine && i < count; i++) {
         uint32_t link = tally->id_list.items[i];
         if (!edge_of_link(graph, link, &counted.edge))
             continue;
         counted.edge.count = tally->links.hits.items[link];
-        counted.slot = yields_link_slot(&tally->yields, graph, link);
+        counted.slot = slot_lists_link_slot(&tally->slot_lists, graph, link);
         fine = edge_table_add(&tally->settled, &counted);
     }
     zero_hits(tally);
@@ -141,7 +141,7 @@ bool tally_settle(struct tally *tally)
 bool tally_add_edge(struct tally *tally, const struct ptedge_edge *edge)
 {
     return edge_table_add(&tally->settled,
-                          &(struct counted_edge){*edge, yields_ask(&tally->yields, edge)});
+                          &(struct counted_edge){*edge, slot_lists_ask(&tally->slot_lists, edge)});
 }
 
 void tally_reset(struct tally *tally)
@@ -152,19 +152,19 @@ void tally_reset(struct tally *tally)
 
 void tally_drop_marks(struct tally *tally)
 {
-    ARRAY_FREE(tally->steps.hits);
-    ARRAY_FREE(tally->steps.groups);
+    ARRAY_FREE(tally->phrases.hits);
+    ARRAY_FREE(tally->phrases.groups);
     ARRAY_FREE(tally->links.hits);
     ARRAY_FREE(tally->links.groups);
     ARRAY_FREE(tally->group_list);
     ARRAY_FREE(tally->id_list);
-    yields_clear(&tally->yields);
+    slot_lists_clear(&tally->slot_lists);
 }
 
 size_t tally_bytes(const struct tally *tally)
 {
-    return ARRAY_BYTES(tally->steps.hits) + ARRAY_BYTES(tally->steps.groups) +
+    return ARRAY_BYTES(tally->phrases.hits) + ARRAY_BYTES(tally->phrases.groups) +
            ARRAY_BYTES(tally->links.hits) + ARRAY_BYTES(tally->links.groups) +
            ARRAY_BYTES(tally->group_list) + ARRAY_BYTES(tally->id_list) +
-           yields_bytes(&tally->yields);
+           slot_lists_bytes(&tally->slot_lists);
 }

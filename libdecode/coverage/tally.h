@@ -1,11 +1,11 @@
-/* Counts the trail's marks, and turns the counts into edges or map bytes only when asked. A step
+/* Counts the trail's marks, and turns the counts into edges or map bytes only when asked. A phrase
  * that ran a thousand times is so expanded once. */
 #ifndef LIBDECODE_COVERAGE_TALLY_H
 #define LIBDECODE_COVERAGE_TALLY_H
 
 #include "libdecode/coverage/edge_table.h"
 #include "libdecode/coverage/memo.h"
-#include "libdecode/coverage/yields.h"
+#include "libdecode/coverage/slot_lists.h"
 
 /* Hits by id, of which most are zero. */
 struct counters {
@@ -14,10 +14,10 @@ struct counters {
 };
 
 struct tally {
-    struct counters steps, links;
+    struct counters phrases, links;
     uint64_t hits;                       /* of both */
     ARRAY(uint32_t) group_list, id_list; /* scratch */
-    struct yields yields;
+    struct slot_lists slot_lists;
     struct edge_table settled;
     const struct memo *memo;
 };

@@ -1,50 +1,34 @@
-/* Part of loop_bodies.h. Spans and yields are short and of all lengths, so a loop over each would
- * mostly be mispredicted. They are copied end to end in pieces of one size instead, and one long
- * loop deals with the batch. */
+/* Part of loop_bodies.h. */
 #include "libdecode/coverage/tally.h"
 
 #include <string.h>
 
 #define BATCH 512
-#define SPAN_PIECE 32
 
-LOOP_INLINE void count_ids(const struct counters *counters, const uint32_t *ids, size_t count)
+LOOP_INLINE void add_hit(uint32_t *hits, uint32_t *groups, size_t id)
 {
-    uint32_t *hits = counters->hits.items, *groups = counters->groups.items;
-
-#pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++) {
-        size_t id = ids[i];
-        hits[id]++;
-        groups[id / GROUP_SIZE] = 1;
-    }
+    hits[id]++;
+    groups[id / GROUP_SIZE] = 1;
 }
 
 LOOP_TARGET static size_t count_marks(const struct tally *tally, const uint32_t *marks,
                                       size_t count)
 {
-    uint32_t steps[BATCH + RUN_MAX_STEPS + SPAN_PIECE], links[BATCH];
-    const uint32_t *run_ids = tally->memo->runs.ids.items, *end = marks + count;
+    uint32_t *hits = tally->phrases.hits.items, *groups = tally->phrases.groups.items;
     size_t total = 0;
 
-    while (marks != end) {
-        size_t step_count = 0, link_count = 0;
-        for (; marks != end && step_count + link_count < BATCH; marks++) {
-            uint32_t mark = *marks;
-            if (mark_is_link(mark)) {
-                links[link_count++] = mark_id(mark);
-            } else if (!mark_is_span(mark)) {
-                steps[step_count++] = mark_step(mark);
-            } else {
-                for (size_t done = 0; done < span_count(mark); done += SPAN_PIECE)
-                    memcpy(steps + step_count + done, run_ids + span_first(mark) + done,
-                           SPAN_PIECE * sizeof *steps);
-                step_count += span_count(mark);
-            }
+    for (const uint32_t *end = marks + count; marks != end; marks++) {
+        uint32_t single, size = 1;
+        if (mark_is_link(*marks)) {
+            add_hit(tally->links.hits.items, tally->links.groups.items, mark_id(*marks));
+        } else {
+            const uint32_t *ids = passages_ids(&tally->memo->passages, *marks, &single, &size);
+
+#pragma GCC unroll 4
+            for (size_t i = 0; i < size; i++)
+                add_hit(hits, groups, ids[i]);
         }
-        count_ids(&tally->steps, steps, step_count);
-        count_ids(&tally->links, links, link_count);
-        total += step_count + link_count;
+        total += size;
     }
     return total;
 }
@@ -62,41 +46,43 @@ LOOP_TARGET static size_t list_nonzero(const uint32_t *values, const uint32_t *g
     return listed;
 }
 
-LOOP_INLINE void add_to_map(const uint32_t *slots, const uint32_t *counts, size_t size,
-                            uint8_t *map)
+LOOP_INLINE void add_to_map(const uint32_t *entries, size_t size, uint8_t *map)
 {
 #pragma GCC unroll 8
     for (size_t i = 0; i < size; i++) {
-        uint32_t sum = map[slots[i]] + counts[i];
-        map[slots[i]] = (uint8_t)(sum < UINT8_MAX ? sum : UINT8_MAX);
+        size_t slot = entries[i] >> 8;
+        uint32_t sum = map[slot] + (entries[i] & UINT8_MAX);
+        map[slot] = (uint8_t)(sum < UINT8_MAX ? sum : UINT8_MAX);
     }
 }
 
-LOOP_TARGET static bool add_yields(struct tally *tally, const uint32_t *ids, size_t count,
-                                   uint8_t *map)
+/* Slot lists are short and of all lengths, so a loop over each would mostly be mispredicted. They
+ * are copied end to end in pieces of one size instead, and one long loop deals with the batch. */
+LOOP_TARGET static bool add_slot_lists(struct tally *tally, const uint32_t *ids, size_t count,
+                                       uint8_t *map)
 {
-    uint32_t slots[BATCH + STEP_MAX_LINKS + YIELD_PIECE], counts[sizeof slots / sizeof *slots];
-    const struct yield *yields = tally->yields.of_steps.items;
-    const uint32_t *entries = tally->yields.entries.items, *all_hits = tally->steps.hits.items;
+    uint32_t batch[BATCH + PHRASE_MAX_LINKS + SLOT_LIST_PIECE];
+    const struct slot_list *lists = tally->slot_lists.of_phrases.items;
+    const uint32_t *entries = tally->slot_lists.entries.items, *hits = tally->phrases.hits.items;
 
     for (const uint32_t *end = ids + count; ids != end;) {
         size_t size = 0;
         for (; ids != end && size < BATCH; ids++) {
-            if (__builtin_expect(!yields[*ids].first, 0)) {
-                if (!yields_work_out(&tally->yields, &tally->memo->steps, *ids))
+            if (__builtin_expect(!lists[*ids].first, 0)) {
+                if (!slot_lists_work_out(&tally->slot_lists, &tally->memo->phrases, *ids))
                     return false;
-                entries = tally->yields.entries.items;
+                entries = tally->slot_lists.entries.items;
             }
-            struct yield yield = yields[*ids];
-            uint32_t hits = all_hits[*ids];
-            scale_sixteen(entries + yield.first, hits, slots + size, counts + size);
-            for (size_t done = YIELD_PIECE; __builtin_expect(done < yield.count, 0);
-                 done += YIELD_PIECE)
-                scale_sixteen(entries + yield.first + done, hits, slots + size + done,
-                              counts + size + done);
-            size += yield.count;
+            struct slot_list list = lists[*ids];
+            size_t done = 0;
+            do {
+                scale_eight(entries + list.first + done, hits[*ids], batch + size + done);
+
+                scale_eight(entries + list.first + done + 8, hits[*ids], batch + size + done + 8);
+            } while (__builtin_expect((done += SLOT_LIST_PIECE) < list.count, 0));
+            size += list.count;
         }
-        add_to_map(slots, counts, size, map);
+        add_to_map(batch, size, map);
     }
     return true;
 }

@@ -264,9 +264,7 @@ enum ptedge_status events_add_packet(struct event_builder *builder,
         emit(builder, events, EVENT_OVERFLOW);
         break;
     case PTEDGE_PACKET_MODE_EXEC:
-        builder->next_mode = packet->exec.cs_l   ? PTEDGE_MODE_64
-                             : packet->exec.cs_d ? PTEDGE_MODE_32
-                                                 : PTEDGE_MODE_16;
+        builder->next_mode = packet_mode(packet);
         break;
     case PTEDGE_PACKET_MODE_TSX:
         add_tsx(builder, packet);

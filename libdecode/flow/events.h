@@ -77,6 +77,12 @@ static inline bool packet_is_timing(enum ptedge_packet_type type)
            type == PTEDGE_PACKET_CYC;
 }
 
+/* Of a MODE.Exec. */
+static inline enum ptedge_mode packet_mode(const struct ptedge_packet *packet)
+{
+    return packet->exec.cs_l ? PTEDGE_MODE_64 : packet->exec.cs_d ? PTEDGE_MODE_32 : PTEDGE_MODE_16;
+}
+
 /* Whether `state` is all that the builder holds. */
 static inline bool events_at_rest(const struct event_builder *builder)
 {

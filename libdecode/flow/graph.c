@@ -16,6 +16,7 @@ void graph_free(struct graph *graph)
     index_free(&graph->block_index);
     index_free(&graph->link_index);
     ARRAY_FREE(graph->checked);
+    ARRAY_FREE(graph->starts);
     graph->regions = (struct regions){0};
     graph->out_of_memory = false;
 }
@@ -24,7 +25,8 @@ size_t graph_bytes(const struct graph *graph)
 {
     return ARRAY_BYTES(graph->contexts) + ARRAY_BYTES(graph->blocks) + ARRAY_BYTES(graph->links) +
            index_bytes(&graph->context_index) + index_bytes(&graph->block_index) +
-           index_bytes(&graph->link_index) + ARRAY_BYTES(graph->checked);
+           index_bytes(&graph->link_index) + ARRAY_BYTES(graph->checked) +
+           ARRAY_BYTES(graph->starts);
 }
 
 void graph_set_image(struct graph *graph, ptedge_image *image)
@@ -257,14 +259,30 @@ static uint16_t instructions_before(struct graph *graph, const struct block *blo
     return block_end(&head) == address ? head.count : 0;
 }
 
+bool graph_has_instruction(struct graph *graph, uint32_t block, uint64_t address)
+{
+    const struct block *known = &graph->blocks.items[block];
+    uint64_t distance = address - known->start.address;
+    /* A block's shape does not say where its instructions start. */
+    bool is_kept = distance < 64 && !(graph->regions.suspects >> known->region & 1) &&
+                   ARRAY_COVER(graph->starts, graph->blocks.count);
+
+    if (is_kept && (graph->starts.items[block] | 1) >> distance & 1)
+        return true;
+    if (distance && !instructions_before(graph, known, address))
+        return false;
+    if (is_kept)
+        graph->starts.items[block] |= UINT64_C(1) << distance;
+    return true;
+}
+
 bool graph_check_link(struct graph *graph, uint32_t link)
 {
     const struct link *known = &graph->links.items[link];
 
-    /* A block's shape does not say where its instructions start. */
     return (!known->to || graph_block_is_current(graph, known->to)) &&
            (known->kind != LINK_PARTIAL ||
-            instructions_before(graph, &graph->blocks.items[known->from], known->target));
+            graph_has_instruction(graph, known->from, known->target));
 }
 
 /* Fills in `count` and `to`. False if there is no such link. */

@@ -78,7 +78,9 @@ struct graph {
     struct image_stamp stamp;
     struct regions regions;
     ARRAY(uint64_t) checked; /* by block: the last epoch in which it was found current */
-    bool out_of_memory;      /* a function here returned 0 for that reason */
+    ARRAY(uint64_t)
+    starts; /* by block: a bit for each early byte that is known to start an instruction */
+    bool out_of_memory; /* a function here returned 0 for that reason */
 };
 
 void graph_free(struct graph *graph);
@@ -101,6 +103,9 @@ uint32_t graph_block(struct graph *graph, uint32_t context, uint64_t address);
 /* Tries again to decode a block that has no instructions, and says why if it still has none. */
 enum ptedge_status graph_retry(struct graph *graph, uint32_t block);
 
+/* Whether an instruction of a current block starts at `address`, which lies in it. */
+bool graph_has_instruction(struct graph *graph, uint32_t block, uint64_t address);
+
 /* The link of a kind from a block to `target`. Returns 0 if the kind needs code there and there is
  * none, or if a partial link's target is no instruction of the block. */
 uint32_t graph_link(struct graph *graph, enum link_kind kind, uint32_t from, uint32_t context,
@@ -112,6 +117,12 @@ uint32_t graph_add_successor(struct graph *graph, uint32_t from, bool to_target)
 static inline uint64_t block_end(const struct block *block)
 {
     return block->start.address + block->size;
+}
+
+static inline struct ptedge_location block_location(const struct block *block, uint64_t distance)
+{
+    return (struct ptedge_location){block->start.address + distance, block->start.offset + distance,
+                                    block->start.module};
 }
 
 static inline bool block_ends_in_branch(const struct block *block)

@@ -27,20 +27,21 @@ struct trail {
     ARRAY(uint32_t) marks;
     struct returns returns; /* as it was before marks[replayed] */
     uint32_t replayed;
-    void (*replay)(const void *owner, uint32_t mark, struct returns *returns);
+    uint32_t skipped; /* of the things that that mark stands for, which are in `returns` too */
+    void (*replay)(const void *owner, uint32_t mark, uint32_t skipped, struct returns *returns);
     const void *owner;
 };
 
 /* The return stack at the end of the trail. Call it before taking marks away. */
 static inline struct returns *trail_returns(struct trail *trail, const struct graph *graph)
 {
-    for (; trail->replayed < trail->marks.count; trail->replayed++) {
+    for (; trail->replayed < trail->marks.count; trail->replayed++, trail->skipped = 0) {
         uint32_t mark = trail->marks.items[trail->replayed];
         if (mark_is_link(mark))
             returns_apply(&trail->returns,
                           returns_change(graph, &graph->links.items[mark_id(mark)]));
         else
-            trail->replay(trail->owner, mark, &trail->returns);
+            trail->replay(trail->owner, mark, trail->skipped, &trail->returns);
     }
     return &trail->returns;
 }
@@ -48,7 +49,7 @@ static inline struct returns *trail_returns(struct trail *trail, const struct gr
 /* Says that the return stack is empty at the end of the trail, which saves replaying it. */
 static inline void trail_forget_returns(struct trail *trail)
 {
-    trail->returns.depth = 0;
+    trail->returns.depth = trail->skipped = 0;
     trail->replayed = trail->marks.count;
 }
 

@@ -273,7 +273,7 @@ static enum ptedge_status take_compressed_return(struct walk *walk)
 
     if (!returns->depth)
         return PTEDGE_ERROR_RETURN_STACK;
-    walk->met_compressed_return = true;
+    walk->met_compressed_return = walk->was_irregular = true;
     branch_indirectly(walk, LINK_COMPRESSED_RETURN, returns_top(returns));
     return PTEDGE_OK;
 }
@@ -315,7 +315,9 @@ static enum ptedge_status walk_tnt(struct walk *walk, const struct flow_event *e
         return PTEDGE_ERROR_MISMATCH;
     walk->state.bit_count = event->count;
     walk->state.bits = event->count ? event->value << (64 - event->count) : 0;
-    return spend_bits(walk);
+    enum ptedge_status status = spend_bits(walk);
+    walk->was_irregular |= walk->state.bit_count > 0;
+    return status;
 }
 
 static enum ptedge_status walk_tip(struct walk *walk, const struct flow_event *event)

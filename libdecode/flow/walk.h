@@ -32,6 +32,7 @@ struct walk {
     const struct ptedge_config *config;
     bool guesses; /* infer what the trace does not say, where only one reading fits */
     bool met_compressed_return;
+    bool was_irregular; /* set, never cleared: a return was compressed, or a TIP deferred */
     /* Set, never cleared: the result depends on code, or the lack of it, that the trail's blocks do
      * not show. */
     bool went_off_trail;

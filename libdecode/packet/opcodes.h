@@ -42,6 +42,8 @@ enum {
     ESCAPED_OVF = 0xf3,
 };
 
+#define IP_OPCODE_BITS 0x1f
+#define SHORT_TNT_BITS 6
 #define MNT_THIRD_BYTE 0x88
 #define FUP_FOLLOWS 0x80 /* the IP bit of EXSTOP, PTW, BEP, CFE and TRIG */
 #define CYC_MAX_SIZE 9
@@ -54,6 +56,24 @@ static inline int ip_payload_size(unsigned form)
     static const int sizes[] = {0, 2, 4, 6, 6, -1, 8, -1};
 
     return form < 8 ? sizes[form] : -1;
+}
+
+static inline int is_ip_opcode(unsigned first)
+{
+    return (1U << OPCODE_TIP | 1U << OPCODE_TIP_PGE | 1U << OPCODE_TIP_PGD | 1U << OPCODE_FUP) >>
+               (first & IP_OPCODE_BITS) &
+           1;
+}
+
+/* Outside a block of items. */
+static inline int is_short_tnt(unsigned first)
+{
+    return first % 2 == 0 && first > OPCODE_ESCAPE;
+}
+
+static inline unsigned short_tnt_count(unsigned packet)
+{
+    return 30 - (unsigned)__builtin_clz(packet);
 }
 
 #endif

@@ -203,6 +203,81 @@ static void an_error_among_timing_packets_has_its_offset(void **state)
     assert_string_equal(edges_of(coverage), "1000>1003*200 1003>1006*200 1006>1008*200");
 }
 
+#define PSB_AT(low) PSB "99 01 7d " low " 10 00 00 00 00 02 23 "
+/* nop; xor eax, eax; jz 1005; jz 1007; jmp rax */
+#define TWO_BRANCHES "90 31 c0 74 00 74 00 ff e0"
+
+static void count_starts(void *context, const struct ptedge_edge *edge)
+{
+    if (edge->kind == PTEDGE_EDGE_START && edge->to.address == CODE_ADDRESS + 1)
+        *(uint64_t *)context += edge->count;
+}
+
+static void psbs_and_interrupts_do_not_end_a_match(void **state)
+{
+    uint64_t starts = 0;
+
+    (void)state;
+    open_decoder(TWO_BRANCHES, PTEDGE_DEFAULT_CACHE_SIZE);
+    append_hex(&trace, HEAD);
+    repeat_hex("0e 00 2d 00 10 06" PSB_AT(
+                   "05") "06 6d 00 10 00 00 00 00 3d 01 10 01 00 31 01 10 0e 2d 00 10",
+               500);
+    repeat_hex("00", 100);
+    decode_trace();
+    assert_in_range(coverage->memo.phrases.places.count, 2,
+                    5); /* with those before the first pad */
+    assert_string_equal(edges_of(coverage), "1003>1005*1500 1005>1007*1500 1007>1000*1500");
+    ptedge_coverage_edges(coverage, count_starts, &starts);
+    assert_int_equal(starts, 500);
+}
+
+/* Inside an instruction, past the next branch, and before the last. */
+static void a_psb_off_the_path_is_an_error(void **state)
+{
+    const char *packets[] = {PSB_AT("02") "0e", PSB_AT("05") "0e", "06" PSB_AT("03") "06"};
+
+    (void)state;
+    open_decoder(TWO_BRANCHES, PTEDGE_DEFAULT_CACHE_SIZE);
+    for (size_t i = 0; i < 3; i++) {
+        trace.count = 0;
+        append_hex(&trace, HEAD);
+        repeat_hex("0e 00 2d 00 10", 100);
+        size_t psbend = trace.count + PSB_SIZE + 9 + (i == 2);
+        append_hex(&trace, packets[i]);
+        repeat_hex("2d 00 10 0e", 100);
+        coverage->plain_slices = 0;
+        decode_trace();
+        assert_int_equal(ptedge_coverage_summary(coverage)->first_error.status,
+                         PTEDGE_ERROR_MISMATCH);
+        assert_int_equal(ptedge_coverage_summary(coverage)->first_error.offset, psbend);
+    }
+}
+
+/* call 1007; syscall; jmp rax; call 100f; ret; jmp rax; ret */
+static void only_calls_since_the_last_psb_can_be_returned_to(void **state)
+{
+    (void)state;
+    open_decoder("e8 02 00 00 00 0f 05 ff e0 e8 01 00 00 00 c3 ff e0 c3",
+                 PTEDGE_DEFAULT_CACHE_SIZE);
+    for (uint64_t has_psb = 0; has_psb < 2; has_psb++) {
+        trace.count = 0;
+        append_hex(&trace, HEAD);
+        repeat_hex("00 2d 07 10", 10000);
+        append_hex(&trace, has_psb ? "2d 09 10" PSB_AT("09") "2d 11 10" : "2d 09 10 2d 11 10");
+        repeat_hex("00", 100);
+        ptedge_coverage_reset(coverage);
+        ptedge_coverage_feed(coverage, 0, trace.items, trace.count);
+        assert_int_equal(coverage->strip.checkpoints.count, has_psb);
+        feed_hex(coverage, 0, "06 06");
+        assert_non_null(strstr(edges_of(coverage), "1011>100e"));
+        assert_int_equal(!strstr(edges_of(coverage), "100e>1005"), has_psb);
+        assert_int_equal(ptedge_coverage_summary(coverage)->errors, has_psb);
+        ptedge_coverage_end(coverage);
+        coverage->plain_slices = 0;
+    }
+}
+
 static uint32_t slot_by_source(void *context, const struct ptedge_edge *edge)
 {
     (void)context;
@@ -305,6 +380,9 @@ int main(void)
         DECODER_TEST(generated_code_is_replaced_under_a_stream),
         DECODER_TEST(returns_past_64_calls_are_not_compressed),
         DECODER_TEST(an_error_among_timing_packets_has_its_offset),
+        DECODER_TEST(psbs_and_interrupts_do_not_end_a_match),
+        DECODER_TEST(a_psb_off_the_path_is_an_error),
+        DECODER_TEST(only_calls_since_the_last_psb_can_be_returned_to),
         DECODER_TEST(map_bytes_saturate),
         DECODER_TEST(a_budget_bounds_the_caches_and_changes_no_edge),
         DECODER_TEST(threads_count_what_one_does),
