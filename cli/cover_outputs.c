@@ -31,14 +31,18 @@ bool output_file(const struct output *output, char path[PATH_MAX])
                     output->leaf ? output->leaf : "") < PATH_MAX;
 }
 
-static void make_folders(struct open_output *open)
+static bool make_folders(struct open_output *open)
 {
     for (char *slash = open->path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        if (mkdir(open->path, 0777) == 0 && !open->made_from)
-            open->made_from = (size_t)(slash - open->path);
+        bool made = mkdir(open->path, 0777) == 0;
         *slash = '/';
+        if (!made && errno != EEXIST)
+            return false;
+        if (made && !open->made_from)
+            open->made_from = (size_t)(slash - open->path);
     }
+    return true;
 }
 
 /* Only calls that are safe in a signal handler. */
@@ -104,10 +108,8 @@ static bool is_same_file(const struct whole_file *one, const struct whole_file *
 
 static bool open_output(const struct output *output, struct open_output *open, struct error *error)
 {
-    if (!output_file(output, open->path))
+    if (!output_file(output, open->path) || (output->leaf && !make_folders(open)))
         return cannot_write(open, error);
-    if (output->leaf)
-        make_folders(open);
     if (!output_is_standard(output) && !whole_file_open(&open->file, open->path) &&
         (errno != ESPIPE || access(open->path, W_OK) != 0))
         return cannot_write(open, error);

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -137,6 +138,12 @@ static uint64_t duration_ms(const struct target_result *run)
     return run->duration_ns / NS_PER_MS;
 }
 
+/* We also kill a parent that outlasts its child's crash. */
+static bool ended_by_itself(const struct target_result *run)
+{
+    return !run->timed_out && run->status != SIGKILL;
+}
+
 /* Once a fuzzer's clock runs nothing stops it, so it would time a repeat of the run as well. */
 static uint64_t grace_ms(const struct runner *runner)
 {
@@ -159,7 +166,7 @@ static bool attempt(struct runner *runner, struct trial *trial, uint64_t limit_m
         run->crash.kind = CRASH_NONE;
     }
     input_backup_tidy(&runner->backup);
-    if (ran && !run->timed_out) {
+    if (ran && ended_by_itself(run)) {
         runner->slowest_ms = MAX(runner->slowest_ms, duration_ms(run));
         if (run->fresh)
             runner->slowest_cold_ms = MAX(runner->slowest_cold_ms, duration_ms(run) + 1);
@@ -226,7 +233,7 @@ static bool run_first(struct runner *runner, struct trial *trial, const struct r
     }
     if (pid < 0 || !attempt(runner, trial, runner->options.target.timeout_ms, clock, pid))
         return false;
-    if (!run->timed_out)
+    if (ended_by_itself(run))
         note_times(runner, run, cold_run_ms);
     return true;
 }

@@ -34,7 +34,7 @@ static bool name_region(ptedge_image *image, uint32_t region, const struct ptedg
 void source_code(struct source_host *host, const struct source_code *reported)
 {
     struct target_code code = {.pid = reported->pid,
-                               .start = {reported->address, reported->offset},
+                               .start = {.address = reported->address, .offset = reported->offset},
                                .bytes = reported->bytes,
                                .size = reported->size,
                                .image = spaces_image(host, reported->pid)};

@@ -8,7 +8,8 @@
 #include <sys/resource.h>
 
 #define FILE_CHECK_INTERVAL (NS_PER_SECOND / 4)
-#define TIME_AFTER_CRASH (20 * NS_PER_MS)
+#define SHORT_TIME_AFTER_CRASH (20 * NS_PER_MS)
+#define TIME_AFTER_CRASH NS_PER_SECOND
 #define PAGE 4096
 #define RUNS_BETWEEN_WEIGHINGS 32
 #define MOST_GROWTH (UINT64_C(128) << 20)
@@ -58,7 +59,7 @@ static bool run_is_over(const struct target *target)
 
 static bool is_over_or_crashed(const struct target *target)
 {
-    return run_is_over(target) || (target->crash.kind && target->options.end_after_crash);
+    return run_is_over(target) || target->crash.kind;
 }
 
 static bool process_is_gone(const struct target *target)
@@ -181,17 +182,23 @@ static void finish(struct target *target, struct target_result *result)
     }
 }
 
+/* The parent of a child that has crashed may wait for it for ever. It is left some time, so that
+ * its trace ends in one way if it can. */
+static uint64_t time_after_crash(const struct target_options *options, uint64_t elapsed)
+{
+    if (options->end_after_crash)
+        return SHORT_TIME_AFTER_CRASH + elapsed;
+    return options->timeout_ms ? TIME_AFTER_CRASH + elapsed : NO_LIMIT;
+}
+
 static void wait_for_end(struct target *target, struct target_result *result)
 {
-    unsigned timeout_ms = target->options.timeout_ms;
+    const struct target_options *options = &target->options;
     uint64_t start = target->waited_ns;
-    /* Some time is left to the parent of a child that crashed, so that its trace ends in one way.
-     */
-    result->timed_out =
-        !processes_wait(target, is_over_or_crashed,
-                        timeout_ms ? timeout_ms * NS_PER_MS : NO_LIMIT) ||
-        !(run_is_over(target) ||
-          processes_wait(target, run_is_over, TIME_AFTER_CRASH + target->waited_ns - start));
+    uint64_t limit = options->timeout_ms ? options->timeout_ms * NS_PER_MS : NO_LIMIT;
+    if (processes_wait(target, is_over_or_crashed, limit) && !run_is_over(target))
+        processes_wait(target, run_is_over, time_after_crash(options, target->waited_ns - start));
+    result->timed_out = !run_is_over(target);
     result->duration_ns = target->waited_ns - start;
 }
 

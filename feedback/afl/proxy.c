@@ -98,11 +98,12 @@ static bool open_target(struct proxy *proxy)
 static bool check_map(const struct proxy *proxy)
 {
     if (!proxy->map.bytes)
-        return error_set(proxy->error, "cannot attach AFL++'s map: " MAP_VARIABLE
-                                       " must name System V shared memory");
-    return proxy->map.size >= proxy->options.map_size ||
-           error_set(proxy->error, "AFL++'s map has only %zu bytes: set AFL_MAP_SIZE=%zu",
-                     proxy->map.size, proxy->options.map_size);
+        error_set(proxy->error,
+                  "cannot attach AFL++'s map: " MAP_VARIABLE " must name System V shared memory");
+    else if (proxy->map.size < proxy->options.map_size)
+        error_set(proxy->error, "AFL++'s map has only %zu bytes: set AFL_MAP_SIZE=%zu",
+                  proxy->map.size, proxy->options.map_size);
+    return proxy->map.bytes && proxy->map.size >= proxy->options.map_size;
 }
 
 /* The tool's file lies among others, where nobody can tell what a run has left behind. So the

@@ -127,4 +127,10 @@ grep -q 'fresh one, it exited with status 0' "${kept[1]}" || fail "no reason in 
 mkdir -p memory/ptedge-9999999-0000/0000
 AFL_TMPDIR=$PWD/memory quietly "$PTEDGE" fuzz -E 1 -t 5000 -i seeds -o later -- "$outcomes" @@
 expect_equal "folders left" '' "$(ls memory)"
+mkdir -m 555 read-only
+if ((EUID == 0)); then
+    skip_part "a page in a read-only folder" "root may write there"
+else
+    expect_exit 1 'Permission denied' "$PTEDGE" cover -i seeds --html read-only/page -- "$outcomes"
+fi
 (ulimit -f 1000 && expect_exit 1 "the size of files" "$PTEDGE" run -- "$outcomes" seeds/ok)

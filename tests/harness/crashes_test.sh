@@ -37,4 +37,4 @@ check --mode fork "$programs/scenes64"
 [[ $how == untraced ]] || check --mode exec "$programs/scenes_static"
 
 expect_equal "a parent that waits for ever" 'signal 11' \
-    "$(drive --timeout 1000 "$programs/scenes64" <<<'child-crash 0 hang 0' | endings)"
+    "$(drive --timeout 60000 "$programs/scenes64" <<<'child-crash 0 hang 0' | endings)"
