@@ -10,6 +10,8 @@
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 
 static struct runner *runner;
 
@@ -54,7 +56,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
         errx(EXIT_USAGE, "--map-size is for AFL++; libFuzzer's map is always 64K");
     words[split] = end_of_its_options;
     struct error error;
-    if (!(runner = libfuzzer_open(options, &error)))
+    if (!(runner = libfuzzer_open(options, warnx, &error)))
         errx(EXIT_FAILURE, "%s", error.text);
     return 0;
 }
@@ -79,4 +81,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     }
     return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+    size_t new_size = libfuzzer_mutate(data, size, max_size, seed);
+
+    return new_size ? new_size : LLVMFuzzerMutate(data, size, max_size);
 }

@@ -2,11 +2,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "feedback/afl/mutator_link.h"
 #include "feedback/afl/protocol.h"
 #include "feedback/afl/statistics.h"
 #include "feedback/afl/tool.h"
 #include "feedback/afl/watchdog.h"
-#include "feedback/frontier.h"
 #include "feedback/input.h"
 
 #include <limits.h>
@@ -45,9 +45,9 @@ struct proxy {
     char *tools_file; /* that file, or NULL */
     char unconfirmed_folder[PATH_MAX];
     struct runner *runner;
-    struct segment map, shared_input, hints;
+    struct segment map, shared_input;
     input_buffer own_input;
-    struct frontier *frontier;
+    struct mutator_link mutator;
     struct showmap_options showmap;
     bool crowded; /* the user has been told that the map is too small */
     uint64_t start_ns, next_statistics_ns;
@@ -87,9 +87,8 @@ static bool open_target(struct proxy *proxy)
         return false;
     }
     pass_on_notices(proxy);
-    if (proxy->hints.size == sizeof(struct hints))
-        proxy->frontier =
-            frontier_new(runner_edges(proxy->runner), (struct hints *)proxy->hints.bytes);
+    proxy->mutator.guide = (struct guide){
+        .runner = proxy->runner, .options = &proxy->options, .warn = proxy->given->warn};
     proxy->start_ns = monotonic_ns();
     return true;
 }
@@ -179,11 +178,7 @@ static bool run_input(struct proxy *proxy, const struct runner_clock *clock,
     pass_on_notices(proxy);
     if (!ran)
         return false;
-    const char *fault;
-    if (proxy->frontier &&
-        (fault = frontier_answer(proxy->frontier, runner_decoder(proxy->runner), proxy->map.bytes,
-                                 outcome->run.crash.kind || outcome->run.timed_out)))
-        proxy->given->warn("%s, so the mutator cannot read what it compares with", fault);
+    guide_note_run(&proxy->mutator.guide, proxy->map.bytes, outcome);
     if (proxy->showmap.shows_classes)
         round_to_classes(proxy->map.bytes, proxy->options.map_size);
     return true;
@@ -253,6 +248,7 @@ static bool serve_forks(struct proxy *proxy)
     if (watchdog_start(&watchdog, proxy->given->on_hangup) != 0)
         return error_set(proxy->error,
                          "cannot start a thread: raise or drop AFL++'s memory limit, -m");
+    mutator_link_open(&proxy->mutator);
     /* The greeting has a time limit and what follows has none, so the target starts after it. */
     if (!afl_greet(&offer))
         return true;
@@ -313,7 +309,6 @@ bool proxy_serve(const struct proxy_options *options, int *ending, struct error 
         .error = error,
         .map = take_segment(MAP_VARIABLE),
         .shared_input = take_segment(INPUT_VARIABLE),
-        .hints = take_segment(HINTS_VARIABLE),
         .showmap = tool_showmap_options(),
     };
     struct target_options *target = &proxy.options.target;
@@ -334,7 +329,7 @@ bool proxy_serve(const struct proxy_options *options, int *ending, struct error 
     bool served = afl_is_connected()
                       ? (named_file || take_over_input_file(&proxy)) && serve_forks(&proxy)
                       : serve_once(&proxy, ending);
-    frontier_free(proxy.frontier);
+    mutator_link_close(&proxy.mutator);
     runner_close(proxy.runner);
     ARRAY_FREE(proxy.own_input);
     for (size_t i = 0; proxy.arguments && proxy.arguments[i]; i++)

@@ -1,5 +1,5 @@
 /* The mutator's search, against programs modelled as functions. */
-#include "feedback/mutator/search.h"
+#include "feedback/constants/search.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -7,10 +7,10 @@
  *        runs, however long the input is.
  * place  Write the token at single offsets that the fills could not try.
  */
-#ifndef FEEDBACK_MUTATOR_SEARCH_H
-#define FEEDBACK_MUTATOR_SEARCH_H
+#ifndef FEEDBACK_CONSTANTS_SEARCH_H
+#define FEEDBACK_CONSTANTS_SEARCH_H
 
-#include "feedback/mutator/hints.h"
+#include "feedback/constants/hints.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,12 +1,10 @@
-/* The memory that the mutator, inside afl-fuzz, shares with the proxy. The proxy has the edges and
- * the code; the mutator has the input. They take turns: the proxy writes only during a run. */
-#ifndef FEEDBACK_MUTATOR_HINTS_H
-#define FEEDBACK_MUTATOR_HINTS_H
+/* What the search, which has the input, asks of the frontier, which has the edges and the code. The
+ * frontier answers after the next run. */
+#ifndef FEEDBACK_CONSTANTS_HINTS_H
+#define FEEDBACK_CONSTANTS_HINTS_H
 
 #include "binary/constants/token.h"
 
-/* Holds the memory's System V id. The mutator sets it before afl-fuzz starts the proxy. */
-#define HINTS_VARIABLE "PTEDGE_HINTS"
 #define MAX_HINTS 32
 
 /* A branch that the input reaches, and that has never gone its other way. */
@@ -24,11 +22,11 @@ enum hint_request {
 };
 
 struct hints {
-    uint32_t request; /* the proxy sets it back to idle */
+    uint32_t request; /* the frontier sets it back to idle */
     uint32_t count;
     uint32_t failed;     /* the last run crashed or hung */
     uint64_t input_hash; /* for HINTS_FIND: one input gets each hint once */
-    uint64_t runs;       /* of the whole campaign, counted by the proxy */
+    uint64_t runs;       /* of the whole campaign */
     struct hint items[MAX_HINTS];
 };
 

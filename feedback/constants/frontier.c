@@ -1,4 +1,4 @@
-#include "feedback/frontier.h"
+#include "feedback/constants/frontier.h"
 
 #include "base/index.h"
 #include "binary/constants/comparisons.h"

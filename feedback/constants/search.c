@@ -1,4 +1,4 @@
-#include "feedback/mutator/search.h"
+#include "feedback/constants/search.h"
 
 #include <string.h>
 

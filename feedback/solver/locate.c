@@ -1,0 +1,385 @@
+/* Finds the field behind each goal. A value that the input has in few places needs no run. For the
+ * others, a span of the input gets other bytes: a goal that then compares the new ones is located,
+ * one that stays the same does not depend on the span, and for the rest it is halved. */
+#include "feedback/solver/spelling.h"
+#include "feedback/solver/study.h"
+
+#include <ctype.h>
+#include <sys/param.h>
+
+#define FEW_PLACES 4
+#define MOST_GUESSES 4
+#define MOST_MISSES 24
+#define TAIL_SIZE 64
+
+/* The runs that a study may spend here: some for each goal, and more if its value is hard to guess.
+ */
+#define FEWEST_TRIALS 8
+#define MOST_TRIALS 200
+#define TRIALS_OF_A_HARD_GOAL 12
+#define MOST_DIGIT_TRIALS 24
+
+/* A goal that changed is nearly found, and one that was not reached may not depend on the input. */
+#define WORTH_OF_CHANGED 32
+
+#define LONGEST_TOKEN 255
+
+enum filling {
+    FILL_ALIKE, /* digits for digits, letters for letters: text keeps its shape */
+    FILL_DIGITS,
+};
+
+struct part {
+    struct span span;
+    uint8_t worth[MOST_GOALS]; /* to each goal of knowing more; 0 if it does not depend on it */
+};
+
+struct search {
+    struct study *study;
+    enum filling filling;
+    unsigned part_count;
+    struct part parts[MOST_TRIALS + 2];
+};
+
+/* Goes through a comparison's aspects. Start with `{0}`, and stop once it is false. */
+struct aspects {
+    unsigned next;
+    struct aspect aspect;
+    struct value seen, other;
+};
+
+static bool next_aspect(const struct study *study, const struct goal *goal, struct aspects *aspects)
+{
+    while (aspects->next < 2 * VIEW_COUNT) {
+        aspects->aspect = (struct aspect){aspects->next % 2, (uint8_t)(aspects->next / 2)};
+        aspects->next++;
+        if (values_of(study_site(study, goal->comparison), goal->comparison, aspects->aspect,
+                      &aspects->seen, &aspects->other))
+            return true;
+    }
+    return false;
+}
+
+/* One that takes as much room as any that is wanted. */
+static struct value widest_wanted(const struct study *study, const struct goal *goal,
+                                  const struct aspects *aspects)
+{
+    struct value wanted = aspects->other;
+
+    if (study_site(study, goal->comparison)->kind == COMPARES_BITS)
+        wanted.number |= aspects->seen.number;
+    return wanted;
+}
+
+static bool is_hard_to_guess(const struct value *value)
+{
+    if (value->type >= VALUE_BYTES)
+        return value->size > 2 && value->bytes[0] | value->bytes[1] | value->bytes[2];
+    return (uint64_t)sign_extended(value->number, value->size) + 0x100 >= 0x200 &&
+           !powerof2(value->number);
+}
+
+/* With no run. Returns how much a goal that is left deserves trials. */
+static unsigned locate_by_value(struct study *study, struct goal *goal)
+{
+    bool is_hard = false;
+
+    for (struct aspects at = {0}; next_aspect(study, goal, &at);) {
+        struct value wanted = widest_wanted(study, goal, &at);
+        struct fields fields = {0};
+        is_hard |= goal->is_closed && is_hard_to_guess(&wanted);
+        if (!is_hard_to_guess(&at.seen))
+            continue;
+        fields_find(&study->input, whole_of(&study->input), &at.seen, &wanted, &fields);
+        if (fields.count && fields.places <= FEW_PLACES) {
+            propose_fields(study, goal, at.aspect, &study->input, &fields, MOST_FIELDS / 2);
+            /* If it comes up again, that may have been chance. */
+            goal->is_located =
+                !goal->is_closed || study->records.items[goal->comparison->site].visits == 1;
+        }
+    }
+    return goal->is_located ? 0 : is_hard ? TRIALS_OF_A_HARD_GOAL : 1;
+}
+
+/* Trials */
+
+static uint8_t another_like(uint8_t byte, uint64_t *random)
+{
+    static const uint8_t classes[][2] = {{'1', '7'}, {'8', '9'}, {'a', 'f'},   {'g', 'z'},
+                                         {'A', 'F'}, {'G', 'Z'}, {0x80, 0xff}, {1, 0xff}};
+    const uint8_t(*class)[2] = classes;
+
+    if (byte == '0' || !byte)
+        return (uint8_t)(byte + 1 + random_below(random, byte ? 7 : 0xff));
+    while (byte < (*class)[0] || byte > (*class)[1])
+        class ++;
+    unsigned count = (*class)[1] - (*class)[0] + 1U;
+    return (uint8_t)((*class)[0] +
+                     (byte - (*class)[0] + 1U + random_below(random, count - 1)) % count);
+}
+
+static bool run_trial(struct search *search, struct span span)
+{
+    struct study *study = search->study;
+    struct mutant *changed = &study->changed;
+
+    mutant_set(changed, study->input.bytes, study->input.size);
+    if (!mutant_splice(changed, span.start, span.end - span.start, NULL, span.end - span.start))
+        return false;
+    for (size_t i = span.start, digits = 0; i < span.end; i++) {
+        if (search->filling == FILL_ALIKE) {
+            changed->bytes[i] =
+                another_like(i < study->input.size ? changed->bytes[i] : 'x', &study->random);
+        } else {
+            digits = digits > 3 + random_below(&study->random, 3) ? 0 : digits + 1;
+            changed->bytes[i] = digits ? (uint8_t)('1' + random_below(&study->random, 9)) : ' ';
+        }
+    }
+    for (unsigned i = 0; i < study->goal_count; i++)
+        study->goals[i].latest = NULL;
+    if (!checksums_repair(study, changed, 0))
+        return false;
+    for (const struct comparison *now = study->trial.items;
+         now < study->trial.items + study->trial.count; now++) {
+        const struct site_record *record = &study->records.items[now->site];
+        for (unsigned i = record->last_study == study->number ? record->last_goal : 0; i;
+             i = study->goals[i - 1].earlier_goal)
+            if (study->goals[i - 1].comparison->hit == now->hit)
+                study->goals[i - 1].latest = now;
+    }
+    return true;
+}
+
+/* Keeps the fields that have changed with the operand, and held its old value. */
+static void keep_explaining(const struct search *search, const struct value *seen,
+                            struct fields *fields)
+{
+    const struct study *study = search->study;
+    unsigned kept = 0;
+
+    for (const struct field *field = fields->items; field < fields->items + fields->count;
+         field++) {
+        bool explains =
+            search->filling == FILL_DIGITS
+                ? field->form >= FORM_DECIMAL
+                : !form_is_binary(field->form) ||
+                      mutant_number(&study->input, field->offset, field->size, field->form) ==
+                          low_bytes(seen->number, field->size);
+        if (explains)
+            fields->items[kept++] = *field;
+    }
+    if (fields->count < MOST_FIELDS)
+        fields->places = MIN(fields->places, kept);
+    fields->count = kept;
+}
+
+/* Returns whether that has located the goal. */
+static bool explain_change(struct search *search, struct goal *goal, struct span span,
+                           const struct aspects *at, const struct value *now)
+{
+    struct study *study = search->study;
+    const struct mutant *inputs[] = {&study->input, &study->changed};
+    struct value wanted = widest_wanted(study, goal, at);
+    struct fields fields = {0};
+
+    if (span.start == study->input.size && now->type == VALUE_INTEGER) {
+        int64_t growth = sign_extended(now->number - at->seen.number, now->size);
+        if (growth == TAIL_SIZE || growth == -TAIL_SIZE) {
+            propose_length(study, goal, at->aspect, span.start, (int)(growth / TAIL_SIZE));
+            return false;
+        }
+    }
+    fields_find(&study->changed, span, now, &wanted, &fields);
+    keep_explaining(search, &at->seen, &fields);
+    if (!fields.count && search->filling == FILL_ALIKE) {
+        fields.places = 0;
+        fields_derive(inputs, span, (const struct value[]){at->seen, *now}, &fields);
+    }
+    if (!fields.count || (fields.places > FEW_PLACES && span.end - span.start > 1))
+        return false;
+    propose_fields(study, goal, at->aspect, inputs[search->filling == FILL_DIGITS], &fields,
+                   MOST_FIELDS / 2);
+    /* A few bits can fit by chance. */
+    return fields.items[0].relation == RELATION_SAME || span.end - span.start <= 2 ||
+           fields.items[0].weight >= 24;
+}
+
+/* Returns what the span is still worth to the goal. */
+static uint8_t judge_goal(struct search *search, struct goal *goal, struct span span)
+{
+    const struct site *site = study_site(search->study, goal->comparison);
+    bool has_changed = false;
+
+    if (!goal->latest)
+        return 1;
+    for (struct aspects at = {0}; next_aspect(search->study, goal, &at);) {
+        struct value now, other;
+        if (!values_of(site, goal->latest, at.aspect, &now, &other) || values_equal(&now, &at.seen))
+            continue;
+        has_changed = true;
+        goal->is_located |= explain_change(search, goal, span, &at, &now);
+    }
+    if (has_changed && goal->misses < MOST_MISSES)
+        goal->misses++;
+    return !has_changed ? 0 : goal->misses < MOST_MISSES ? WORTH_OF_CHANGED : 1;
+}
+
+static void try_part(struct search *search, struct part *part)
+{
+    struct study *study = search->study;
+
+    study_clear_budgets(study);
+    for (unsigned i = 0; i < study->goal_count; i++) {
+        const struct comparison *comparison = study->goals[i].comparison;
+        uint8_t *budget = &study->budgets.items[comparison->site];
+        if (part->worth[i] && !study->goals[i].is_located && *budget <= comparison->hit)
+            *budget = comparison->hit + 1;
+    }
+    bool has_run = run_trial(search, part->span);
+    for (unsigned i = 0; i < study->goal_count; i++)
+        if (part->worth[i] && !study->goals[i].is_located)
+            part->worth[i] = has_run ? judge_goal(search, &study->goals[i], part->span) : 0;
+}
+
+static struct part *best_part(struct search *search)
+{
+    struct part *best = NULL;
+    uint64_t most = 0;
+
+    for (struct part *part = search->parts; part < search->parts + search->part_count; part++) {
+        uint64_t worth = 0;
+        for (unsigned i = 0; i < search->study->goal_count; i++)
+            worth += search->study->goals[i].is_located ? 0 : part->worth[i];
+        worth *= part->span.end - part->span.start - 1;
+        if (worth > most) {
+            most = worth;
+            best = part;
+        }
+    }
+    return best;
+}
+
+/* `whole` says which goals take part. */
+static void search_parts(struct search *search, struct part whole, unsigned trials)
+{
+    struct study *study = search->study;
+
+    search->part_count = whole.span.end != 0;
+    search->parts[0] = whole;
+    if (search->part_count)
+        try_part(search, search->parts);
+    for (struct part *part; trials >= 2 && study_goes_on(study) && (part = best_part(search));
+         trials -= 2) {
+        struct part *upper = &search->parts[search->part_count++];
+        size_t size = part->span.end - part->span.start;
+        /* At a power of two, as fields are mostly aligned. */
+        size_t half = (size_t)1 << (63 - __builtin_clzll(size * 2 / 3));
+        *upper = *part;
+        part->span.end = upper->span.start = part->span.start + half;
+        try_part(search, part);
+        try_part(search, upper);
+    }
+}
+
+/* Guesses */
+
+/* In the parts that the trials have not ruled out. */
+static void guess_fields(struct search *search, unsigned number)
+{
+    struct study *study = search->study;
+    struct goal *goal = &study->goals[number];
+    unsigned first = random_below(&study->random, search->part_count);
+
+    for (struct aspects at = {0}; next_aspect(study, goal, &at);) {
+        struct value wanted = widest_wanted(study, goal, &at);
+        struct fields fields = {0};
+        for (unsigned i = 0; i < search->part_count && fields.places < 4 * MOST_FIELDS; i++) {
+            const struct part *part = &search->parts[(first + i) % search->part_count];
+            if (part->worth[number])
+                fields_find(&study->input, part->span, &at.seen, &wanted, &fields);
+        }
+        bool is_plain = !is_hard_to_guess(&at.seen) && !is_hard_to_guess(&wanted);
+        if (!is_plain || fields.places <= MOST_FIELDS)
+            propose_fields(study, goal, at.aspect, &study->input, &fields,
+                           is_plain ? MOST_GUESSES : 2 * MOST_GUESSES);
+    }
+}
+
+static int is_word_character(int byte)
+{
+    return isalnum(byte) || byte == '_';
+}
+
+/* The operand may be the length of a word, of a line, or of the end of either. */
+static void guess_lengths(struct study *study, const struct goal *goal)
+{
+    static int (*const kinds[])(int) = {is_word_character, isgraph, isprint};
+    const struct mutant *input = &study->input;
+    struct aspects at = {0};
+    unsigned guesses = 0;
+
+    if (!goal->is_closed || study_site(study, goal->comparison)->kind != COMPARES_INTEGERS)
+        return;
+    while (next_aspect(study, goal, &at)) {
+        if (at.seen.number < 2 || at.seen.number > LONGEST_TOKEN || !at.other.number)
+            continue;
+        for (size_t kind = 0; kind < 4; kind++) {
+            for (size_t end = 0, length = 0; end <= input->size && guesses < MOST_GUESSES; end++) {
+                if (end < input->size && kinds[MIN(kind, 2)](input->bytes[end])) {
+                    length++;
+                    continue;
+                }
+                if (kind < 3 ? length == at.seen.number : length > at.seen.number && !guesses) {
+                    propose_length(study, goal, at.aspect, end, 1);
+                    guesses++;
+                }
+                length = 0;
+            }
+        }
+    }
+}
+
+/* As atoi and its kin give for what is no number. */
+static bool may_want_digits(const struct study *study, const struct goal *goal)
+{
+    const struct site *site = study_site(study, goal->comparison);
+
+    if (goal->is_located || !goal->is_closed || !site_compares_numbers(site) ||
+        site->kind == COMPARES_BITS)
+        return false;
+    for (struct aspects at = {0}; next_aspect(study, goal, &at);)
+        if (at.seen.number + 1 <= 0x100000 && at.other.number > 99 && !powerof2(at.other.number) &&
+            (!at.seen.number || goal->misses))
+            return true;
+    return false;
+}
+
+void locate_goals(struct study *study)
+{
+    struct search search = {.study = study};
+    struct part whole = {.span = whole_of(&study->input)}, tail;
+    unsigned trials = 0, digit_trials = 0;
+
+    for (unsigned i = 0; i < study->goal_count; i++) {
+        unsigned deserved = locate_by_value(study, &study->goals[i]);
+        whole.worth[i] = deserved != 0;
+        trials += deserved;
+    }
+    if (!trials)
+        return;
+    tail = whole;
+    tail.span = (struct span){whole.span.end, whole.span.end + TAIL_SIZE};
+    try_part(&search, &tail);
+    search_parts(&search, whole, MIN(FEWEST_TRIALS + trials, MOST_TRIALS));
+    for (unsigned i = 0; i < study->goal_count; i++) {
+        if (!study->goals[i].is_located) {
+            guess_fields(&search, i);
+            guess_lengths(study, &study->goals[i]);
+        }
+        whole.worth[i] = may_want_digits(study, &study->goals[i]);
+        digit_trials += whole.worth[i] * TRIALS_OF_A_HARD_GOAL;
+    }
+    search.filling = FILL_DIGITS;
+    if (digit_trials)
+        search_parts(&search, whole, MIN(digit_trials, MOST_DIGIT_TRIALS));
+}

@@ -1,0 +1,215 @@
+/* Decides which inputs are studied, and hands out the candidates. */
+#include "feedback/solver/solver.h"
+
+#include "base/clock.h"
+#include "feedback/solver/study.h"
+
+#include <sys/param.h>
+
+/* After a head start, studies take one part in this many of the time. */
+#define SHARE_OF_TIME 8
+#define HEAD_START_NS (500 * NS_PER_MS)
+
+#define MOST_LEADS 64
+#define VISIT_COUNTERS (1 << 18)
+
+/* An input is studied at its first visit, and then ever more seldom. */
+#define VISITS_BETWEEN_STUDIES 4
+
+/* Random mutants of an input with checksums, for each visit: more while they find something. */
+#define FEWEST_MUTANTS 128
+#define MOST_MUTANTS 2048
+
+struct lead {
+    uint8_t *bytes;
+    size_t size;
+};
+
+struct solver {
+    struct runner *runner;
+    bool unlimited;
+    uint64_t start_ns, spent_ns;
+    uint16_t visits[VISIT_COUNTERS]; /* by a hash of the input */
+
+    /* Inputs to study, the newest last. One magic value often guards the next, and the fuzzer may
+     * take long to come round to a find. */
+    struct lead leads[MOST_LEADS];
+    unsigned lead_count;
+    uint32_t next_edit;
+    unsigned mutants_left, mutants_for_a_visit;
+    bool is_visit_new;
+
+    /* Of the candidate that the fuzzer has. */
+    bool is_out, is_random;
+    uint32_t site;
+    uint64_t edges, failures;
+
+    struct study study;
+    struct mutant visited, candidate;
+};
+
+struct solver *solver_open(struct runner *runner, struct solver_options options,
+                           struct error *error)
+{
+    struct solver *solver = calloc(1, sizeof *solver);
+
+    if (!solver) {
+        error_no_memory(error);
+        return NULL;
+    }
+    solver->runner = runner;
+    solver->unlimited = options.unlimited;
+    solver->start_ns = monotonic_ns();
+    solver->mutants_for_a_visit = MOST_MUTANTS;
+    solver->study.edges = runner_edges(runner);
+    solver->study.random = options.seed << 32;
+    if ((solver->study.reader = operand_reader_open(options.runner, error)))
+        return solver;
+    free(solver);
+    return NULL;
+}
+
+void solver_close(struct solver *solver)
+{
+    if (!solver)
+        return;
+    while (solver->lead_count)
+        free(solver->leads[--solver->lead_count].bytes);
+    study_free(&solver->study);
+    free(solver);
+}
+
+static bool has_time(const struct solver *solver)
+{
+    return !solver->study.has_failed &&
+           (solver->unlimited ||
+            solver->spent_ns < HEAD_START_NS + (monotonic_ns() - solver->start_ns) / SHARE_OF_TIME);
+}
+
+static void add_lead(struct solver *solver, const struct mutant *input)
+{
+    uint16_t *visits = &solver->visits[XXH3_64bits(input->bytes, input->size) % VISIT_COUNTERS];
+    unsigned earlier = (*visits)++;
+    struct lead lead = {.size = input->size};
+
+    if (earlier % VISITS_BETWEEN_STUDIES || !powerof2(earlier) ||
+        !(lead.bytes = malloc(lead.size + 1)))
+        return;
+    if (solver->lead_count == MOST_LEADS) {
+        free(solver->leads[0].bytes);
+        memmove(solver->leads, solver->leads + 1, --solver->lead_count * sizeof lead);
+    }
+    memcpy(lead.bytes, input->bytes, lead.size);
+    solver->leads[solver->lead_count++] = lead;
+}
+
+bool solver_visit(struct solver *solver, const struct target_input *input)
+{
+    solver->is_out = false;
+    solver->is_visit_new = true;
+    solver->mutants_left = 0;
+    if (input->size <= LARGEST_MUTANT) {
+        mutant_set(&solver->visited, input->data, input->size);
+        if (has_time(solver))
+            add_lead(solver, &solver->visited);
+        solver->mutants_left = solver->mutants_for_a_visit;
+    }
+    return solver->next_edit < solver->study.edits.count || solver->study.knows_checksums ||
+           (solver->lead_count && has_time(solver));
+}
+
+static uint64_t count_failures(const struct solver *solver)
+{
+    const struct runner_counters *counters = runner_counters(solver->runner);
+
+    return counters->crashes + counters->hangs;
+}
+
+static void judge_candidate(struct solver *solver)
+{
+    if (!solver->is_out || edge_map_edges(solver->study.edges) == solver->edges)
+        return;
+    if (solver->is_random)
+        solver->mutants_for_a_visit = MOST_MUTANTS;
+    if (solver->site != NO_SITE)
+        solver->study.records.items[solver->site].visits = 0;
+    if (count_failures(solver) == solver->failures)
+        add_lead(solver, &solver->candidate);
+}
+
+static bool next_edit(struct solver *solver)
+{
+    struct study *study = &solver->study;
+
+    while (solver->next_edit < study->edits.count) {
+        struct edit edit = study->edits.items[solver->next_edit++];
+        if (edit.site != NO_SITE && site_is_settled(study, operand_site(study->reader, edit.site)))
+            continue;
+        mutant_set(&solver->candidate, study->input.bytes, study->input.size);
+        mutant_splice(&solver->candidate, edit.offset, edit.removed,
+                      study->edit_bytes.items + edit.bytes, edit.size);
+        if (study->is_guarded)
+            checksums_repair(study, &solver->candidate, 0);
+        solver->site = edit.site;
+        return true;
+    }
+    return false;
+}
+
+static bool study_lead(struct solver *solver)
+{
+    if (!solver->lead_count || !has_time(solver))
+        return false;
+    struct lead lead = solver->leads[--solver->lead_count];
+    uint64_t start_ns = monotonic_ns();
+
+    study_input(&solver->study, lead.bytes, lead.size);
+    solver->spent_ns += monotonic_ns() - start_ns;
+    solver->next_edit = 0;
+    free(lead.bytes);
+    return true;
+}
+
+/* The fuzzer's own mutants of such an input stop at its checksum. */
+static bool next_mutant(struct solver *solver)
+{
+    struct study *study = &solver->study;
+
+    if (!study->knows_checksums || !solver->mutants_left)
+        return false;
+    mutant_set(&solver->candidate, solver->visited.bytes, solver->visited.size);
+    if (solver->is_visit_new) {
+        if (!study_run(study, &solver->candidate, 0) || !checksums_were_met(study))
+            return false;
+        solver->is_visit_new = false;
+        solver->mutants_for_a_visit = MAX(FEWEST_MUTANTS, solver->mutants_for_a_visit / 4 * 3);
+    }
+    solver->mutants_left--;
+    mutant_havoc(&solver->candidate, &study->random);
+    checksums_repair(study, &solver->candidate, 0);
+    solver->site = NO_SITE;
+    return true;
+}
+
+bool solver_next(struct solver *solver, struct candidate *candidate)
+{
+    judge_candidate(solver);
+    while (!(solver->is_out = next_edit(solver)) && study_lead(solver))
+        continue;
+    solver->is_random = !solver->is_out;
+    if (solver->is_random && !(solver->is_out = next_mutant(solver)))
+        return false;
+    solver->edges = edge_map_edges(solver->study.edges);
+    solver->failures = count_failures(solver);
+    *candidate = (struct candidate){.input = {solver->candidate.bytes, solver->candidate.size}};
+    if (solver->site != NO_SITE) {
+        const struct site *site = operand_site(solver->study.reader, solver->site);
+        candidate->branch = site->branch_count ? site->branches[0].at.offset : site->place.offset;
+    }
+    return true;
+}
+
+const char *solver_failure(const struct solver *solver)
+{
+    return solver->study.has_failed ? solver->study.error.text : NULL;
+}

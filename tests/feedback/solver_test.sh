@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# The solver alone passes every obstacle, with inputs that work on the program as it is.
+source_file=$(realpath "$(dirname "$0")/obstacles.c")
+# shellcheck source=../lib.sh
+source "$(dirname "$0")/../lib.sh"
+programs=$1
+
+grep -Po '^ +OBSTACLE\(\K\w+' "$source_file" | sort >all.txt
+
+# pass_all PROGRAM SEED
+pass_all() {
+    rm -f crash-*
+    "$programs/solve" "$2" "$programs/$1" @@
+    for crash in crash-*; do "$programs/$1" "$crash" || true; done 2>&1 |
+        sed -n 's/^BUG //p' | sort -u >passed.txt
+    expect_equal "obstacles left in $1 from $2" "" "$(comm -23 all.txt passed.txt | xargs)"
+}
+
+printf 'A%.0s' {1..64} >letters
+head -c 64 /dev/zero >zeros
+echo 'Sixty-four bytes of plain text: some words, 12 or 345 numbers.. ' >text
+
+ulimit -c 0
+pass_all obstacles letters
+pass_all obstacles_unoptimised zeros
+pass_all obstacles_static text
