@@ -1,5 +1,6 @@
 /* The guest starts another program: natively, or in a new runtime. */
 #include "harness/runtime/channel.h"
+#include "harness/runtime/entry.h"
 #include "harness/runtime/loader.h"
 #include "harness/runtime/signals.h"
 #include "harness/runtime/snapshot.h"
@@ -181,7 +182,9 @@ long call_execve(struct thread *thread, long number, uint64_t *arguments)
     if (result && !is_at)
         return result;
     if (is_known && !result && runtime.flags & RUNTIME_FOLLOW_EXEC) {
-        unsigned flags = runtime.flags & (RUNTIME_FOLLOW_EXEC | RUNTIME_TRACE_GENERATED);
+        /* A wrapper that becomes the program hands the entry on to it. */
+        unsigned flags = runtime.flags & (RUNTIME_FOLLOW_EXEC | RUNTIME_TRACE_GENERATED |
+                                          (entry_is_awaited() ? RUNTIME_SERVES : 0));
         result = exec_followed(thread, path, arguments[is_at + 1], arguments[is_at + 2],
                                flags | RUNTIME_AFTER_EXEC);
         if (result != NOT_FOLLOWED)

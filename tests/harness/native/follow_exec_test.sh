@@ -30,6 +30,9 @@ printf '#!/bin/sh\nfolder=$(dirname "%s")\nexec "$folder/scenes64" "$@"\n' "$sce
 chmod +x wrapper
 follow ./wrapper @@
 follow "$built/launcher" fork ./wrapper @@
+expect_equal "an entry behind a wrapper" 'exit 3,exit 0,exit 0' \
+    "$(drive --follow-exec --entry act_all ./wrapper @@ <inputs | endings)"
+expect_notice 'mode snapshot, workers 1,'
 
 expect_equal "a crash behind a launcher" 'signal 11' \
     "$(drive --follow-exec "$built/launcher" fork "$scenes" <<<'crash 0' | endings)"
