@@ -164,13 +164,15 @@ static void change_code(const struct sample *sample, ptedge_image *image, struct
     const struct area *area = statement->area;
     uint64_t address = statement->address, last = area->address + area->size - 1;
     uint8_t byte = (uint8_t)dice_below(dice, 256);
+    size_t skipped = dice_one_in(dice, 2) ? 0 : address - area->address;
     uint32_t choice = dice_below(dice, 3);
 
-    REQUIRE((choice == 0   ? ptedge_image_remove(image, address,
-                                                 address + dice_below(dice, last - address + 1), NULL)
-             : choice == 1 ? ptedge_image_add_memory(image, &byte, 1, address, NULL, 0)
-                           : ptedge_image_add_memory(image, area->bytes, area->size, area->address,
-                                                     NULL, 0)) == PTEDGE_OK);
+    REQUIRE((choice == 0 ? ptedge_image_remove(image, address,
+                                               address + dice_below(dice, last - address + 1), NULL)
+             : choice == 1
+                 ? ptedge_image_add_memory(image, &byte, 1, address, NULL, 0)
+                 : ptedge_image_add_memory(image, area->bytes + skipped, area->size - skipped,
+                                           area->address + skipped, NULL, 0)) == PTEDGE_OK);
 }
 
 /* Two runs of one program on one CPU, so that what the memo learns from one meets the other. */

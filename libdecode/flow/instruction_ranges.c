@@ -19,17 +19,20 @@ static enum ptedge_status list_block(struct instruction_ranges *ranges,
         return PTEDGE_ERROR_MEMORY;
     if (!image_find(context->image, context->space, block->start.address, &code))
         return code.out_of_memory ? PTEDGE_ERROR_MEMORY : PTEDGE_ERROR_NO_CODE;
-    if (code.size < block->size) {
-        code.size = ptedge_image_read(context->image, &context->space, block->start.address,
-                                      spanning, sizeof spanning);
-        code.bytes = spanning;
-    }
     struct listed_instruction *listed = ranges->instructions.items + ranges->instructions.count;
     for (unsigned i = 0; i < block->count; i++, at += decoded.size) {
-        if (x86_decode(code.bytes + at, code.size - at, 0, context->mode, &decoded) != PTEDGE_OK)
+        const uint8_t *bytes = spanning;
+        size_t size = code.size - at;
+        /* It spans sections, or its code has since been added again in several. */
+        if (code.size < block->size)
+            size = ptedge_image_read(context->image, &context->space, block->start.address + at,
+                                     spanning, sizeof spanning);
+        else
+            bytes = code.bytes + at;
+        if (x86_decode(bytes, size, 0, context->mode, &decoded) != PTEDGE_OK)
             return PTEDGE_ERROR_NO_CODE;
         listed[i] = (struct listed_instruction){.size = decoded.size};
-        memcpy(listed[i].bytes, code.bytes + at, decoded.size);
+        memcpy(listed[i].bytes, bytes, decoded.size);
     }
     if (at != block->size)
         return PTEDGE_ERROR_NO_CODE;

@@ -171,6 +171,18 @@ static void generated_code_is_replaced_under_a_stream(void **state)
     assert_int_equal(coverage->reader.walk.graph.blocks.count, blocks);
 }
 
+static void a_block_outlives_its_code_being_added_again_in_pieces(void **state)
+{
+    (void)state;
+    open_decoder("90 90 90 90 90 90 ff e0", PTEDGE_DEFAULT_CACHE_SIZE);
+    feed_hex(coverage, 0, HEAD "2d 00 10");
+    ptedge_image_add_memory(image, "\x90\x90\x90\x90\xff\xe0", 6, CODE_ADDRESS + 2, NULL, 0);
+    ptedge_image_add_memory(image, "\x90\x90\xff\xe0", 4, CODE_ADDRESS + 4, NULL, 0);
+    feed_hex(coverage, 0, "3d 05 10 01 31 05 10 2d 00 10");
+    assert_int_equal(ptedge_coverage_summary(coverage)->errors, 0);
+    assert_string_equal(edges_of(coverage), "1006>1000*2");
+}
+
 static void returns_past_64_calls_are_not_compressed(void **state)
 {
     (void)state;
@@ -378,6 +390,7 @@ int main(void)
         DECODER_TEST(new_code_at_an_old_address_is_read),
         DECODER_TEST(processes_share_what_is_learnt_of_the_same_code),
         DECODER_TEST(generated_code_is_replaced_under_a_stream),
+        DECODER_TEST(a_block_outlives_its_code_being_added_again_in_pieces),
         DECODER_TEST(returns_past_64_calls_are_not_compressed),
         DECODER_TEST(an_error_among_timing_packets_has_its_offset),
         DECODER_TEST(psbs_and_interrupts_do_not_end_a_match),
