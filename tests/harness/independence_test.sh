@@ -51,19 +51,20 @@ for variable in IN_TURN DIRECTLY; do
         "$(printf '1\n2\n' | drive --env LD_PRELOAD="$PWD/main.so" --env $variable=1 ./linked | endings)"
 done
 
-# The time for which ptedge is stopped is not the run's.
-start_session --timeout 1000 "$scenes"
-send 'hang 1'
-wait_until "the target hangs" test -e hanging
-kill -STOP "$session"
-sleep 1.1
-kill -CONT "$session"
-sleep 0.1
-kill -TERM "$(descendants "$session" | tail -n 1)"
-expect_equal "a run across a stop" 'signal 15' "$(receive | endings)"
-end_session
-
-[[ $how != untraced ]] || exit 0
+# The time for which ptedge is stopped is not the run's. No source has a part in that.
+if [[ $how == untraced ]]; then
+    start_session --timeout 3000 "$scenes"
+    send 'hang 1'
+    wait_until "the target hangs" test -e hanging
+    kill -STOP "$session"
+    sleep 3.1
+    kill -CONT "$session"
+    sleep 0.1
+    kill -TERM "$(descendants "$session" | tail -n 1)"
+    expect_equal "a run across a stop" 'signal 15' "$(receive | endings)"
+    end_session
+    exit 0
+fi
 
 # A library is written to while the target has it loaded.
 start_session ./linked
