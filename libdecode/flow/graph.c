@@ -253,10 +253,16 @@ enum ptedge_status graph_retry(struct graph *graph, uint32_t block)
 static uint16_t instructions_before(struct graph *graph, const struct block *block,
                                     uint64_t address)
 {
-    struct block head;
+    uint64_t at = block->start.address;
+    uint16_t count = 0;
 
-    read_block(graph, block->context, block->start.address, address - block->start.address, &head);
-    return block_end(&head) == address ? head.count : 0;
+    /* The same bytes may have been added again since, in several sections. */
+    for (struct block piece; at < address; at = block_end(&piece), count += piece.count) {
+        read_block(graph, block->context, at, address - at, &piece);
+        if (!piece.count)
+            return 0;
+    }
+    return at == address ? count : 0;
 }
 
 bool graph_has_instruction(struct graph *graph, uint32_t block, uint64_t address)
