@@ -17,7 +17,7 @@ static bool add_token(void *context, const struct branch_comparison *comparison)
 {
     struct dictionary *dictionary = context;
     struct token token =
-        comparison->taken.token.size ? comparison->taken.token : comparison->not_taken.token;
+        (comparison->taken.token.size ? &comparison->taken : &comparison->not_taken)->token;
 
     token.size = (uint8_t)token_significant_size(&token);
     if (!comparison->ordered && token.size > 1 && token.size <= LONGEST_TOKEN &&
