@@ -71,13 +71,19 @@ static uint32_t find_end(const uint8_t *packets, uint32_t end, bool is_alive)
     return is_alive ? end - last_size : end;
 }
 
+/* A thread that runs no traced code has no trace. */
+static bool is_only_start(const uint8_t *packets, uint32_t size)
+{
+    return size == sizeof STREAM_START - 1 && memcmp(packets, STREAM_START, size) == 0;
+}
+
 static void read_up_to(struct reader *self, uint32_t number, uint32_t end)
 {
     const uint8_t *packets = packets_of(self, number);
     uint32_t from = self->bytes_read[number];
     if (!packets || end < from || end > STREAM_SIZE) {
         lose(self, number); /* the target has written here */
-    } else if (end > from) {
+    } else if (end > from && !is_only_start(packets, end)) {
         struct target_stream stream = describe_stream(self, number);
         source_trace(self->host, &stream, packets + from, end - from);
         self->bytes_read[number] = end;
@@ -226,6 +232,10 @@ static void answer(struct reader *self, uint32_t number)
     case REQUEST_EXEC:
         read_process(self, pid);
         source_execve(self->host, pid);
+        break;
+    case REQUEST_SECCOMP:
+        source_notice(self->host, "the target confines itself with seccomp, which would stop the "
+                                  "tracing; it is told that this worked, and stays unconfined");
         break;
     default:
         tell_of_detaching(self, &request);

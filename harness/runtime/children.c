@@ -73,6 +73,8 @@ static void make_child_of(struct guest *guest, const struct clone_call *call)
     guest->clear_tid = call->flags & CLONE_CHILD_CLEARTID ? call->args.child_tid : 0;
     guest->robust_list = 0;
     guest->former_tid = 0;
+    guest->seems_debugged = false;
+    guest->has_own_parent |= !(call->flags & CLONE_THREAD);
     if (call->flags & CLONE_VM)
         guest->has_rseq = false;
     if ((call->flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM)

@@ -100,6 +100,11 @@ LABEL(gate_copied)
     mov %rcx, %rax
     ret
 
+LABEL(gate_signal)
+    pushq $0 /* the kernel leaves the alignment flag as the guest had it */
+    popfq
+    jmp signals_receive
+
 LABEL(gate_sigreturn)
     mov %rdi, %rsp
 LABEL(gate_restorer)

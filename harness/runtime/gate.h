@@ -45,7 +45,7 @@ _Noreturn void gate_sigreturn(const void *context);
 /* Places that the signal handler has to know. */
 extern const char gate_entering[], gate_entered[], gate_exit[], gate_interrupted[],
     gate_caught_syscall[], gate_syscall_check[], gate_syscall_done[], gate_syscall_restart[],
-    gate_copying[], gate_copied[], gate_restorer[];
+    gate_copying[], gate_copied[], gate_restorer[], gate_signal[];
 
 /* For the guest's pointers, which may be bad. */
 static inline bool guest_read(void *to, uint64_t address, size_t size)

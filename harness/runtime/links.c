@@ -37,6 +37,11 @@ void links_reset(void)
     __asm__ volatile("rep stosq" : "+D"(at), "+c"(count) : "a"(cache.code + cache.gate) : "memory");
 }
 
+bool links_tables_lie_in(uint64_t start, uint64_t size)
+{
+    return start < TABLES_ADDRESS + 2 * sizeof *tables && start + size > TABLES_ADDRESS;
+}
+
 uint32_t links_table(bool from_traced)
 {
     return (uint32_t)(uintptr_t)tables[from_traced];

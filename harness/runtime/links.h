@@ -13,6 +13,7 @@ void links_reset(void);
 
 /* The address, below 2 GiB, of the table for branches from traced or from untraced code. */
 uint32_t links_table(bool from_traced);
+bool links_tables_lie_in(uint64_t start, uint64_t size);
 
 /* Writes an entry that runs on into whatever is written next, once links_add_indirect opens it. */
 uint32_t links_write_entry(uint64_t address, bool from_traced, bool to_traced);

@@ -16,6 +16,12 @@ static bool is_range(uint64_t start, uint64_t size)
     return start % PAGE == 0 && size && size < ADDRESS_LIMIT && start < ADDRESS_LIMIT;
 }
 
+/* With protection keys, code that is only executable could not be read to translate it. */
+static unsigned readable_if_code(uint64_t protection)
+{
+    return (unsigned)protection | (protection & PROT_EXEC ? PROT_READ : 0);
+}
+
 static void add_anonymous(uint64_t start, uint64_t end, uint64_t origin, uint8_t flags)
 {
     mappings_add((struct mapping){.start = start,
@@ -81,7 +87,7 @@ long memory_map(uint64_t address, uint64_t size, unsigned protection, unsigned f
                 int descriptor, uint64_t offset)
 {
     runtime_lock();
-    long result = map(address, size, protection, flags, descriptor, offset);
+    long result = map(address, size, readable_if_code(protection), flags, descriptor, offset);
     runtime_unlock();
     return result;
 }
@@ -108,7 +114,7 @@ static uint64_t mapped_up_to(uint64_t start, uint64_t end)
 
 static long protect(long number, uint64_t start, uint64_t end, const uint64_t *arguments)
 {
-    unsigned protection = arguments[2] & ALL_ACCESS;
+    unsigned protection = readable_if_code(arguments[2]) & ALL_ACCESS;
     if (arguments[2] & PROT_GROWSDOWN && mapping_at(start))
         start = mapping_at(start)->start;
     mappings_isolate(start, end);
@@ -121,7 +127,7 @@ static long protect(long number, uint64_t start, uint64_t end, const uint64_t *a
             original_note_protection(mapping, number);
     }
     long result = kernel_call(number, (long)arguments[0], (long)(end - arguments[0]),
-                              (long)arguments[2], (long)arguments[3], 0, 0);
+                              readable_if_code(arguments[2]), (long)arguments[3], 0, 0);
     FOR_MAPPINGS (mapping, start, result ? start : end) {
         mapping->protection = (uint8_t)protection;
         mapping->flags |= protection & PROT_WRITE ? MAPPING_WRITTEN : 0;

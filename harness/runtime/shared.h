@@ -58,12 +58,16 @@ struct stream {
     int32_t pid, tid;                    /* `pid` is the process that owns the address space */
 };
 
+/* PSB, MODE.Exec for 64 bits and PSBEND; then the mode again, for the first TIP.PGE. */
+#define STREAM_START PSB_BYTES "\x99\x01\x02\x23\x99\x01"
+
 enum request_kind {
     REQUEST_ROOM,    /* read the stream, which then starts again at its beginning */
     REQUEST_MAPPING, /* the file `text` is mapped as code */
     REQUEST_CODE,    /* `bytes` are about to run at `address` */
     REQUEST_FORK,    /* `child` has a copy of the address space, and waits for `child_stream` */
     REQUEST_EXEC,    /* the address space is new */
+    REQUEST_SECCOMP, /* the target believes that it is confined */
     REQUEST_DETACH,  /* the process is no longer traced, as the target does what `text` says */
 };
 

@@ -5,6 +5,7 @@
 
 #define SA_RESTORER 0x04000000
 #define CAUGHT_BY_DISPATCH 2 /* SYS_USER_DISPATCH */
+#define ALIGNMENT_FLAG 0x40000
 #define POKE_SIGNAL SIGBUS
 #define USER_SEGMENTS (0x33 | UINT64_C(0x2b) << 48)
 #define CONTEXT_FLAGS 7 /* it has the extended state, and the stack segment */
@@ -156,7 +157,23 @@ static bool absorb_fault(struct thread *thread, const siginfo_t *info,
     return true;
 }
 
-static void on_signal(int number, siginfo_t *info, struct signal_context *context)
+/* Packets are not aligned, so an instruction that the alignment check stops runs without it. Java
+ * sets that flag to tell a 386 from a 486. Returns whether the signal was for this alone. */
+static bool skip_alignment_check(struct thread *thread, const siginfo_t *info, greg_t *flags)
+{
+    if (thread->is_unaligned) {
+        thread->is_unaligned = false;
+        *flags = (*flags | ALIGNMENT_FLAG) & ~(thread->stepping ? 0 : TRAP_FLAG);
+        return info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE && !thread->stepping;
+    }
+    if (runtime.in_place || info->si_signo != SIGBUS || info->si_code != BUS_ADRALN ||
+        !(*flags & ALIGNMENT_FLAG))
+        return false;
+    *flags = (*flags & ~ALIGNMENT_FLAG) | TRAP_FLAG;
+    return thread->is_unaligned = true;
+}
+
+void signals_receive(int number, siginfo_t *info, struct signal_context *context)
 {
     struct thread *thread = this_thread();
     const greg_t *registers = context->machine.gregs;
@@ -167,7 +184,8 @@ static void on_signal(int number, siginfo_t *info, struct signal_context *contex
                                    RESERVED_SIGNALS & SIGNAL_BIT(number) && info->si_code > 0};
     bool names_instruction = held.is_fault && info->si_addr == (void *)registers[REG_RIP];
 
-    if (held.is_fault && absorb_fault(thread, info, context))
+    if (skip_alignment_check(thread, info, &context->machine.gregs[REG_EFL]) ||
+        (held.is_fault && absorb_fault(thread, info, context)))
         return;
     bool at_guest = summon(thread, context);
     if (number == POKE_SIGNAL && info->si_code == SI_QUEUE && info->si_int == POKE_VALUE) {
@@ -191,7 +209,7 @@ void signals_install(const struct process *process, int number)
     bool is_handled = guests->handler > HANDLER_IGNORE;
     if (is_handled || RESERVED_SIGNALS & SIGNAL_BIT(number) ||
         (number == SIGABRT && guests->handler == HANDLER_DEFAULT)) {
-        action.handler = (uintptr_t)on_signal;
+        action.handler = (uintptr_t)gate_signal;
         action.flags |= SA_SIGINFO | SA_ONSTACK | SA_RESTORER |
                         (is_handled ? guests->flags & SA_RESTART : SA_RESTART);
     }

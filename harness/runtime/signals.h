@@ -85,4 +85,7 @@ long set_signal_stack(struct guest *guest, const stack_t *stack);
 long call_with_mask(struct thread *thread, long number, uint64_t *arguments, size_t index);
 long call_pselect(struct thread *thread, uint64_t *arguments);
 
+/* The handler that the kernel calls, by way of gate_signal. */
+void signals_receive(int number, siginfo_t *info, struct signal_context *context);
+
 #endif

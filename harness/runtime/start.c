@@ -110,6 +110,7 @@ void runtime_start(uint64_t *stack)
     thread->guest.flags = FIRST_FLAGS;
     thread->guest.ip = loader_load(file, auxiliary, &start);
     auxiliary_entry(auxiliary, AT_EXECFN)->a_un.a_val = (uintptr_t)path;
+    runtime.shared->started = 1;
     entry_open(path, start, stack);
     dispatch(thread);
 }

@@ -2,6 +2,7 @@
 
 #include "harness/runtime/descriptors.h"
 #include "harness/runtime/entry.h"
+#include "harness/runtime/links.h"
 #include "harness/runtime/read_ahead.h"
 #include "harness/runtime/settings.h"
 #include "harness/runtime/signals.h"
@@ -17,6 +18,18 @@
 #define RSEQ_CPU_AT 4
 #define RSEQ_UNREGISTER 1
 
+long call_plainly(long number, const uint64_t *arguments)
+{
+    settings_note(number, arguments);
+    return gate_syscall(number, arguments);
+}
+
+void detach_before_call(struct thread *thread, const char *reason)
+{
+    thread->guest.ip -= SYSCALL_SIZE;
+    detach(thread, reason);
+}
+
 static long call_arch_prctl(struct thread *thread, const uint64_t *arguments)
 {
     uint64_t *base = &thread->guest.gs_base;
@@ -29,8 +42,7 @@ static long call_arch_prctl(struct thread *thread, const uint64_t *arguments)
     case ARCH_GET_GS:
         return guest_write(arguments[1], base, sizeof *base) ? 0 : -EFAULT;
     default:
-        settings_note(SYS_arch_prctl, arguments);
-        return gate_syscall(SYS_arch_prctl, arguments);
+        return call_plainly(SYS_arch_prctl, arguments);
     }
 }
 
@@ -108,6 +120,8 @@ long syscall_pass(struct thread *thread, long number, uint64_t *arguments)
         return call_on_descriptor(thread, number, arguments);
 
     case SYS_mmap:
+        if (arguments[3] & MAP_FIXED && links_tables_lie_in(arguments[0], arguments[1]))
+            detach_before_call(thread, "maps memory over the runtime's tables");
         return memory_map(arguments[0], arguments[1], (unsigned)arguments[2],
                           (unsigned)arguments[3], (int)arguments[4], arguments[5]);
     case SYS_munmap:
@@ -196,13 +210,18 @@ long syscall_pass(struct thread *thread, long number, uint64_t *arguments)
         return call_for_cpu_time(number, arguments);
     case RUNTIME_CALL:
         return call_runtime(thread, arguments[0]);
+    case SYS_ptrace:
+        return call_ptrace(thread, arguments);
+    case SYS_seccomp:
+        return call_seccomp(thread, number, arguments);
     case SYS_prctl:
         if (arguments[0] == PR_SET_SYSCALL_USER_DISPATCH)
             return -EINVAL; /* it goes by the addresses of instructions, so seem to lack it */
+        if (arguments[0] == PR_SET_SECCOMP)
+            return call_seccomp(thread, number, arguments);
         /* fall through */
     default:
-        settings_note(number, arguments);
-        return gate_syscall(number, arguments);
+        return call_plainly(number, arguments);
     }
 }
 

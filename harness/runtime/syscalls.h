@@ -55,4 +55,14 @@ long exec_followed(struct thread *thread, const char *path, uint64_t argv, uint6
 /* Whether the guest's path is /proc/self/exe, which the kernel has as the runtime's. */
 bool names_own_program(const struct thread *thread, uint64_t path);
 
+/* For a call that needs nothing but to be noted for the snapshot. */
+long call_plainly(long number, const uint64_t *arguments);
+
+/* As detach, so that the guest makes its current call by itself. */
+_Noreturn void detach_before_call(struct thread *thread, const char *reason);
+
+/* defences.c */
+long call_ptrace(struct thread *thread, const uint64_t *arguments);
+long call_seccomp(struct thread *thread, long number, const uint64_t *arguments);
+
 #endif

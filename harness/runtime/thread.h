@@ -36,6 +36,8 @@ struct guest {
     stack_t signal_stack;
     pid_t former_tid; /* in the fork server; the program may have kept it */
     bool has_rseq;
+    bool has_own_parent; /* another process of the target started this one */
+    bool seems_debugged; /* since its PTRACE_TRACEME */
 };
 
 /* As the kernel takes it. */
@@ -86,6 +88,7 @@ struct thread {
     _Atomic bool translated, parked, poked, stepping;
     bool is_alone;        /* it has started no thread and no child, and is none itself */
     bool steps_itself;    /* the trap flag was the guest's before it was ours */
+    bool is_unaligned;    /* the alignment check is off for one step */
     bool clears_handlers; /* as its clone asked */
     bool is_revived; /* from a snapshot, so `vector_state` and guest.fs_base are to be loaded */
 

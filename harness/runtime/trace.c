@@ -14,7 +14,6 @@ void trace_connect(void)
     if (failed(shared))
         fatal("ptedge's runtime cannot map the trace memory; raise any memory limit", NULL);
     runtime.shared = (struct runtime_memory *)shared;
-    runtime.shared->started = 1;
 }
 
 static struct stream *take_free_stream(void)
@@ -65,8 +64,7 @@ static bool map_stream(struct thread *thread, struct stream *stream)
 
 void trace_open(struct thread *thread, struct stream *taken)
 {
-    /* PSB, MODE.Exec for 64 bits and PSBEND; then the mode again, for the first TIP.PGE. */
-    static const char start[] = PSB_BYTES "\x99\x01\x02\x23\x99\x01";
+    static const char start[] = STREAM_START;
 
     thread->stream = NULL;
     thread->tracing = false;

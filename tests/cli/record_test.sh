@@ -7,16 +7,16 @@ scenes=$1 library=$2
 # expect_map_of_run INPUT ARGUMENT...: the file gives the map that a fuzzer gets.
 expect_map_of_run() {
     echo -n "$1" >input
-    "$PTEDGE" record -o 'a file' --source emulated "${@:2}" <input 2>recorded.txt
+    "$PTEDGE" record -o 'a file' --source native "${@:2}" <input 2>recorded.txt
     "$PTEDGE" map 'a file' >map.txt 2>stderr.txt
     expect_equal "warnings for '$1'" "" "$(cat stderr.txt)"
     expect_equal "the map of '$1'" \
-        "$("$PTEDGE" run --source emulated "${@:2}" <input | awk '$1 == "map" { print $2, $NF }')" \
+        "$("$PTEDGE" run --source native "${@:2}" <input | awk '$1 == "map" { print $2, $NF }')" \
         "$(cut -d' ' -f3- map.txt)"
 }
 
 expect_outcome() {
-    grep -q "bytes of trace from the emulated source; the target $1" recorded.txt ||
+    grep -q "bytes of trace from the native source; the target $1" recorded.txt ||
         fail "not '$1': $(cat recorded.txt)"
 }
 
@@ -30,19 +30,19 @@ expect_map_of_run "education" --library "$library"
 
 # A library that is gone costs its own edges and no others.
 cp "$(dirname "$scenes")/liblinked64.so" .
-"$PTEDGE" record -o t.data --source emulated --env "LD_LIBRARY_PATH=$PWD" "$scenes" <<<"branches 200"
+"$PTEDGE" record -o t.data --source native --env "LD_LIBRARY_PATH=$PWD" "$scenes" <<<"branches 200"
 page=$("$PTEDGE" dump --sb t.data | awk '/MMAP2.*liblinked/ { print substr($3, 1, length($3) - 4) }')
 "$PTEDGE" edges t.data | grep -vE "(^| )0*${page}[0-9a-f]{3} " >expected.txt
 rm liblinked64.so
 expect_exit 0 'liblinked64.so .* is missing' "$PTEDGE" edges t.data
 expect_same "edges with a library missing" expected.txt stdout.txt
 
-"$PTEDGE" record --source emulated --mode fork --timeout 1000 "$scenes" <<<"hang 1" 2>recorded.txt
+"$PTEDGE" record --source native --mode fork --timeout 1000 "$scenes" <<<"hang 1" 2>recorded.txt
 expect_outcome "timed out"
 [[ -s perf.data ]] || fail "no perf.data by default"
 
 mkfifo started
-"$PTEDGE" record -o stopped.data --source emulated -- bash -c 'echo >started; read -r <started' \
+"$PTEDGE" record -o stopped.data --source native -- bash -c 'echo >started; read -r <started' \
     2>recorded.txt &
 read -r <started
 kill -TERM $!
@@ -55,7 +55,7 @@ mkdir out
 echo earlier >out/kept
 expect_exit 1 'missing' "$PTEDGE" record -o out/kept -- ./missing
 expect_exit 1 'no code of the chosen modules ran' \
-    "$PTEDGE" record -o out/kept --source emulated --module "$library" "$scenes" </dev/null
+    "$PTEDGE" record -o out/kept --source native --module "$library" "$scenes" </dev/null
 expect_equal "after failures" "kept earlier" "$(ls -A out) $(cat out/kept)"
 expect_exit 1 'cannot write nowhere/file' "$PTEDGE" record -o nowhere/file "$scenes"
 expect_exit 1 'no regular file' "$PTEDGE" record -o started "$scenes"

@@ -53,7 +53,7 @@ acts_in() {
 # build_acts OUTPUT COMPILER [OPTION...]
 build_acts() {
     "${@:2}" -O1 -D_GNU_SOURCE -pthread -o "$1" \
-        "$here"/programs/{acts,contexts,signals,processes,files,memory,generated}.c
+        "$here"/programs/{acts,contexts,signals,processes,files,memory,generated,defences}.c
 }
 
 # has PROGRAM WHAT: false, and says that WHAT is skipped, if the program is not installed.

@@ -39,7 +39,12 @@ with_asan() {
 }
 
 case $1 in
-glibc) perform_acts "$built/acts" ;;
+glibc)
+    perform_acts "$built/acts"
+    acts_in defences >inputs
+    same_as_untranslated "$modes" '' "$built/acts" @@
+    for notice in seccomp 'asks to be debugged' "over the runtime's tables"; do expect_notice "$notice"; done
+    ;;
 static) perform_built_acts cc -static -s ;;
 static-pie) perform_built_acts cc -static-pie ;;
 musl) perform_built_acts musl-gcc ;;

@@ -30,8 +30,8 @@ void show_end(pid_t child)
 
 static int perform(const char *name)
 {
-    const struct act *lists[] = {context_acts, signal_acts, process_acts,
-                                 file_acts,    memory_acts, generated_acts};
+    const struct act *lists[] = {context_acts, signal_acts,    process_acts, file_acts,
+                                 memory_acts,  generated_acts, defence_acts};
     for (size_t i = 0; i < sizeof lists / sizeof(const struct act *); i++) {
         for (const struct act *act = lists[i]; act->name; act++) {
             if (strcmp(act->name, name) == 0) {

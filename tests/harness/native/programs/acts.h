@@ -17,7 +17,7 @@ struct act {
 
 /* Each list ends with a null name. */
 extern const struct act context_acts[], signal_acts[], process_acts[], file_acts[], memory_acts[],
-    generated_acts[];
+    generated_acts[], defence_acts[];
 
 extern char **arguments;
 

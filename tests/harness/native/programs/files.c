@@ -35,7 +35,7 @@ static void read_input(void)
     SHOW(readv(fd, (struct iovec[]){{bytes + 2, 1}, {bytes + 3, 2}}, 2));
     puts(bytes);
     SHOW(ioctl(fd, FIONREAD, &left) + left);
-    SHOW(sendfile(STDOUT_FILENO, fd, NULL, 2));
+    SHOW(sendfile(memfd_create("copy", 0), fd, NULL, 2));
     SHOW(lseek(copy, 0, SEEK_CUR));
     SHOW(read(fd, map_pages(1, PROT_NONE), 1) < 0 ? errno : 0);
     SHOW(lseek(fd, -1, SEEK_SET) < 0 ? errno : 0);

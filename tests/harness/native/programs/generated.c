@@ -123,6 +123,13 @@ static void flip_protection(void)
     }
 }
 
+static void execute_only(void)
+{
+    uint8_t *code = write_constant(map_pages(1, PROT_READ | PROT_WRITE), 6);
+    mprotect(code, PAGE, PROT_EXEC);
+    SHOW(call(code, 1));
+}
+
 static void remap(void)
 {
     uint8_t *code = map_pages(2, EVERYTHING);
@@ -210,6 +217,7 @@ const struct act generated_acts[] = {
     {"mapped-twice", mapped_twice},
     {"read-into-code", read_into_code},
     {"flip-protection", flip_protection},
+    {"execute-only", execute_only},
     {"remap", remap},
     {"no-longer-executable", no_longer_executable},
     {"patch-program", patch_program},
