@@ -47,6 +47,7 @@ static void debug_child(void)
 
 static void allow_few_calls(void)
 {
+    puts("the first output needs more calls than write");
     SHOW(prctl(PR_SET_SECCOMP, SECCOMP_STRICT));
     fill_trace();
     syscall(SYS_exit, 4);
