@@ -90,9 +90,10 @@ struct target {
     struct input_place input;
     struct keeper keeper;
     struct source *source;
-    bool tracing;
     struct watch_memory *watch;
     unsigned idle_checks; /* since the run's threads last said that all wait; 0 if one is busy */
+    bool tracing;
+    bool prepared; /* target_prepare has given out the next run's pid */
 
     /* In exec mode the root is the worker, and `worker` is unused. */
     struct target_process root, worker;
@@ -114,7 +115,6 @@ struct target {
     ARRAY(struct watched_file) watched;
     uint64_t next_file_check_ns;
 
-    bool prepared; /* the caller has the next run's pid */
     uint64_t worker_runs;
     uint64_t worker_size;  /* resident, after its first runs */
     unsigned spoiled_runs; /* those that a snapshot could not undo, less those that it could */
