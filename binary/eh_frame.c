@@ -119,7 +119,7 @@ void binary_read_eh_frame(struct binary *binary, uint64_t address, uint64_t size
                 commons, (struct common_entry){offset, address_encoding(cursor, &entry.cie)});
             continue;
         }
-        uint32_t common = commons.items ? INDEX_AT(commons, entry.fde.CIE_pointer) : NO_INDEX;
+        uint32_t common = commons.count ? INDEX_AT(commons, entry.fde.CIE_pointer) : NO_INDEX;
         if (common != NO_INDEX)
             add_function(binary, cursor, &entry.fde, commons.items[common].encoding);
     }

@@ -28,7 +28,7 @@ static void overwrite(int copy, const char *path)
 static void a_place_is_found_in_the_file(void **state)
 {
     struct elf_file file;
-    struct program_kind kind;
+    struct program_kind kind = {0};
     struct error error;
     uint64_t address, again, offset;
     char text[32], bytes[16];
@@ -79,11 +79,38 @@ static void a_file_that_has_changed_is_refused(void **state)
     close(copy);
 }
 
+static void raw_code_is_joined_in_any_order(void **state)
+{
+    enum {
+        SIZE = 200,
+        LONGEST = 12
+    };
+    unsigned seed = 1;
+
+    (void)state;
+    for (int round = 0; round < 100; round++) {
+        struct binary *binary = binary_new_raw(PTEDGE_MODE_64);
+        uint8_t plain[SIZE + LONGEST] = {0};
+        for (int piece = 1; piece < 40; piece++) {
+            size_t start = (size_t)rand_r(&seed) % SIZE, size = 1 + (size_t)rand_r(&seed) % LONGEST;
+            assert_true(binary_add_raw(binary, start, memset(plain + start, piece, size), size));
+        }
+        for (size_t at = 0; at < sizeof plain; at++) {
+            size_t size = strlen((char *)plain + at);
+            assert_int_equal(binary_at(binary, at).size, size);
+            assert_int_equal(binary_code_at(binary, at) != NULL, size != 0);
+            assert_true(!size || memcmp(binary_at(binary, at).bytes, plain + at, size) == 0);
+        }
+        binary_free(binary);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_place_is_found_in_the_file),
         cmocka_unit_test(a_file_that_has_changed_is_refused),
+        cmocka_unit_test(raw_code_is_joined_in_any_order),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -24,7 +24,8 @@ for mode in snapshot exec; do
     report a b
     expect_equal "$mode: unpacked" "0x0 2x2 0x7 1x2" "$(ran)"
     grep -q '^\[generated 1\] .* 2/3 .* 1/2 ' summary.txt || fail "$(cat summary.txt)"
-    grep -q '1  \[generated 1\] 0x3 sub_0: cmp edi, 0x50; jne always taken' summary.txt || fail "$(cat summary.txt)"
+    expect_equal "$mode: its frontier" "0x3 fall-through 1" "$(jq -r '
+        .frontier[] | select(.module == "[generated 1]") | "\(.address) \(.missed) \(.blocks_behind)"' report.json)"
 
     report 1 23 32 1
     expect_equal "$mode: written again" "0x10 2x2, 0x10 3x4, 0x10 4x6" "$(ran)"
