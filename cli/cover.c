@@ -44,9 +44,20 @@ static bool is_in_traces(const char *name, const struct report *report)
     return false;
 }
 
+static void add_code(void *report, ptedge_image *image, struct ptedge_location *start,
+                     const uint8_t *bytes, size_t size)
+{
+    struct target_code code = {.start = *start, .bytes = bytes, .size = size, .image = image};
+    struct error error;
+    if (!report_add_code(report, &code, &error))
+        errx(EXIT_FAILURE, "%s", error.text);
+    *start = code.start;
+}
+
 static bool read_traces(const struct cover_options *options, struct report *report)
 {
-    struct trace_input input = {.options = &options->image};
+    struct trace_input input = {.options = &options->image,
+                                .extras = {.code = add_code, .code_context = report}};
     struct progress progress = progress_start("traces", options->arguments.count);
     struct error error;
     bool decoded_any = false;

@@ -124,7 +124,7 @@ static bool record(const struct record_arguments *arguments, struct recorder *re
     }
     struct target *target = runner_target(runner);
     const struct source_type *source = target_info(target)->source;
-    bool done = recorder_start(recorder, target_info(target), output.stream) &&
+    bool done = recorder_start(recorder, target_info(target), output.stream, output.path) &&
                 run(runner, &arguments->target, &outcome);
     if (!recorder_finish(recorder, &recorded) ||
         (done && recorded.trace_size &&

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 struct recorded_stream {
     pid_t tid;
@@ -13,84 +14,123 @@ struct recorded_stream {
     struct elision start_up; /* what the run's packets need of those before it */
 };
 
-struct recorded_mapping {
-    struct target_mapping mapping;
-    const struct ptedge_module *module; /* of the file as it was when mapped */
-};
-
-struct recorded_process {
-    pid_t pid;
-    ARRAY(uint32_t) mappings; /* its mappings, by their index */
-    uint32_t written;
+/* Something that happened to a process's code. */
+struct code_change {
+    enum {
+        CHANGE_FORK,
+        CHANGE_EXEC,
+        CHANGE_MAPPING,
+        CHANGE_CODE
+    } kind;
+    pid_t pid, parent;
+    struct ptedge_location start; /* of a mapping, with the offset in its file */
+    uint64_t size;
+    const void *data;    /* a mapping's path, or the code */
+    ptedge_image *image; /* with the mapping */
+    bool traced;
 };
 
 struct recorder {
     struct recording_writer *writer;
     struct target_info target;
     struct recorder_result result;
+    char path[2 * PATH_MAX];
     bool in_run, out_of_memory;
-    ARRAY(struct recorded_mapping) mappings;
-    ARRAY(struct recorded_process) processes;
+    ARRAY(struct code_change) early; /* from before there is a writer; they own their pointers */
     ARRAY(struct recorded_stream) streams;
 };
 
-static void write_mapping(struct recorder *recorder, const struct target_stream *source,
-                          const struct recorded_mapping *recorded)
+static void write_change(struct recorder *recorder, const struct code_change *change)
 {
-    const struct target_mapping *mapping = &recorded->mapping;
+    struct recording_writer *writer = recorder->writer;
+    uint32_t pid = (uint32_t)change->pid;
 
-    /* A software source leaves the other modules out of the trace, so nobody needs their files. */
-    if (!mapping->traced && !recorder->target.from_cpu)
+    if (change->kind == CHANGE_FORK) {
+        recording_write_fork(writer, (uint32_t)change->parent, pid);
+    } else if (change->kind == CHANGE_EXEC) {
+        recording_write_exec(writer, pid);
+    } else if (change->kind == CHANGE_CODE) {
+        recording_write_code(writer, pid, change->start, change->data, change->size);
+    } else if (change->traced || recorder->target.from_cpu) {
+        /* A software source leaves the other modules out of the trace, so nobody needs them. */
+        recording_write_mapping(writer, pid, change->start.address, change->size,
+                                change->start.offset, change->data);
+        recording_write_build_id(writer, change->data, change->start.module);
+        if (strcmp(change->data, "[vdso]") == 0)
+            recorder->result.warning =
+                recording_write_vdso(writer, change->image, change->start.address, change->size);
+    }
+}
+
+static void take_change(struct recorder *recorder, struct code_change change, size_t data_size)
+{
+    if (recorder->writer) {
+        write_change(recorder, &change);
         return;
-    recording_write_mapping(recorder->writer, (uint32_t)source->pid, mapping->address,
-                            mapping->size, mapping->offset, mapping->path);
-    recording_write_build_id(recorder->writer, mapping->path, recorded->module);
-    if (strcmp(mapping->path, "[vdso]") == 0)
-        recorder->result.warning =
-            recording_write_vdso(recorder->writer, source->image, mapping->address, mapping->size);
-}
-
-/* NULL if it is not known. The newest comes first, as pids are used again. */
-static struct recorded_process *find_process(const struct recorder *recorder, pid_t pid)
-{
-    for (uint32_t i = recorder->processes.count; i--;)
-        if (recorder->processes.items[i].pid == pid)
-            return &recorder->processes.items[i];
-    return NULL;
-}
-
-static void take_fork(void *context, pid_t parent, pid_t child)
-{
-    struct recorder *recorder = context;
-    const struct recorded_process *origin = find_process(recorder, parent);
-    struct recorded_process process = {.pid = child};
-
-    for (uint32_t i = 0; origin && i < origin->mappings.count; i++)
-        recorder->out_of_memory |= !ARRAY_PUSH(process.mappings, origin->mappings.items[i]);
-    if (!ARRAY_PUSH(recorder->processes, process)) {
-        ARRAY_FREE(process.mappings);
+    }
+    void *data = malloc(data_size + 1);
+    ptedge_image *image = ptedge_image_copy(change.image);
+    if (data && (image || !change.image) && ARRAY_RESERVE(recorder->early, 1)) {
+        change.data = data_size ? memcpy(data, change.data, data_size) : data;
+        change.image = image;
+        recorder->early.items[recorder->early.count++] = change;
+    } else {
+        free(data);
+        ptedge_image_free(image);
         recorder->out_of_memory = true;
     }
 }
 
-/* Only a process that runs traced code gets into the file. */
-static void describe_process(struct recorder *recorder, const struct target_stream *source)
+static void take_fork(void *recorder, pid_t parent, pid_t child)
 {
-    struct recorded_process *process = find_process(recorder, source->pid);
-
-    for (; process && process->written < process->mappings.count; process->written++)
-        write_mapping(recorder, source,
-                      &recorder->mappings.items[process->mappings.items[process->written]]);
+    take_change(recorder, (struct code_change){CHANGE_FORK, child, .parent = parent}, 0);
 }
 
-static bool write_trace(struct recorder *recorder, unsigned stream, const void *bytes, size_t size)
+static void take_exec(void *recorder, pid_t pid)
+{
+    take_change(recorder, (struct code_change){CHANGE_EXEC, .pid = pid}, 0);
+}
+
+/* The module is that of the file as it is now, whatever is at its path later. */
+static void take_mapping(void *recorder, const struct target_mapping *mapping)
+{
+    struct code_change change = {.kind = CHANGE_MAPPING,
+                                 .pid = mapping->pid,
+                                 .start = image_locate(mapping->image, mapping->address),
+                                 .size = mapping->size,
+                                 .data = mapping->path,
+                                 .image = mapping->image,
+                                 .traced = mapping->traced};
+
+    change.start.offset = mapping->offset;
+    take_change(recorder, change, strlen(mapping->path) + 1);
+}
+
+static void take_code(void *recorder, struct target_code *code)
+{
+    static const struct ptedge_module no_module = {.path = ""};
+    struct code_change change = {.kind = CHANGE_CODE,
+                                 .pid = code->pid,
+                                 .start = code->start,
+                                 .size = code->size,
+                                 .data = code->bytes};
+
+    /* A patch of a file that is no ELF has no module, and its edges go by address. */
+    if (!change.start.module)
+        change.start.module = &no_module;
+    take_change(recorder, change, code->size);
+}
+
+static bool write_trace(struct recorder *recorder, const struct target_stream *stream,
+                        const void *bytes, size_t size)
 {
     recorder->result.trace_size += size;
-    return recording_write_trace(recorder->writer, stream, bytes, size);
+    return recording_write_trace(recorder->writer, stream->number, (uint32_t)stream->pid, bytes,
+                                 size);
 }
 
 /* Makes up for the start-up that is left out, as perf decodes nothing before a PSB. */
-static void write_header(struct recorder *recorder, unsigned stream)
+static void write_header(struct recorder *recorder, const struct target_stream *stream)
 {
     const struct ptedge_packet packets[] = {
         {.type = PTEDGE_PACKET_PSB},
@@ -103,7 +143,7 @@ static void write_header(struct recorder *recorder, unsigned stream)
     for (size_t i = 0; i < sizeof packets / sizeof *packets; i++)
         write_trace(recorder, stream, bytes, ptedge_packet_encode(&packets[i], bytes));
     write_trace(recorder, stream, bytes,
-                elision_finish(&recorder->streams.items[stream].start_up, bytes));
+                elision_finish(&recorder->streams.items[stream->number].start_up, bytes));
 }
 
 static bool take_trace(void *context, const struct target_stream *source, const void *bytes,
@@ -119,15 +159,16 @@ static bool take_trace(void *context, const struct target_stream *source, const 
         return true;
     }
     bool is_new = !stream->is_open || stream->tid != source->tid;
+    /* perf decodes a stream with the mappings of its thread. */
     if (is_new)
         recording_write_thread(recorder->writer, source->number, (uint32_t)source->pid,
-                               (uint32_t)source->tid, recorder->target.path);
+                               (uint32_t)(recorder->target.from_cpu ? source->pid : source->tid),
+                               recorder->target.path);
     stream->is_open = true;
     stream->tid = source->tid;
-    describe_process(recorder, source);
     if (is_new && packet_find_psb(bytes, size < PSB_SIZE ? size : PSB_SIZE) != 0)
-        write_header(recorder, source->number);
-    return write_trace(recorder, source->number, bytes, size);
+        write_header(recorder, source);
+    return write_trace(recorder, source, bytes, size);
 }
 
 static void take_gap(void *context, const struct target_stream *source)
@@ -147,24 +188,6 @@ static void end_streams(void *context)
     ((struct recorder *)context)->streams.count = 0;
 }
 
-static void take_mapping(void *context, const struct target_mapping *mapping)
-{
-    struct recorder *recorder = context;
-    struct recorded_mapping copy = {*mapping,
-                                    image_locate(mapping->image, mapping->address).module};
-
-    if (!find_process(recorder, mapping->pid))
-        take_fork(recorder, 0, mapping->pid);
-    struct recorded_process *process = find_process(recorder, mapping->pid);
-    if (process && ARRAY_RESERVE(process->mappings, 1) && ARRAY_RESERVE(recorder->mappings, 1) &&
-        (copy.mapping.path = strdup(mapping->path))) {
-        process->mappings.items[process->mappings.count++] = recorder->mappings.count;
-        recorder->mappings.items[recorder->mappings.count++] = copy;
-    } else {
-        recorder->out_of_memory = true;
-    }
-}
-
 static void begin_run(void *context)
 {
     ((struct recorder *)context)->in_run = true;
@@ -178,41 +201,52 @@ struct recorder *recorder_new(void)
 struct target_sink recorder_sink(struct recorder *recorder)
 {
     return (struct target_sink){.context = recorder,
-
                                 .begin = begin_run,
                                 .trace = take_trace,
                                 .gap = take_gap,
                                 .end = end_streams,
                                 .mapping = take_mapping,
-                                .fork = take_fork};
+                                .code = take_code,
+                                .fork = take_fork,
+                                .exec = take_exec};
 }
 
-bool recorder_start(struct recorder *recorder, const struct target_info *target, FILE *out)
+bool recorder_start(struct recorder *recorder, const struct target_info *target, FILE *out,
+                    const char *path)
 {
+    char folder[PATH_MAX];
+    bool is_relative = *path != '/' && getcwd(folder, sizeof folder);
+
+    snprintf(recorder->path, sizeof recorder->path, "%s%s%s", is_relative ? folder : "",
+             is_relative ? "/" : "", path);
     recorder->target = *target;
-    recorder->writer = recording_writer_new(out, &target->config, target->from_cpu);
+    recorder->writer = recording_writer_new(out, recorder->path, &target->config, target->from_cpu);
+    for (uint32_t i = 0; recorder->writer && i < recorder->early.count; i++)
+        write_change(recorder, &recorder->early.items[i]);
     return recorder->writer != NULL;
 }
 
 bool recorder_finish(struct recorder *recorder, struct recorder_result *result)
 {
+    struct recording_writer *writer = recorder->writer;
+
     *result = recorder->result;
     recorder->in_run = false;
     end_streams(recorder);
-    if (recorder->writer && !recording_writer_close(recorder->writer))
+    recorder->writer = NULL;
+    if (writer && !recording_writer_close(writer))
         return false;
     errno = ENOMEM;
-    return recorder->writer && !recorder->out_of_memory;
+    return writer && !recorder->out_of_memory;
 }
 
 void recorder_free(struct recorder *recorder)
 {
-    for (uint32_t i = 0; i < recorder->mappings.count; i++)
-        free((char *)recorder->mappings.items[i].mapping.path);
-    for (uint32_t i = 0; i < recorder->processes.count; i++)
-        free(recorder->processes.items[i].mappings.items);
-    free(recorder->mappings.items);
-    free(recorder->processes.items);
+    for (uint32_t i = 0; i < recorder->early.count; i++) {
+        free((void *)recorder->early.items[i].data);
+        ptedge_image_free(recorder->early.items[i].image);
+    }
+    free(recorder->early.items);
     free(recorder->streams.items);
     free(recorder);
 }

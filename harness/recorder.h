@@ -14,8 +14,10 @@ void recorder_free(struct recorder *recorder);
 
 struct target_sink recorder_sink(struct recorder *recorder);
 
-/* Call this between target_open and target_run. `out` must be seekable. False if out of memory. */
-bool recorder_start(struct recorder *recorder, const struct target_info *target, FILE *out);
+/* Call this between target_open and target_run. `out` must be seekable, and will end up at `path`.
+ * False if out of memory. */
+bool recorder_start(struct recorder *recorder, const struct target_info *target, FILE *out,
+                    const char *path);
 
 struct recorder_result {
     uint64_t trace_size;

@@ -37,6 +37,8 @@ void source_fork(struct source_host *host, pid_t parent, pid_t child)
 void source_execve(struct source_host *host, pid_t pid)
 {
     ptedge_image_remove(spaces_image(host, pid), 0, UINT64_MAX, NULL);
+    if (host->sink.exec)
+        host->sink.exec(host->sink.context, pid);
 }
 
 void source_exit(struct source_host *host, pid_t pid)

@@ -153,6 +153,8 @@ struct target_sink {
     void (*code)(void *context, struct target_code *code);
     /* A new process, with the mappings that its parent has now. */
     void (*fork)(void *context, pid_t parent, pid_t child);
+    /* A process starts another program, and has no code left. */
+    void (*exec)(void *context, pid_t pid);
 };
 
 enum crash_kind {

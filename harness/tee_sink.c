@@ -48,7 +48,13 @@ static void fork_both(void *both, pid_t parent, pid_t child)
     EACH_WITH(fork) it->fork(it->context, parent, child);
 }
 
+static void exec_both(void *both, pid_t pid)
+{
+    EACH_WITH(exec) it->exec(it->context, pid);
+}
+
 struct target_sink target_tee_sink(struct target_sink both[2])
 {
-    return (struct target_sink){both, open_both, begin, trace, gap, end, map, code_both, fork_both};
+    return (struct target_sink){both, open_both, begin,     trace,     gap,
+                                end,  map,       code_both, fork_both, exec_both};
 }

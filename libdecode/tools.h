@@ -220,6 +220,11 @@ struct recording_extras {
     const struct file_range *range; /* the bytes of a raw trace that ptedge_recording_next gives */
     const char *vdso, *vdso32;      /* files to try first */
     const struct sideband_listener *listener;
+    /* Gets each piece of generated code once, before `image` has it, and may put another module of
+     * the same identity into `start`. */
+    void (*code)(void *context, ptedge_image *image, struct ptedge_location *start,
+                 const uint8_t *bytes, size_t size);
+    void *code_context;
     bool has_filters; /* the user gave the address filters */
     unsigned threads; /* for ptedge_recording_decode to split a raw trace file over */
 };
@@ -239,23 +244,28 @@ void recording_release(ptedge_recording *recording, uint64_t offset);
 
 struct recording_writer;
 
-/* `out` must be seekable. `is_hardware` says that this machine's CPU made the trace. Returns NULL
- * if out of memory. */
-struct recording_writer *recording_writer_new(FILE *out, const struct ptedge_config *config,
-                                              bool is_hardware);
+/* `out` must be seekable, and `path` is where perf will find it. `is_hardware` says that this
+ * machine's CPU made the trace. Returns NULL if out of memory. */
+struct recording_writer *recording_writer_new(FILE *out, const char *path,
+                                              const struct ptedge_config *config, bool is_hardware);
 
 /* Begins a thread's stream, in place of any that had this small number. */
 void recording_write_thread(struct recording_writer *writer, unsigned stream, uint32_t pid,
                             uint32_t tid, const char *program);
 
-/* Each takes a stream that has begun. */
-bool recording_write_trace(struct recording_writer *writer, unsigned stream, const void *bytes,
-                           size_t size);
+/* Each takes a stream that has begun. That of a CPU may go on in another process. */
+bool recording_write_trace(struct recording_writer *writer, unsigned stream, uint32_t pid,
+                           const void *bytes, size_t size);
 void recording_write_gap(struct recording_writer *writer, unsigned stream);
 
-/* Code for the trace that follows. `path` is as in /proc/PID/maps. */
+/* These change a process's code for the trace that follows. `path` is as in /proc/PID/maps, and
+ * `start` has a module. */
+void recording_write_fork(struct recording_writer *writer, uint32_t parent, uint32_t child);
+void recording_write_exec(struct recording_writer *writer, uint32_t pid);
 void recording_write_mapping(struct recording_writer *writer, uint32_t pid, uint64_t address,
                              uint64_t size, uint64_t offset, const char *path);
+void recording_write_code(struct recording_writer *writer, uint32_t pid,
+                          struct ptedge_location start, const uint8_t *bytes, size_t size);
 
 /* Notes the build-id of a mapping's file, unless it has one already. */
 void recording_write_build_id(struct recording_writer *writer, const char *path,

@@ -97,6 +97,18 @@ ptedge_image *ptedge_image_copy(const ptedge_image *image)
     return NULL;
 }
 
+bool image_assign(ptedge_image *image, const ptedge_image *other)
+{
+    ptedge_image *copy = ptedge_image_copy(other), before = *image;
+    if (!copy)
+        return false;
+    *image = *copy;
+    image->stamp.version = before.stamp.version + 1;
+    *copy = before;
+    ptedge_image_free(copy);
+    return true;
+}
+
 /* Whether two sections agree where they overlap. */
 static bool same_code(const struct image_section *a, const struct image_section *b)
 {

@@ -30,6 +30,9 @@ bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address
  */
 bool image_next_address(const ptedge_image *image, uint64_t *address);
 
+/* Gives an image the code of one of its copies, as a change. False if out of memory. */
+bool image_assign(ptedge_image *image, const ptedge_image *other);
+
 /* Tells an image, as it is now, from all others. */
 struct image_stamp {
     struct image_store *store;

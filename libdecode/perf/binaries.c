@@ -206,7 +206,7 @@ static bool make_base(struct perf_file *file)
     return true;
 }
 
-/* These three are false if out of memory. */
+/* These two are false if out of memory. */
 static bool add_range(ptedge_image *image, const char *path, const struct perf_mapping *range,
                       unsigned flags)
 {
@@ -227,8 +227,8 @@ static bool add_filtered(const struct perf_file *file, ptedge_image *image, cons
     return true;
 }
 
-static bool add_mapping(struct perf_file *file, ptedge_image *image,
-                        const struct perf_mapping *mapping)
+bool perf_add_mapping(struct perf_file *file, ptedge_image *image,
+                      const struct perf_mapping *mapping)
 {
     if (!mapping->binary)
         return true;
@@ -254,7 +254,7 @@ ptedge_image *perf_layout_image(struct perf_file *file, uint32_t number)
         return layout->image;
     ptedge_image *image = ptedge_image_copy(file->base);
     for (uint32_t i = 0; image && i < layout->count; i++) {
-        if (!add_mapping(file, image, &file->mappings.items[layout->first + i])) {
+        if (!perf_add_mapping(file, image, &file->mappings.items[layout->first + i])) {
             ptedge_image_free(image);
             return NULL;
         }

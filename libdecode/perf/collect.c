@@ -2,6 +2,7 @@
 #include "libdecode/perf/file.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 #define HEADER_SIZE sizeof(struct perf_event_header)
 #define WORD sizeof(uint64_t)
@@ -203,6 +204,9 @@ static enum ptedge_status collect_mapping(struct perf_file *file, const struct p
         misc & PERF_RECORD_MISC_MMAP_DATA || !mapping.size ||
         mapping.size > UINT64_MAX - mapping.address)
         return PTEDGE_OK;
+    /* This one only shows perf where the bytes of a perf_code_record are. */
+    if (file->codes.count && body->mmap.flags & MAP_ANONYMOUS)
+        return PTEDGE_OK;
     if (has_id && body->mmap.build_id_size > PERF_BUILD_ID_MAX)
         return PTEDGE_ERROR_FORMAT;
     if (!is_anonymous(name)) {
@@ -343,6 +347,41 @@ static uint64_t sample_type_of(const struct perf_file *file, const uint8_t *byte
     return event->sample_id_all ? event->sample_type : 0;
 }
 
+static bool keep_bytes(struct perf_file *file, const uint8_t *bytes, size_t size)
+{
+    if (!ARRAY_RESERVE(file->kept_bytes, size))
+        return false;
+    memcpy(file->kept_bytes.items + file->kept_bytes.count, bytes, size);
+    file->kept_bytes.count += (uint32_t)size;
+    return true;
+}
+
+static enum ptedge_status collect_code(struct perf_file *file, const uint8_t *bytes, size_t size,
+                                       uint64_t when)
+{
+    struct perf_code_record record;
+
+    copy_prefix(&record, sizeof record, bytes, size);
+    if ((record.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
+        return PTEDGE_OK;
+    size_t code_at = PERF_CODE_PLACE + record.place_size;
+    if (code_at <= sizeof record || !record.size || code_at + record.size > size ||
+        bytes[code_at - 1] || record.size > UINT64_MAX - record.address)
+        return PTEDGE_ERROR_FORMAT;
+    struct perf_code code = {.identity = record.identity,
+                             .name = file->kept_bytes.count,
+                             .bytes = file->kept_bytes.count + (uint32_t)(code_at - sizeof record)};
+    if (!keep_bytes(file, bytes + sizeof record, code_at - sizeof record + record.size) ||
+        !ARRAY_PUSH(file->codes, code))
+        return PTEDGE_ERROR_MEMORY;
+    return add_change(file,
+                      (struct perf_change){.when = when,
+                                           .pid = record.pid,
+                                           .kind = CHANGE_CODE,
+                                           .mapping = {record.address, record.size, record.offset,
+                                                       file->codes.count - 1}});
+}
+
 /* With --aux-sample, another event's samples each hold the trace that led up to them. */
 static enum ptedge_status collect_sample(struct perf_file *file, const uint8_t *bytes, size_t size,
                                          uint64_t offset, bool is_unpacked)
@@ -362,12 +401,9 @@ static enum ptedge_status collect_sample(struct perf_file *file, const uint8_t *
         return status;
     offset += trace.offset;
     if (is_unpacked) {
-        if (!ARRAY_RESERVE(file->unpacked_trace, trace.size))
+        offset = PERF_KEPT + file->kept_bytes.count;
+        if (!keep_bytes(file, bytes + trace.offset, trace.size))
             return PTEDGE_ERROR_MEMORY;
-        offset = PERF_UNPACKED + file->unpacked_trace.count;
-        memcpy(file->unpacked_trace.items + file->unpacked_trace.count, bytes + trace.offset,
-               trace.size);
-        file->unpacked_trace.count += (uint32_t)trace.size;
     }
     uint32_t cpu = file->pt.per_cpu && sample.type & PERF_SAMPLE_CPU ? sample.cpu : PERF_NONE;
     uint64_t when = sample.type & PERF_SAMPLE_TIME ? sample.time : file->now;
@@ -401,6 +437,8 @@ static enum ptedge_status collect_kernel_record(struct perf_file *file, const ui
                             &record);
     if (record.header.type == PERF_RECORD_SAMPLE)
         return collect_sample(file, bytes, record.header.size, offset, is_unpacked);
+    if (record.header.type == PERF_RECORD_TEXT_POKE)
+        return collect_code(file, bytes, record.header.size, when);
     return collect_sideband(file, &record, when);
 }
 

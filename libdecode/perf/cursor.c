@@ -49,15 +49,15 @@ static ptedge_image *image_at(const struct perf_cursor *cursor, uint32_t pid, ui
 {
     struct perf_file *file = cursor->file;
     const struct perf_part *part = cursor->part;
-    uint32_t layout = 0;
+    uint32_t view = 0;
 
     *until = FOR_EVER;
     if (pid == PERF_NONE &&
         (part->cpu == PERF_NONE || !timeline_find(&file->owners, part->cpu, when, &pid, until)) &&
         !timeline_find(&file->owners, THREAD_KEY(part->tid), when, &pid, until))
         pid = part->tid;
-    timeline_find(&file->epochs, pid, when, &layout, until);
-    return perf_layout_image(file, layout);
+    timeline_find(&file->epochs, pid, when, &view, until);
+    return perf_view_image(file, view);
 }
 
 /* A TSC packet lacks the top byte, which perf noted when it copied the trace. */

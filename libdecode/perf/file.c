@@ -26,8 +26,8 @@ enum ptedge_status perf_say(struct perf_file *file, enum ptedge_status status, c
 
 enum ptedge_status perf_read_file(struct perf_file *file, uint64_t offset, void *bytes, size_t size)
 {
-    if (offset >= PERF_UNPACKED) {
-        memcpy(bytes, file->unpacked_trace.items + (offset - PERF_UNPACKED), size);
+    if (offset >= PERF_KEPT) {
+        memcpy(bytes, file->kept_bytes.items + (offset - PERF_KEPT), size);
         return PTEDGE_OK;
     }
     if (image_read_fully(file->descriptor, bytes, size, offset))
@@ -135,6 +135,9 @@ void perf_close(struct perf_file *file)
     }
     for (uint32_t i = 0; i < file->layouts.count; i++)
         ptedge_image_free(file->layouts.items[i].image);
+    for (uint32_t i = 0; i < file->revisions.count; i++)
+        ptedge_image_free(file->revisions.items[i].snapshot);
+    ptedge_image_free(file->revised);
     ptedge_image_free(file->base);
     index_free(&file->event_index);
     index_free(&file->binary_index);
@@ -142,7 +145,7 @@ void perf_close(struct perf_file *file)
     free(file->event_ids.items);
     perf_forget_filters(file);
     free(file->filter_text);
-    free(file->unpacked_trace.items);
+    free(file->kept_bytes.items);
     free(file->chunks.items);
     free(file->marks.items);
     free(file->spans.items);
@@ -151,6 +154,8 @@ void perf_close(struct perf_file *file)
     free(file->changes.items);
     free(file->mappings.items);
     free(file->layouts.items);
+    free(file->codes.items);
+    free(file->revisions.items);
     free(file->owners.entries.items);
     free(file->epochs.entries.items);
     free(file);

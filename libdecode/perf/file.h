@@ -20,8 +20,8 @@ struct perf_event_id {
     uint32_t event;
 };
 
-/* File offsets from here on are those of `unpacked_trace`. */
-#define PERF_UNPACKED (UINT64_C(1) << 63)
+/* File offsets from here on are those of `kept_bytes`. */
+#define PERF_KEPT (UINT64_C(1) << 63)
 
 /* An AUXTRACE record, or the trace of a sample. */
 struct perf_chunk {
@@ -71,6 +71,8 @@ struct perf_change {
     uint32_t order, pid, parent;
     enum {
         CHANGE_MAP,
+        CHANGE_CODE, /* the mapping's `binary` is an index of `codes`, and its `offset` is in the
+                        module */
         CHANGE_FORK,
         CHANGE_EXEC,
         CHANGE_EXIT
@@ -82,6 +84,23 @@ struct perf_change {
 struct perf_layout {
     uint32_t first, count;
     ptedge_image *image; /* made when first needed */
+};
+
+struct perf_code {
+    uint64_t identity;
+    uint32_t name, bytes;               /* offsets in `kept_bytes` */
+    const struct ptedge_module *module; /* found when first needed */
+};
+
+/* A view of a process's code is the number of a layout, or this plus the number of a revision. */
+#define PERF_REVISION (UINT32_C(1) << 31)
+
+/* A view with one more change. Once a process has generated code, all its changes are these. */
+struct perf_revision {
+    uint32_t parent, depth;
+    bool is_code;
+    struct perf_mapping mapping;
+    ptedge_image *snapshot; /* for some, once they have been reached */
 };
 
 struct perf_file {
@@ -102,7 +121,7 @@ struct perf_file {
     char *filter_text;
     ARRAY(struct perf_filter) filters;
 
-    ARRAY(uint8_t) unpacked_trace; /* of samples in compressed records */
+    ARRAY(uint8_t) kept_bytes; /* generated code, and the trace of compressed samples */
     ARRAY(struct perf_chunk) chunks;
     ARRAY(struct perf_mark) marks;
     ARRAY(struct perf_span) spans;
@@ -114,9 +133,13 @@ struct perf_file {
     ARRAY(struct perf_mapping) mappings;
     ARRAY(struct perf_layout) layouts; /* the first is empty */
     ptedge_image *base;
+    ARRAY(struct perf_code) codes;
+    ARRAY(struct perf_revision) revisions;
+    ptedge_image *revised;
+    uint32_t revised_view; /* what that image holds, or 0 */
 
     struct timeline owners; /* stream key to pid */
-    struct timeline epochs; /* pid to layout */
+    struct timeline epochs; /* pid to view */
 };
 
 /* Tells the user, and returns `status`. */
@@ -160,5 +183,16 @@ uint32_t perf_binary_number(struct perf_file *file, const char *path, const uint
 
 /* NULL if out of memory. */
 ptedge_image *perf_layout_image(struct perf_file *file, uint32_t layout);
+
+/* False if out of memory. */
+bool perf_add_mapping(struct perf_file *file, ptedge_image *image,
+                      const struct perf_mapping *mapping);
+
+/* revisions.c. Returns the new view, or 0 if out of memory. */
+uint32_t perf_add_revision(struct perf_file *file, uint32_t parent,
+                           const struct perf_change *change);
+
+/* All revisions have the same image, which this changes. NULL if out of memory. */
+ptedge_image *perf_view_image(struct perf_file *file, uint32_t view);
 
 #endif

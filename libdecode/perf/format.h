@@ -62,6 +62,19 @@ struct perf_auxtrace_record {
     uint32_t index, tid, cpu, unused;
 };
 
+/* Generated code, or a patch of a file's. `ptedge record` writes it as a PERF_RECORD_TEXT_POKE from
+ * user space, which the kernel never does and perf passes over. In place of the old bytes come the
+ * process, the module's identity, the code's offset in it, and its name. The new bytes follow
+ * those. */
+struct perf_code_record {
+    struct perf_event_header header;
+    uint64_t address;
+    uint16_t place_size, size;
+    uint32_t pid;
+    uint64_t identity, offset;
+};
+#define PERF_CODE_PLACE offsetof(struct perf_code_record, pid)
+
 #define PERF_AUXTRACE_INTEL_PT 1
 
 /* Old versions of perf write only the first fields. Each `_bit` is a mask of the event's config.

@@ -3,6 +3,8 @@
  * A trace's clock is coarse, so a process keeps one layout for as long as it can: code that comes
  * where there was none is there from the start, and only code that replaces other code begins a new
  * epoch. For the same reason an exec leaves the old code, which cannot run again, in place.
+ *
+ * Generated code comes in many small pieces, so there a revision takes the place of a layout.
  */
 #include "libdecode/perf/file.h"
 
@@ -12,8 +14,10 @@
 #define MAX_WORK (UINT64_C(1) << 30) /* mappings moved or hashed */
 
 struct replayed_process {
-    uint32_t pid, epoch;
-    bool is_changed; /* `mappings` is newer than the epoch's layout */
+    uint32_t pid, epoch, layout;
+    uint32_t revision;       /* its view, or 0 if that is the layout */
+    ptedge_image *generated; /* that code alone, or NULL */
+    bool is_changed;         /* `mappings` is newer than the layout */
     ARRAY(struct perf_mapping) mappings;
 };
 
@@ -24,17 +28,21 @@ struct layout_replay {
     uint64_t work, unsettled;
 };
 
-static uint32_t *layout_of(const struct layout_replay *replay,
-                           const struct replayed_process *process)
+static uint32_t view_of(const struct replayed_process *process)
 {
-    return &replay->file->epochs.entries.items[process->epoch].value;
+    return process->revision ? process->revision : process->layout;
+}
+
+static void update_epoch(const struct layout_replay *replay, const struct replayed_process *process)
+{
+    replay->file->epochs.entries.items[process->epoch].value = view_of(process);
 }
 
 static bool begin_epoch(struct layout_replay *replay, struct replayed_process *process,
-                        uint64_t when, uint32_t layout)
+                        uint64_t when)
 {
     process->epoch = replay->file->epochs.entries.count;
-    return timeline_add(&replay->file->epochs, process->pid, when, layout);
+    return timeline_add(&replay->file->epochs, process->pid, when, view_of(process));
 }
 
 /* NULL if out of memory. Valid until the next call. */
@@ -51,7 +59,7 @@ static struct replayed_process *find_process(struct layout_replay *replay, uint3
         return NULL;
     struct replayed_process *process = &replay->processes.items[replay->processes.count++];
     *process = (struct replayed_process){.pid = pid};
-    return begin_epoch(replay, process, when, 0) ? process : NULL;
+    return begin_epoch(replay, process, when) ? process : NULL;
 }
 
 /* Stores a process's mappings as the layout of its epoch. */
@@ -80,7 +88,8 @@ static bool settle(struct layout_replay *replay, struct replayed_process *proces
         memcpy(file->mappings.items + file->mappings.count, process->mappings.items, bytes);
         file->mappings.count += count;
     }
-    *layout_of(replay, process) = layout;
+    process->layout = layout;
+    update_epoch(replay, process);
     replay->work += count;
     replay->unsettled -= count;
     ARRAY_FREE(process->mappings);
@@ -92,7 +101,7 @@ static bool settle(struct layout_replay *replay, struct replayed_process *proces
 static bool unsettle(struct layout_replay *replay, struct replayed_process *process)
 {
     const struct perf_file *file = replay->file;
-    const struct perf_layout *layout = &file->layouts.items[*layout_of(replay, process)];
+    const struct perf_layout *layout = &file->layouts.items[process->layout];
     uint32_t stored = process->is_changed ? 0 : layout->count;
 
     if (!ARRAY_RESERVE(process->mappings, stored + 2))
@@ -156,13 +165,33 @@ static void replace(struct layout_replay *replay, struct replayed_process *proce
     process->mappings.count = first + count + after;
 }
 
+static bool revise(struct layout_replay *replay, struct replayed_process *process,
+                   const struct perf_change *change)
+{
+    process->revision = perf_add_revision(replay->file, view_of(process), change);
+    update_epoch(replay, process);
+    return process->revision != 0;
+}
+
+static bool has_generated_code(const struct replayed_process *process,
+                               const struct perf_mapping *range)
+{
+    struct ptedge_code code;
+
+    return process->generated &&
+           ptedge_image_next_code(process->generated, NULL, range->address, &code) &&
+           code.start.address < end_of(range);
+}
+
 static bool map(struct layout_replay *replay, struct replayed_process *process,
                 const struct perf_change *change)
 {
     const struct perf_mapping *added = &change->mapping;
-    bool replaces_code = false;
+    bool replaces_code = has_generated_code(process, added);
 
-    if (!unsettle(replay, process))
+    if (!unsettle(replay, process) ||
+        (replaces_code && ptedge_image_remove(process->generated, added->address, end_of(added) - 1,
+                                              NULL) != PTEDGE_OK))
         return false;
     const struct perf_mapping *all = process->mappings.items;
     uint32_t first = first_after(process, added->address), end = first;
@@ -171,38 +200,96 @@ static bool map(struct layout_replay *replay, struct replayed_process *process,
     if (!replaces_code && first < end && all[first].address <= added->address &&
         end_of(&all[first]) >= end_of(added))
         return true;
-    if (replaces_code &&
-        (!settle(replay, process) ||
-         !begin_epoch(replay, process, change->when, *layout_of(replay, process)) ||
-         !unsettle(replay, process)))
+    if (replaces_code && (!settle(replay, process) || !begin_epoch(replay, process, change->when) ||
+                          !unsettle(replay, process)))
         return false;
     replace(replay, process, first, end, added);
-    return true;
+    return !process->revision || revise(replay, process, change);
+}
+
+/* Blocks overlap, so the same bytes often come again. */
+static bool differs(ptedge_image *image, const struct ptedge_location *start, const uint8_t *bytes,
+                    size_t size)
+{
+    struct ptedge_code old;
+    uint8_t piece[256];
+
+    for (uint64_t done = 0; done < size; done += old.size) {
+        if (!ptedge_image_next_code(image, NULL, start->address + done, &old) ||
+            (done = old.start.address - start->address) >= size)
+            return false;
+        old.size = old.size < size - done ? old.size : size - done;
+        old.size = ptedge_image_read(image, NULL, old.start.address, piece,
+                                     old.size < sizeof piece ? old.size : sizeof piece);
+        if (old.start.module != start->module || old.start.offset != start->offset + done ||
+            memcmp(piece, bytes + done, old.size) != 0)
+            return true;
+    }
+    return false;
+}
+
+static bool generate(struct layout_replay *replay, struct replayed_process *process,
+                     const struct perf_change *change)
+{
+    const struct perf_mapping *added = &change->mapping;
+    const struct perf_code *code = &replay->file->codes.items[added->binary];
+    const uint8_t *bytes = replay->file->kept_bytes.items + code->bytes;
+    struct ptedge_location start = {added->address, added->offset, NULL};
+
+    if ((!process->generated && !(process->generated = ptedge_image_new())) ||
+        ptedge_image_name_module(process->generated, "", code->identity, &start.module) !=
+            PTEDGE_OK ||
+        (!process->revision && !settle(replay, process)) || !unsettle(replay, process))
+        return false;
+    uint32_t next = first_after(process, added->address);
+    bool is_patch =
+        next < process->mappings.count && process->mappings.items[next].address < end_of(added);
+    if ((is_patch || differs(process->generated, &start, bytes, added->size)) &&
+        !begin_epoch(replay, process, change->when))
+        return false;
+    return ptedge_image_add_code(process->generated, bytes, added->size, &start, NULL, 0) ==
+               PTEDGE_OK &&
+           revise(replay, process, change);
+}
+
+/* Gives a process the code of another that is settled. */
+static bool inherit(struct layout_replay *replay, struct replayed_process *process,
+                    const struct replayed_process *parent)
+{
+    ptedge_image_free(process->generated);
+    process->generated = parent->generated ? ptedge_image_copy(parent->generated) : NULL;
+    process->layout = parent->layout;
+    process->revision = parent->revision;
+    update_epoch(replay, process);
+    return !parent->generated || process->generated;
 }
 
 static bool apply(struct layout_replay *replay, const struct perf_change *change)
 {
+    const struct perf_file *file = replay->file;
     uint32_t pid = change->kind == CHANGE_FORK ? change->parent : change->pid;
     struct replayed_process *process = find_process(replay, pid, change->when);
 
     if (process && change->kind == CHANGE_MAP)
         return map(replay, process, change);
+    if (process && change->kind == CHANGE_CODE)
+        return generate(replay, process, change);
     if (!process || !settle(replay, process))
         return false;
-    uint32_t layout = *layout_of(replay, process), known = replay->processes.count;
     if (change->kind == CHANGE_EXEC &&
-        replay->file->layouts.items[layout].count > MOST_KEPT_OVER_EXEC)
-        return begin_epoch(replay, process, change->when, 0);
+        (process->revision || file->layouts.items[process->layout].count > MOST_KEPT_OVER_EXEC))
+        return begin_epoch(replay, process, change->when) &&
+               inherit(replay, process, &(struct replayed_process){0});
     if (change->kind != CHANGE_FORK)
         return true;
 
+    struct replayed_process parent = *process;
+    uint32_t known = replay->processes.count;
     struct replayed_process *child = find_process(replay, change->pid, change->when);
     bool pid_is_reused = replay->processes.count == known;
-    if (!child || !settle(replay, child) ||
-        (pid_is_reused && !begin_epoch(replay, child, change->when, 0)))
-        return false;
-    *layout_of(replay, child) = layout;
-    return true;
+    return child && settle(replay, child) &&
+           (!pid_is_reused || begin_epoch(replay, child, change->when)) &&
+           inherit(replay, child, &parent);
 }
 
 static int compare_changes(const void *first, const void *second)
@@ -242,8 +329,10 @@ enum ptedge_status perf_replay_changes(struct perf_file *file)
     struct layout_replay replay = {.file = file};
     enum ptedge_status status = apply_all(&replay);
 
-    for (uint32_t i = 0; i < replay.processes.count; i++)
+    for (uint32_t i = 0; i < replay.processes.count; i++) {
         free(replay.processes.items[i].mappings.items);
+        ptedge_image_free(replay.processes.items[i].generated);
+    }
     free(replay.processes.items);
     index_free(&replay.process_index);
     index_free(&replay.layout_index);

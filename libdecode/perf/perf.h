@@ -30,6 +30,8 @@ struct perf_options {
     void (*say)(void *context, const char *text);
     /* Gets the kernel's records, in the order of the file. */
     void (*visit)(void *context, uint64_t offset, uint64_t tsc, const struct perf_record *record);
+    void (*code)(void *context, ptedge_image *image, struct ptedge_location *start,
+                 const uint8_t *bytes, size_t size); /* as in struct recording_extras */
 };
 
 /* An unbroken stretch of one CPU's or one thread's packets. */

@@ -21,6 +21,8 @@ struct feature {
     size_t size;
 };
 
+static const uint8_t zeros[PERF_ALIGNMENT];
+
 void perf_writer_init(struct perf_writer *writer, FILE *out)
 {
     *writer = (struct perf_writer){
@@ -138,7 +140,6 @@ void perf_write_record(struct perf_writer *writer, struct perf_record record)
 void perf_write_trace(struct perf_writer *writer, struct perf_auxtrace_record record,
                       const void *bytes)
 {
-    static const uint8_t zeros[PERF_ALIGNMENT];
     size_t size = record.size;
 
     record.header = (struct perf_event_header){PERF_TOOL_AUXTRACE, 0, sizeof record};
@@ -146,6 +147,31 @@ void perf_write_trace(struct perf_writer *writer, struct perf_auxtrace_record re
     perf_write_bytes(writer, &record, sizeof record);
     perf_write_bytes(writer, bytes, size);
     perf_write_bytes(writer, zeros, record.size - size);
+}
+
+uint64_t perf_write_code(struct perf_writer *writer, uint32_t pid,
+                         const struct ptedge_location *start, const uint8_t *bytes, size_t size)
+{
+    const uint64_t sample[] = {(uint64_t)pid << 32 | pid, EVENT_ID};
+    size_t name_size = strnlen(start->module->path, PATH_MAX);
+    size_t code_at = sizeof(struct perf_code_record) + name_size + 1, end = aligned(code_at + size);
+    uint64_t offset = writer->size + code_at;
+    struct perf_code_record record = {
+        .header = {PERF_RECORD_TEXT_POKE, PERF_RECORD_MISC_USER, (uint16_t)(end + sizeof sample)},
+        .address = start->address,
+        .place_size = (uint16_t)(code_at - PERF_CODE_PLACE),
+        .size = (uint16_t)size,
+        .pid = pid,
+        .identity = start->module->identity,
+        .offset = start->offset};
+
+    perf_write_bytes(writer, &record, sizeof record);
+    perf_write_bytes(writer, start->module->path, name_size);
+    perf_write_bytes(writer, zeros, 1);
+    perf_write_bytes(writer, bytes, size);
+    perf_write_bytes(writer, zeros, end - (code_at + size));
+    perf_write_bytes(writer, sample, sizeof sample);
+    return offset;
 }
 
 void perf_write_build_id(struct perf_writer *writer, const char *path, const uint8_t *id,

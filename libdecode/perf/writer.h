@@ -36,6 +36,11 @@ void perf_write_record(struct perf_writer *writer, struct perf_record record);
 void perf_write_trace(struct perf_writer *writer, struct perf_auxtrace_record record,
                       const void *bytes);
 
+/* Writes a perf_code_record, for an event as perf_writer_init describes it, and returns where in
+ * the file the bytes are. */
+uint64_t perf_write_code(struct perf_writer *writer, uint32_t pid,
+                         const struct ptedge_location *start, const uint8_t *bytes, size_t size);
+
 void perf_write_build_id(struct perf_writer *writer, const char *path, const uint8_t *id,
                          size_t size);
 

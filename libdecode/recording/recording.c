@@ -51,6 +51,15 @@ static void visit_record(void *context, uint64_t offset, uint64_t tsc,
         listener->record(listener->context, recording->input.path, offset, tsc, record);
 }
 
+static void visit_code(void *context, ptedge_image *image, struct ptedge_location *start,
+                       const uint8_t *bytes, size_t size)
+{
+    const struct recording_extras *extras = &((const ptedge_recording *)context)->extras;
+
+    if (extras->code)
+        extras->code(extras->code_context, image, start, bytes, size);
+}
+
 static struct perf_paths list_caches(ptedge_recording *recording)
 {
     const char *folders[CACHES][2] = {{getenv("PERF_BUILDID_DIR"), ""},
@@ -85,7 +94,8 @@ static enum ptedge_status open_perf_data(ptedge_recording *recording)
         .own_release = recording->machine.release,
         .context = recording,
         .say = say,
-        .visit = visit_record};
+        .visit = visit_record,
+        .code = visit_code};
     enum ptedge_status status = trace_file_make_seekable(input);
     if (status == PTEDGE_OK)
         status = perf_open(input->descriptor, &options, &recording->perf);

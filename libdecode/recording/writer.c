@@ -10,7 +10,9 @@
 
 #define SMALLEST_CHUNK ((uint32_t)32 << 10)
 #define LARGEST_CHUNK ((uint32_t)16 << 20)
+#define STREAM_DISTANCE (UINT64_C(1) << 40)
 #define COMM_SIZE 16
+#define LARGEST_CODE ((size_t)32 << 10) /* in one record */
 
 struct written_stream {
     uint32_t pid, tid;
@@ -22,8 +24,8 @@ struct written_stream {
 struct recording_writer {
     struct perf_writer perf;
     char cpuid[48];
+    const char *path;
     uint32_t queues;
-    uint64_t trace_size;
     ARRAY(struct written_stream) streams;
 };
 
@@ -40,14 +42,15 @@ static void describe_cpu(char *text, size_t size)
              (signature >> 4 & 0xf) | (signature >> 12 & 0xf0), signature & 0xf);
 }
 
-struct recording_writer *recording_writer_new(FILE *out, const struct ptedge_config *config,
-                                              bool is_hardware)
+struct recording_writer *recording_writer_new(FILE *out, const char *path,
+                                              const struct ptedge_config *config, bool is_hardware)
 {
     struct recording_writer *writer = calloc(1, sizeof *writer);
 
     if (!writer)
         return NULL;
     perf_writer_init(&writer->perf, out);
+    writer->path = path;
     if (config->no_return_compression)
         writer->perf.event.config |= PERF_PT_NO_RETURN_COMPRESSION;
     describe_cpu(writer->cpuid, sizeof writer->cpuid);
@@ -84,7 +87,6 @@ static void write_chunk(struct recording_writer *writer, struct written_stream *
                                                    .cpu = PERF_NONE},
                      stream->waiting.items);
     stream->offset += size;
-    writer->trace_size += size;
     memmove(stream->waiting.items, stream->waiting.items + size, stream->waiting.count -= size);
 }
 
@@ -109,7 +111,8 @@ void recording_write_thread(struct recording_writer *writer, unsigned number, ui
     stream->pid = pid;
     stream->tid = tid;
     stream->index = writer->queues++;
-    stream->offset = writer->trace_size; /* past that of any earlier thread with this id */
+    /* Marks name a thread and an offset, and after an execve two streams have one thread. */
+    stream->offset = stream->index * STREAM_DISTANCE;
     snprintf(name, sizeof name, "%s", basename(program));
     record.name = name;
     perf_write_record(&writer->perf, record);
@@ -117,12 +120,15 @@ void recording_write_thread(struct recording_writer *writer, unsigned number, ui
 }
 
 /* A chunk ends before a PSB, as perf misreads a packet that lies in two. */
-bool recording_write_trace(struct recording_writer *writer, unsigned number, const void *bytes,
-                           size_t size)
+bool recording_write_trace(struct recording_writer *writer, unsigned number, uint32_t pid,
+                           const void *bytes, size_t size)
 {
     if (writer->perf.failure || !size)
         return !writer->perf.failure;
     struct written_stream *stream = &writer->streams.items[number];
+    if (stream->pid != pid)
+        write_chunk(writer, stream, stream->waiting.count, 0);
+    stream->pid = pid;
     uint32_t held = stream->waiting.count;
     if (!ARRAY_RESERVE(stream->waiting, size)) {
         writer->perf.failure = ENOMEM;
@@ -145,19 +151,61 @@ void recording_write_gap(struct recording_writer *writer, unsigned number)
                     writer->streams.items[number].waiting.count, PERF_AUX_FLAG_TRUNCATED);
 }
 
-void recording_write_mapping(struct recording_writer *writer, uint32_t pid, uint64_t address,
-                             uint64_t size, uint64_t offset, const char *path)
+void recording_write_fork(struct recording_writer *writer, uint32_t parent, uint32_t child)
+{
+    struct perf_record record = record_of(PERF_RECORD_FORK, child, child);
+
+    write_all_waiting(writer);
+    record.body.task.parent_pid = record.body.task.parent_tid = parent;
+    record.body.task.tid = child;
+    perf_write_record(&writer->perf, record);
+}
+
+void recording_write_exec(struct recording_writer *writer, uint32_t pid)
+{
+    struct perf_record record = record_of(PERF_RECORD_COMM, pid, pid);
+
+    write_all_waiting(writer);
+    record.header.misc |= PERF_RECORD_MISC_COMM_EXEC;
+    record.name = "execve";
+    perf_write_record(&writer->perf, record);
+}
+
+static struct perf_record mapping_of(uint32_t pid, uint64_t address, uint64_t size, uint64_t offset,
+                                     const char *path)
 {
     struct perf_record record = record_of(PERF_RECORD_MMAP2, pid, pid);
 
-    write_all_waiting(writer);
     record.body.mmap.address = address;
     record.body.mmap.size = size;
     record.body.mmap.offset = offset;
     record.body.mmap.protection = PROT_READ | PROT_EXEC;
     record.body.mmap.flags = MAP_PRIVATE;
     record.name = *path ? path : "//anon";
-    perf_write_record(&writer->perf, record);
+    return record;
+}
+
+void recording_write_mapping(struct recording_writer *writer, uint32_t pid, uint64_t address,
+                             uint64_t size, uint64_t offset, const char *path)
+{
+    write_all_waiting(writer);
+    perf_write_record(&writer->perf, mapping_of(pid, address, size, offset, path));
+}
+
+/* perf reads code only from files, so it is told that the bytes in this one are mapped. */
+void recording_write_code(struct recording_writer *writer, uint32_t pid,
+                          struct ptedge_location start, const uint8_t *bytes, size_t size)
+{
+    write_all_waiting(writer);
+    for (size_t piece; size; size -= piece, bytes += piece) {
+        piece = size < LARGEST_CODE ? size : LARGEST_CODE;
+        uint64_t offset = perf_write_code(&writer->perf, pid, &start, bytes, piece);
+        struct perf_record record = mapping_of(pid, start.address, piece, offset, writer->path);
+        record.body.mmap.flags |= MAP_ANONYMOUS;
+        perf_write_record(&writer->perf, record);
+        start.address += piece;
+        start.offset += piece;
+    }
 }
 
 void recording_write_build_id(struct recording_writer *writer, const char *path,

@@ -19,3 +19,7 @@ ptedge_script_test(record_hardware
 
 add_library(future_plugin MODULE future_plugin.c)
 ptedge_script_test(doctor $<TARGET_FILE:future_plugin>)
+
+add_executable(code_generator code_generator.c)
+target_link_libraries(code_generator PRIVATE ptedge_strict Threads::Threads ${CMAKE_DL_LIBS})
+ptedge_script_test(record_generated $<TARGET_FILE:code_generator>)

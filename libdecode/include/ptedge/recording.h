@@ -59,9 +59,10 @@ PTEDGE_API enum ptedge_status ptedge_recording_decode(ptedge_recording *recordin
 PTEDGE_API enum ptedge_status ptedge_recording_next(ptedge_recording *recording,
                                                     const struct ptedge_part **part);
 
-/* The image in which the packet at `offset` of the current part ran. It changes with the process,
- * and where code was replaced, and lives as long as the recording. Ask at offset 0, and then after
- * each item of a flow, with the offset of ptedge_flow_state; offsets must not go down. */
+/* The image in which the packet at `offset` of the current part ran. With another process, or where
+ * code was replaced, it is another image or this call changes it. It lives as long as the
+ * recording. Ask at offset 0, and then after each item of a flow, with the offset of
+ * ptedge_flow_state; offsets must not go down. */
 PTEDGE_API enum ptedge_status ptedge_recording_image(ptedge_recording *recording, uint64_t offset,
                                                      ptedge_image **image);
 
