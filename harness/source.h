@@ -89,7 +89,8 @@ struct source_setup {
      * and with enable_on_exec. Its own mappings are not in the image. */
     struct keeper *keeper;
     const struct target_options *options;
-    const char *program; /* absolute */
+    const struct launcher *launcher; /* the one that `launcher_for` gave */
+    const char *program;             /* absolute */
     unsigned bits;
     int trace_memory; /* CHANNEL_TRACE, still empty */
 };

@@ -136,6 +136,7 @@ static bool open_source(struct target *target, struct error *error)
         .host = host,
         .keeper = &target->keeper,
         .options = &target->options,
+        .launcher = target->launcher,
         .program = target->options.library ? target->driver : target->program.path,
         .bits = target->program.bits,
         .trace_memory = keeper_fd(&target->keeper, CHANNEL_TRACE),

@@ -14,6 +14,7 @@ struct capture {
     struct source source;
     struct source_host *host;
     struct keeper *keeper;
+    struct source *runtime; /* answers the runtime of in_place_launcher; else NULL */
     bool single_run;
     struct pmu pmu;
     struct events events;
@@ -44,7 +45,14 @@ void capture_read(struct capture *capture);
 /* Marks the run as lost, and tells the user why unless `notice` is NULL. */
 void capture_lose(struct capture *capture, const char *notice);
 
-/* At the entry, after start-up has lost records: learns the root's code anew. */
+/* Whether the root is on its way to the entry in the runtime, of which the kernel's records and
+ * the trace tell nothing useful. */
+static inline bool capture_is_translated(const struct capture *capture)
+{
+    return capture->runtime && capture->start_up;
+}
+
+/* At the entry, if start-up was translated or has lost records: learns the root's code anew. */
 void capture_regain_touch(struct capture *capture);
 
 #endif

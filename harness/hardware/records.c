@@ -135,19 +135,34 @@ static void take_mapping(struct capture *capture, const struct record *record)
     add_mapping(capture, &mapping);
 }
 
+/* The runtime's translations never run after the entry. */
+static void add_unless_translated(void *capture, const struct target_mapping *mapping)
+{
+    if (mapping->path[0] || !capture_is_translated(capture))
+        add_mapping(capture, mapping);
+}
+
+static void split_at_exec(struct capture *capture)
+{
+    capture->root_started = true;
+    if (events_split_at_exec(&capture->events, capture->root))
+        capture->split_from = ring_record_head(&capture->events.ring);
+}
+
 void capture_regain_touch(struct capture *capture)
 {
     family_reset(&capture->family, capture->root, true);
     capture->new_code.count = 0;
-    capture->out_of_touch = !mapped_files_visit(capture->root, add_mapping, capture);
+    capture->out_of_touch = !mapped_files_visit(capture->root, add_unless_translated, capture);
+    capture->needs_psb = true;
+    if (!capture->root_started)
+        split_at_exec(capture);
 }
 
 static void take_execve(struct capture *capture, pid_t pid, bool early)
 {
     if (pid == capture->root && !capture->root_started) {
-        capture->root_started = true;
-        if (events_split_at_exec(&capture->events, pid))
-            capture->split_from = ring_record_head(&capture->events.ring);
+        split_at_exec(capture);
         return;
     }
     source_notice(capture->host, SOURCE_NOTICE_EXECVE);
@@ -236,7 +251,8 @@ void capture_read(struct capture *capture)
     uint64_t deadline = capture->brake.running ? monotonic_ns() + LONGEST_REFILLING_NS : 0;
     empty_ring(capture);
     for (const struct backlog_entry *entry; (entry = backlog_take(backlog));) {
-        take_entry(capture, entry);
+        if (!capture_is_translated(capture))
+            take_entry(capture, entry);
         if (!backlog_is_high(backlog) && monotonic_ns() < deadline)
             empty_ring(capture);
     }

@@ -1,8 +1,10 @@
 /* The hardware source: one Intel PT event and ring for all runs. */
 #include "harness/hardware/capture.h"
 #include "harness/hardware/cpu.h"
+#include "harness/hardware/launching.h"
 #include "harness/hardware/locked_memory.h"
 #include "harness/hardware/probe.h"
+#include "harness/native/native.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -63,7 +65,8 @@ static bool start(struct source *source, enum source_start how, pid_t group, str
     capture->new_code.count = 0;
     capture->overflowed = source->needs_new_root = false;
     capture->start_up = how == SOURCE_SERVE;
-    brake_start(&capture->brake, group, capture->start_up || !group);
+    if (!capture_is_translated(capture))
+        brake_start(&capture->brake, group, capture->start_up || !group);
     return how != SOURCE_RESUME || events_switch(&capture->events, true) ||
            error_set(error, "cannot start Intel PT: %s", strerror(errno));
 }
@@ -71,6 +74,10 @@ static bool start(struct source *source, enum source_start how, pid_t group, str
 static void drain(struct source *source, bool all)
 {
     struct capture *capture = (struct capture *)source;
+    if (capture_is_translated(capture)) /* the root's execve has turned it on */
+        events_switch(&capture->events, false);
+    if (capture->runtime)
+        capture->runtime->ops->drain(capture->runtime, all);
     if (all)
         events_flush(&capture->events);
     capture_read(capture);
@@ -90,7 +97,9 @@ static void stop(struct source *source)
     if (events_missed_time(&capture->events))
         capture_lose(capture, "the target changed its CPU affinity, and the hardware source traces "
                               "one CPU only; use another --source");
-    if (capture->out_of_touch && capture->start_up)
+    if (capture_is_translated(capture))
+        capture->runtime->ops->stop(capture->runtime);
+    if (capture->start_up && (capture->out_of_touch || capture->runtime))
         capture_regain_touch(capture);
     else if (capture->out_of_touch && !source->needs_new_root)
         capture_lose(capture, NULL);
@@ -98,15 +107,21 @@ static void stop(struct source *source)
 
 static void reaped(struct source *source, pid_t survivor)
 {
+    struct capture *capture = (struct capture *)source;
     /* The fork server's packets go on from those before. */
-    if (!survivor)
-        source_end(((struct capture *)source)->host);
+    if (survivor)
+        return;
+    if (capture->runtime)
+        capture->runtime->ops->reaped(capture->runtime, 0);
+    source_end(capture->host);
 }
 
 static void close_source(struct source *source)
 {
     struct capture *capture = (struct capture *)source;
     events_close(&capture->events);
+    if (capture->runtime)
+        capture->runtime->ops->close(capture->runtime);
     if (capture->cpu_claim >= 0)
         close(capture->cpu_claim);
     ARRAY_FREE(capture->family.members);
@@ -159,7 +174,9 @@ static struct source *open_source(const struct source_setup *setup, struct error
     if (events_open(&capture->events, &pmu, keeper, cpu, locked_memory_share(setup->options->jobs),
                     error) &&
         (!pin_failure ||
-         error_set(error, "cannot pin the target to CPU %d: %s", cpu, strerror(pin_failure)))) {
+         error_set(error, "cannot pin the target to CPU %d: %s", cpu, strerror(pin_failure))) &&
+        (setup->launcher != &in_place_launcher ||
+         (capture->runtime = runtime_reader_open(setup, error)))) {
         capture->source.fd = capture->events.trace;
         return &capture->source;
     }
@@ -170,9 +187,9 @@ static struct source *open_source(const struct source_setup *setup, struct error
 static const struct launcher *launcher_for(const struct program *program,
                                            const struct target_options *options, struct error *why)
 {
-    (void)program, (void)options;
-    return hardware_probe(RING_SMALLEST, &(struct hardware_limits){0}, why) ? &preload_launcher
-                                                                            : NULL;
+    return hardware_probe(RING_SMALLEST, &(struct hardware_limits){0}, why)
+               ? hardware_launcher(program, options)
+               : NULL;
 }
 
 static void describe(const struct target_options *options, struct source_facts *facts)

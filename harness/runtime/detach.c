@@ -7,6 +7,7 @@
 #include "harness/runtime/vector_state.h"
 
 #include <asm/prctl.h>
+#include <linux/prctl.h>
 
 void detach_thread(struct thread *thread)
 {
@@ -17,6 +18,7 @@ void detach_thread(struct thread *thread)
     context_from_guest(&context, &thread->guest);
     vector_state_save(thread->vector_state);
     context.machine.fpregs = (fpregset_t)thread->vector_state;
+    SYSCALL(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0);
     SYSCALL(set_tid_address, thread->guest.clear_tid);
     SYSCALL(arch_prctl, ARCH_SET_GS, thread->guest.gs_base);
     gate_sigreturn(&context);

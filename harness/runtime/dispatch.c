@@ -12,6 +12,7 @@
 #include "harness/runtime/syscalls.h"
 #include "harness/runtime/trace.h"
 
+#define INT_0X80 0x80cd
 #define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
 
 /* The exit by which the guest came to guest.ip. It is a copy, as the cache may be flushed. */
@@ -197,8 +198,18 @@ static void run_in_place(struct thread *thread)
 {
     thread->jump = (const void *)thread->guest.ip;
     thread->cursor = (uint8_t *)thread->guest.registers[R11]; /* which gate_enter loads from here */
-    if (gate_enter() == GATE_SYSCALL)
-        syscall_make(thread);
+    if (gate_enter() != GATE_SYSCALL)
+        return;
+    /* The hardware goes on tracing a process that we leave. */
+    uint16_t instruction = 0;
+    guest_read(&instruction, thread->guest.ip - sizeof instruction, sizeof instruction);
+    if (instruction == INT_0X80) {
+        thread->guest.ip -= sizeof instruction;
+        detach(thread, NULL);
+    }
+    syscall_make(thread);
+    if (thread->guest.gs_base)
+        detach(thread, NULL);
 }
 
 void dispatch(struct thread *thread)

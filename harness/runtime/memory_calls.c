@@ -31,10 +31,26 @@ static void add_anonymous(uint64_t start, uint64_t end, uint64_t origin, uint8_t
                                   .flags = flags | MAPPING_WRITTEN});
 }
 
+/* The hardware's trace has no clock, so all of it must be read before other code can come here. */
+static void before_code_goes(uint64_t start, uint64_t end, long number)
+{
+    bool has_code = false;
+    FOR_MAPPINGS (mapping, start, runtime.in_place ? end : start) {
+        if (!(mapping->protection & PROT_EXEC) || !(mapping->flags & MAPPING_OF_FILE))
+            continue;
+        has_code = true;
+        if (is_original(mapping)) /* no record of the kernel's would tell of its return */
+            snapshot_spoil(LASTING_MAPPING, number);
+    }
+    if (has_code)
+        server_await_drain();
+}
+
 /* What is not in the list stays, so the guest cannot unmap the runtime. */
 static void unmap(uint64_t start, uint64_t end, long number)
 {
     mappings_isolate(start, end);
+    before_code_goes(start, end, number);
     FOR_MAPPINGS (mapping, start, end) {
         if (mapping->flags & MAPPING_POOLED && snapshot_keeps_pages())
             pages_look(NULL);
@@ -49,6 +65,7 @@ static void unmap(uint64_t start, uint64_t end, long number)
 static void make_way(uint64_t start, uint64_t end, long number)
 {
     mappings_isolate(start, end);
+    before_code_goes(start, end, number);
     FOR_MAPPINGS (mapping, start, end)
         if (is_original(mapping))
             original_move_aside(mapping, number);

@@ -60,6 +60,12 @@ void server_await_run(void)
     channel_receive(go);
 }
 
+void server_await_drain(void)
+{
+    channel_send(EVENT_UNLOADING, 0);
+    channel_receive(go);
+}
+
 void server_begin(struct thread *thread)
 {
     static const struct signal_action by_default = {HANDLER_DEFAULT};

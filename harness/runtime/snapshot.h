@@ -13,6 +13,9 @@ void server_begin(struct thread *thread);
 /* Waits until the next run is to start. */
 void server_await_run(void);
 
+/* Waits until ptedge has read all that the hardware has traced so far. */
+void server_await_drain(void);
+
 /* In loop mode, ends this run and returns true as the next starts. */
 bool server_next_loop(struct thread *thread);
 

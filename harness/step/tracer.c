@@ -13,6 +13,9 @@
 
 #define CODE_SEGMENT_32 0x23
 #define INT3 0xcc
+#define TRAP_FLAG 0x100L
+#define PUSHF 0x9c
+#define POPF 0x9d
 #define SYSCALL_SIZE 2
 #define CALL_STOP (SIGTRAP | 0x80)
 #define TRAP_IN_HANDLER SIGTRAP /* the si_code of a step that entered a signal handler */
@@ -67,13 +70,30 @@ static void resume(struct tracee *thread, int signal)
     ptrace(thread->running_free ? freely : PTRACE_SINGLESTEP, thread->tid, NULL, (long)signal);
 }
 
+/* After a step over POPF the kernel takes the trap flag for the program's own, and never clears it.
+ * So this does what the instruction would. */
+static bool pop_flags(const struct tracee *thread, struct user_regs_struct *registers)
+{
+    if (thread->code[0] != POPF || thread->ip != registers->rip)
+        return false;
+    errno = 0;
+    registers->eflags = (uint32_t)ptrace(PTRACE_PEEKDATA, thread->tid, registers->rsp, NULL);
+    registers->rsp += thread->bits / 8;
+    registers->rip++;
+    return !errno && ptrace(PTRACE_SETREGS, thread->tid, NULL, registers) == 0;
+}
+
 /* Resumes a thread that is between two instructions. */
-static void go_on(struct tracer *tracer, struct tracee *thread,
-                  const struct user_regs_struct *registers, int signal)
+static void go_on(struct tracer *tracer, struct tracee *thread, struct user_regs_struct *registers,
+                  int signal)
 {
     thread->in_step = false;
-    if (thread->wanted && !thread->breakpoint) {
+    while (thread->wanted && !thread->breakpoint && !thread->in_step) {
         fetch(thread, registers);
+        if (signal != SIGTRAP && signal != SIGSYS && pop_flags(thread, registers)) {
+            CALL_HOOK(tracer, stepped, thread, registers->rip);
+            continue;
+        }
         CALL_HOOK(tracer, fetched, thread);
         thread->in_step = !thread->breakpoint;
     }
@@ -94,7 +114,8 @@ static bool swap_byte(const struct tracee *thread, uint64_t address, uint8_t *by
 bool tracer_skip_to(struct tracee *thread, uint64_t address)
 {
     thread->replaced_byte = INT3;
-    if (!swap_byte(thread, address, &thread->replaced_byte))
+    /* If another thread has its breakpoint there, this one would put that back for good. */
+    if (!swap_byte(thread, address, &thread->replaced_byte) || thread->replaced_byte == INT3)
         return false;
     thread->breakpoint = address;
     return true;
@@ -105,6 +126,7 @@ static void leave_breakpoint(struct tracee *thread, struct user_regs_struct *reg
     swap_byte(thread, thread->breakpoint, &thread->replaced_byte);
     registers->rip = thread->breakpoint;
     ptrace(PTRACE_SETREGS, thread->tid, NULL, registers);
+    thread->last_breakpoint = thread->breakpoint;
     thread->breakpoint = 0;
 }
 
@@ -131,6 +153,21 @@ static bool has_entered_kernel(const struct tracee *thread,
     return thread->in_step && thread->branch.kind == BRANCH_KERNEL && registers->rip != thread->ip;
 }
 
+static bool is_others_breakpoint(const struct tracer *tracer, const struct tracee *thread,
+                                 uint64_t address)
+{
+    for (const struct tracee *other = tracer->threads; other; other = other->next)
+        if (other != thread && (other->breakpoint == address || other->last_breakpoint == address))
+            return true;
+    return false;
+}
+
+static void hide_trap_flag(const struct tracee *thread, uint64_t address)
+{
+    long flags = ptrace(PTRACE_PEEKDATA, thread->tid, address, NULL);
+    ptrace(PTRACE_POKEDATA, thread->tid, address, flags & ~TRAP_FLAG);
+}
+
 /* True if a SIGTRAP is ours, and not for the program. */
 static bool handle_trap(struct tracer *tracer, struct tracee *thread,
                         struct user_regs_struct *registers)
@@ -143,10 +180,17 @@ static bool handle_trap(struct tracer *tracer, struct tracee *thread,
     if (info.si_code == TRAP_TRACE) {
         bool repeats = thread->branch.kind == BRANCH_NONE && registers->rip == thread->ip;
         ran = thread->in_step && !repeats;
+        if (ran && thread->code[0] == PUSHF)
+            hide_trap_flag(thread, registers->rsp);
+        ours = thread->in_step;              /* else the program steps itself */
     } else if (info.si_code == TRAP_BRKPT) { /* a system call has returned */
         ran = thread->in_step && thread->branch.kind == BRANCH_KERNEL;
     } else if (thread->breakpoint && registers->rip == thread->breakpoint + 1) {
         leave_breakpoint(thread, registers);
+    } else if (info.si_code == SI_KERNEL &&
+               is_others_breakpoint(tracer, thread, registers->rip - 1)) {
+        registers->rip--; /* to try again, until the other has taken it away */
+        ptrace(PTRACE_SETREGS, thread->tid, NULL, registers);
     } else if (info.si_code != TRAP_IN_HANDLER) {
         ours = false;
         ran = info.si_code == SI_KERNEL && has_entered_kernel(thread, registers);

@@ -1,7 +1,7 @@
 /* Follows a tree of processes with ptrace, and single-steps the threads that the caller wants.
  *
  * All calls come from one thread, which must have no other children. Stepping resets a SIGTRAP
- * handler if that signal is blocked, and PUSHF shows the trap flag; nothing else is disturbed.
+ * handler if that signal is blocked; nothing else is disturbed.
  */
 #ifndef HARNESS_STEP_TRACER_H
 #define HARNESS_STEP_TRACER_H
@@ -24,7 +24,8 @@ struct tracee {
     uint8_t code[BRANCH_BYTES]; /* at least up to the byte after its opcode */
     struct branch branch;
 
-    uint64_t breakpoint; /* runs at full speed until here; 0 for none */
+    uint64_t breakpoint;      /* runs at full speed until here; 0 for none */
+    uint64_t last_breakpoint; /* which other threads may have met too */
     uint8_t replaced_byte;
     bool announced, held; /* by its parent; stopped until then */
     bool running_free, stops_at_calls;

@@ -20,24 +20,25 @@ MODEL_WRAP(void *, mmap, void *, size_t, int, int, int, off_t);
 static int counter = -1, ring_file = -1;
 static size_t largest_ring = RING_LARGEST;
 
-long __wrap_syscall(long number, ...)
+/* Like the real one, it reads more arguments than there may be. */
+__attribute__((no_sanitize("address"))) long __wrap_syscall(long number, ...)
 {
-    if (number != SYS_perf_event_open) {
-        errno = ENOSYS;
-        return -1;
-    }
+    long words[5];
     va_list list;
     va_start(list, number);
-    struct perf_event_attr attributes = *va_arg(list, struct perf_event_attr *);
-    int pid = va_arg(list, int), cpu = va_arg(list, int), group = va_arg(list, int);
-    unsigned long flags = va_arg(list, unsigned long);
+    for (size_t i = 0; i < 5; i++)
+        words[i] = va_arg(list, long);
     va_end(list);
-    if (attributes.type != MODEL_PMU_TYPE)
-        return __real_syscall(number, &attributes, pid, cpu, group, flags);
+    if (number != SYS_perf_event_open ||
+        ((struct perf_event_attr *)words[0])->type != MODEL_PMU_TYPE)
+        return __real_syscall(number, words[0], words[1], words[2], words[3], words[4]);
+
+    struct perf_event_attr attributes = *(struct perf_event_attr *)words[0];
     attributes.type = PERF_TYPE_SOFTWARE;
     attributes.config = PERF_COUNT_SW_PAGE_FAULTS;
     attributes.sample_period = 0;
-    return counter = (int)__real_syscall(number, &attributes, pid, cpu, group, flags);
+    return counter =
+               (int)__real_syscall(number, &attributes, words[1], words[2], words[3], words[4]);
 }
 
 void *__wrap_mmap(void *address, size_t size, int access, int flags, int fd, off_t offset)

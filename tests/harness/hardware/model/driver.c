@@ -19,7 +19,7 @@
 
 struct task {
     pid_t pid, tid; /* 0 for a free place */
-    bool on, started, did_execve;
+    bool on, started, did_execve, overlooked;
     bool enables_on_exec, splits_on_exec;
     bool anchored;    /* it has an event that is not inherited */
     unsigned lineage; /* tasks with the same one swap their events, and PT stays on */
@@ -34,7 +34,7 @@ static struct driver {
     struct task tasks[MOST_TASKS], *current;
     unsigned lineages;
     long stops, steps;
-    bool start_up, skips_start_up;
+    bool start_up;
     int timer;
     uint64_t tick_bytes, last_tick; /* no ticks if the first is 0 */
 } driver;
@@ -86,6 +86,7 @@ static void inherit(pid_t pid, pid_t tid, const struct task *parent)
                            .tid = tid,
                            .on = parent->on,
                            .did_execve = parent->did_execve,
+                           .overlooked = parent->overlooked,
                            .enables_on_exec = driver.attributes.enable_on_exec,
                            .splits_on_exec = parent->splits_on_exec,
                            .filters = driver.tasks[0].filters, /* never the parent's */
@@ -217,12 +218,14 @@ void driver_switch(bool on)
     enter();
     if (!on) {
         stop_pt(0);
-        driver.start_up = driver.skips_start_up = false;
+        driver.start_up = false;
         driver.stops++;
         driver.steps = 0;
     }
-    for (size_t i = 0; i < MOST_TASKS; i++)
+    for (size_t i = 0; i < MOST_TASKS; i++) {
         driver.tasks[i].on = on;
+        driver.tasks[i].overlooked &= on;
+    }
     leave();
 }
 
@@ -335,10 +338,12 @@ void driver_step(const struct tracee *thread, uint64_t next_ip)
     leave();
 }
 
-void driver_skip_start_up(void)
+void driver_overlook(const struct tracee *thread)
 {
     enter();
-    driver.skips_start_up = true;
+    const struct task *task = find(thread->tid);
+    for (size_t i = 0; task && i < MOST_TASKS; i++)
+        driver.tasks[i].overlooked |= driver.tasks[i].pid == task->pid;
     leave();
 }
 
@@ -346,7 +351,7 @@ bool driver_traces(const struct tracee *thread)
 {
     enter();
     const struct task *task = find(thread->tid);
-    bool on = task && task->on && !driver.skips_start_up;
+    bool on = task && task->on && !task->overlooked;
     leave();
     return on;
 }

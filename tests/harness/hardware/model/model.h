@@ -130,7 +130,9 @@ int driver_set_filters(const char *text);
 void driver_preempt(void);
 
 void driver_step(const struct tracee *thread, uint64_t next_ip);
-void driver_skip_start_up(void);
+
+/* To save time, the thread's process is not stepped again until the event has been off. */
+void driver_overlook(const struct tracee *thread);
 bool driver_traces(const struct tracee *thread);
 void driver_divert(const struct tracee *thread);
 

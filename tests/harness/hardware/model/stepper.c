@@ -1,5 +1,6 @@
 /* A thread that single-steps the keeper and all its descendants. */
 #include "harness/common/protocol.h"
+#include "harness/runtime/shared.h"
 #include "tests/harness/hardware/model/model.h"
 
 #include <err.h>
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -54,6 +56,14 @@ static void diverted(void *context, struct tracee *thread)
 {
     (void)context;
     driver_divert(thread);
+    /* The runtime has caught an exit, and takes a great many steps to put a snapshot back. */
+    struct user_regs_struct registers;
+    if (thread->branch.kind == BRANCH_KERNEL &&
+        ptrace(PTRACE_GETREGS, thread->tid, NULL, &registers) == 0 &&
+        registers.orig_rax == SYS_exit_group) {
+        driver_overlook(thread);
+        thread->wanted = false;
+    }
 }
 
 static void born(void *context, struct tracee *child, const struct tracee *parent)
@@ -62,14 +72,14 @@ static void born(void *context, struct tracee *child, const struct tracee *paren
     child->data = parent->data;
 }
 
-static bool has_agent(pid_t pid)
+static bool has_variable(pid_t pid, const char *start)
 {
     char path[64], *variable = NULL;
     snprintf(path, sizeof path, "/proc/%d/environ", pid);
     FILE *file = fopen(path, "re");
     bool found = false;
     for (size_t size; file && !found && getdelim(&variable, &size, '\0', file) > 0;)
-        found = strncmp(variable, AGENT_VARIABLE "=", strlen(AGENT_VARIABLE "=")) == 0;
+        found = strncmp(variable, start, strlen(start)) == 0;
     free(variable);
     if (file)
         fclose(file);
@@ -97,14 +107,17 @@ static void await_split(struct tracer *tracer, pid_t root)
 static void did_execve(void *tracer, struct tracee *thread)
 {
     long skipped = 0;
-    if (!thread->data) {
+    if (has_variable(thread->tid, RUNTIME_VARIABLE "=")) {
+        skipped = -1;
+    } else if (!thread->data) {
         await_split(tracer, thread->tid);
-        skipped = has_agent(thread->tid) ? model_setting("MODEL_MAIN", -1) : 0;
+        skipped =
+            has_variable(thread->tid, AGENT_VARIABLE "=") ? model_setting("MODEL_MAIN", -1) : 0;
     }
     thread->data = &past_execve;
     thread->wanted = skipped >= 0;
     if (!thread->wanted)
-        driver_skip_start_up();
+        driver_overlook(thread);
     else
         tracer_skip_to(thread, tracer_entry_point(thread) + (uint64_t)skipped);
 }
