@@ -103,26 +103,20 @@ static uint64_t peak_memory(void)
     return (uint64_t)usage.ru_maxrss << 10;
 }
 
-/* Returns whether all came. */
-static bool keeps_all(enum target_mode mode)
-{
-    struct target *target = start(mode, 0);
-    bool lost = run(target, 64 * MIB).lost || run(target, 4096).lost || run(target, 16 * MIB).lost;
-    target_close(target);
-    if (!lost) {
-        assert_int_equal(received, 80 * MIB + 4096);
-        assert_int_equal(wrong_words, 0);
-    }
-    return !lost;
-}
-
 static void long_runs_keep_all_their_trace(void **state)
 {
     (void)state;
-    uint64_t before = peak_memory();
-    for (enum target_mode mode = TARGET_MODE_EXEC; mode <= TARGET_MODE_SNAPSHOT; mode++)
-        assert_true(keeps_all(mode));
-    assert_in_range(peak_memory() - before, 0, 56 * MIB);
+    for (enum target_mode mode = TARGET_MODE_EXEC; mode <= TARGET_MODE_SNAPSHOT; mode++) {
+        uint64_t before = peak_memory();
+        struct target *target = start(mode, 0);
+        assert_false(run(target, 64 * MIB).lost);
+        assert_false(run(target, 4096).lost);
+        assert_false(run(target, 16 * MIB).lost);
+        target_close(target);
+        assert_int_equal(received, 80 * MIB + 4096);
+        assert_int_equal(wrong_words, 0);
+        assert_in_range(peak_memory() - before, 0, 32 * MIB);
+    }
 }
 
 static void a_run_that_never_ends_meets_its_time_limit(void **state)
