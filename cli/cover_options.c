@@ -2,6 +2,7 @@
 
 #include "cli/memory.h"
 #include "cli/numbers.h"
+#include "cli/remembered.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -75,9 +76,25 @@ static void check_is_trace(const char *path, struct argp_state *state)
         argp_error(state, NEEDS_INPUTS);
 }
 
+static void recall(struct cover_options *options)
+{
+    if (!remembered_recall(options->corpora.items[0], &options->target))
+        return;
+    for (char **word = options->target.argv; word && *word; word++)
+        PUSH(options->arguments, *word);
+    for (uint32_t i = 0; i < options->corpora.count; i++)
+        options->corpora.items[i] = (char *)remembered_typed_path(options->corpora.items[i]);
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+        options->outputs[i].path = remembered_typed_path(options->outputs[i].path);
+    options->baseline = remembered_typed_path(options->baseline);
+    options->debug_dir = remembered_typed_path(options->debug_dir);
+}
+
 static void check_usage(struct cover_options *options, struct argp_state *state)
 {
     const struct image_options *image = &options->image;
+    if (options->corpora.count && !options->arguments.count && !options->target.library)
+        recall(options);
     PUSH(options->arguments, NULL);
     options->arguments.count--;
     if (!options->corpora.count) {
@@ -168,9 +185,10 @@ void cover_options_parse(struct cover_options *options, int argc, char **argv)
     const struct argp argp = {
         .options = option_list,
         .parser = parse_option,
-        .args_doc = "-i CORPUS -- TARGET [ARGUMENT...]\nTRACE...",
+        .args_doc = "-i CORPUS -- TARGET [ARGUMENT...]\n-i OUT\nTRACE...",
         .doc = "Report which functions, blocks and branches ran, and which did not.\vAn input "
-               "replaces @@ in the arguments, or else is standard input. Here --timeout is 5000 "
+               "replaces @@ in the arguments, or else is standard input. The output folder of "
+               "'ptedge fuzz' remembers its target. Here --timeout is 5000 "
                "by default, and --cache-size is 8M for each job.",
         .children = children};
     *options = (struct cover_options){

@@ -1,8 +1,11 @@
 #include "cli/commands.h"
 #include "cli/fuzz_options.h"
+#include "cli/fuzz_start.h"
 #include "cli/fuzz_status.h"
 #include "cli/target_options.h"
+#include "cli/warning.h"
 #include "feedback/afl/instance.h"
+#include "feedback/first_look.h"
 #include "harness/program.h"
 
 #include <ctype.h>
@@ -12,6 +15,7 @@
 #include <unistd.h>
 
 #define BANNER_SIZE 32
+#define SECONDS_TO_READ 5
 
 /* afl-fuzz would name the proxy on its screen. afl-whatsup reads the name as shell code. */
 static void make_banner(const char *path, char banner[BANNER_SIZE])
@@ -93,15 +97,41 @@ static void relay(const char *line)
     fprintf(stderr, "%s%s", isatty(STDERR_FILENO) ? "\033[K" : "", line);
 }
 
+/* False if the campaign cannot start. */
+static bool look_first(const struct fuzz_options *options, struct finding *finding)
+{
+    struct runner_options runner = options->runner;
+
+    runner.target.timeout_ms = options->timeout_ms;
+    if (runner.target.start_input.size)
+        *finding = first_look(&runner, &runner.target.start_input);
+    if (finding->weight)
+        warn_printable("%s", finding->text);
+    if (finding->weight == FINDING_MISTAKE && fuzz_status_is_covered(&options->campaign))
+        sleep(SECONDS_TO_READ);
+    return finding->weight != FINDING_HOPELESS;
+}
+
 int command_fuzz(int argc, char **argv)
 {
-    char mutator[PATH_MAX], banner[BANNER_SIZE];
+    char mutator[PATH_MAX], banner[BANNER_SIZE], start_file[PATH_MAX];
+    struct finding finding = {FINDING_NONE};
+    input_buffer seed = {0};
     struct fuzz_options options = {.campaign = {.banner = banner, .warn = warnx, .relay = relay}};
+    struct target_options *target = &options.runner.target;
 
     fuzz_options_parse(argc, argv, &options);
+    target->start_input = fuzz_read_seed(&options.campaign, &seed);
+    target->input_extension = options.extension;
     bool done = (options.no_mutator || find_mutator(&options.campaign, mutator)) &&
-                check_target(&options.runner.target, banner) &&
+                check_target(target, banner) && look_first(&options, &finding) &&
+                fuzz_fill_folder(&options, &target->start_input, start_file) &&
                 run_with_proxy(options.campaign, &options.runner);
+    if (done && finding.weight && fuzz_status_is_covered(&options.campaign))
+        warn_printable("%s", finding.text);
+    if (done)
+        fuzz_status_conclude(&options.campaign);
+    ARRAY_FREE(seed);
     fuzz_options_free(&options);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

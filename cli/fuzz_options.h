@@ -4,12 +4,16 @@
 
 #include "base/array.h"
 #include "feedback/afl/campaign.h"
+#include "feedback/afl/stored_command.h"
 #include "feedback/runner.h"
 
 struct fuzz_options {
     struct campaign campaign; /* all but the mutator and the proxy's command */
     struct runner_options runner;
     bool no_mutator;
+    struct stored_command command; /* for the output folder to remember */
+    const char *extension;         /* of afl-fuzz's -e, or NULL */
+    unsigned timeout_ms;           /* of its -t, or 0 */
 
     /* What `campaign` points to. */
     ARRAY(char *) afl_options;

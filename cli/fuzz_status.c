@@ -1,9 +1,11 @@
 #include "cli/fuzz_status.h"
 
+#include "cli/remembered.h"
 #include "feedback/afl/instance.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 struct row {
@@ -79,4 +81,38 @@ void fuzz_status_show(const struct campaign *campaign, const struct instance_sta
         print_line(campaign, status);
     if (ended)
         print_table(campaign, status);
+}
+
+bool fuzz_status_is_covered(const struct campaign *campaign)
+{
+    return campaign->jobs == 1 && isatty(STDOUT_FILENO) && !getenv("AFL_NO_UI");
+}
+
+static void print_next(const char *purpose, const char *before, const char *output,
+                       const char *after)
+{
+    printf("%-21s ptedge %s", purpose, before);
+    print_word(stdout, output);
+    printf("%s\n", after);
+}
+
+void fuzz_status_conclude(const struct campaign *campaign)
+{
+    static struct instance_status status[CAMPAIGN_MAX_JOBS];
+    uint64_t crashes = 0, hangs = 0;
+
+    for (unsigned i = 0; i < campaign->jobs; i++) {
+        instance_read_status(campaign, i, &status[i]);
+        crashes += instance_count_all(campaign, i, "crashes");
+        hangs += instance_count_all(campaign, i, "hangs");
+    }
+    struct instance_status all = combine(status, campaign->jobs).status;
+    printf("\nThe campaign has found %" PRIu64 " crash%s and %" PRIu64 " hang%s, and has %" PRIu64
+           " input%s in its queue.\n",
+           crashes, crashes == 1 ? "" : "es", hangs, hangs == 1 ? "" : "s", all.corpus,
+           all.corpus == 1 ? "" : "s");
+    if (crashes)
+        print_next("To sort the crashes:", "triage", campaign->output, "");
+    print_next("To see what it ran:", "cover -i", campaign->output, " --html report");
+    print_next("To go on:", "fuzz -o", campaign->output, "");
 }

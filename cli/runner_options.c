@@ -40,8 +40,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &options->target;
-        options->map_size = MAP_DEFAULT_SIZE;
-        options->cache_size = PTEDGE_DEFAULT_CACHE_SIZE;
+        options->map_size = options->cache_size = SIZE_NOT_GIVEN;
         return 0;
     case KEY_MAP_SIZE:
         options->map_size = map_size_option(state, text);
@@ -53,6 +52,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         target_options_take_command(&options->target, state);
         return 0;
     case ARGP_KEY_END:
+        if (options->map_size == SIZE_NOT_GIVEN)
+            options->map_size = MAP_DEFAULT_SIZE;
+        if (options->cache_size == SIZE_NOT_GIVEN)
+            options->cache_size = PTEDGE_DEFAULT_CACHE_SIZE;
         target_options_require_target(&options->target, state);
         return 0;
     default:

@@ -15,6 +15,9 @@ size_t map_size_option(struct argp_state *state, const char *text);
 
 void print_notices(struct runner *runner);
 
+/* The sizes are this until ARGP_KEY_END, unless they are given. */
+#define SIZE_NOT_GIVEN SIZE_MAX
+
 #define RUNNER_OPTIONS_USAGE "[--] TARGET [ARGUMENT...]\n--library LIB [--function NAME]"
 
 #endif

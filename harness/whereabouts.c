@@ -50,13 +50,15 @@ void target_sightings(const struct target *target, struct target_sightings *out)
                                      .read_before_entry = seen.flags & SEEN_READ_EARLY,
                                      .read_standard_input = seen.flags & SEEN_STDIN_READ,
                                      .wants_terminal = seen.flags & SEEN_TERMINAL};
-    /* Its own port says more than one that it calls, and one for TCP more than one for UDP. */
+    /* The served port comes first, then its own before one that it calls, then TCP before UDP. */
     for (int best = -1, i = 0; i < (int)MIN(seen.port_count, MOST_PORTS_SEEN); i++) {
         bool is_remote = *(const uint8_t *)&seen.ports[i].is_remote != 0;
-        int rank = 2 * !is_remote + !socket_of(seen.ports[i]).is_udp;
+        struct target_socket socket = socket_of(seen.ports[i]), served = target->options.socket;
+        int rank = 4 * (socket.port == served.port && socket.is_udp == served.is_udp) +
+                   2 * !is_remote + !socket.is_udp;
         if (rank > best) {
             best = rank;
-            out->socket = socket_of(seen.ports[i]);
+            out->socket = socket;
             out->is_client = is_remote;
         }
     }

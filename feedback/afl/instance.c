@@ -49,6 +49,23 @@ static uint64_t count_inputs(const struct campaign *campaign, unsigned index, co
     return count;
 }
 
+uint64_t instance_count_all(const struct campaign *campaign, unsigned index, const char *kind)
+{
+    DIR *entries = opendir(instance_path(campaign, index, "").text);
+    uint64_t count = 0;
+
+    if (!entries)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        char folder[NAME_MAX + 2];
+        snprintf(folder, sizeof folder, "/%s", entry->d_name);
+        if (strncmp(entry->d_name, kind, strlen(kind)) == 0)
+            count += count_inputs(campaign, index, folder);
+    }
+    closedir(entries);
+    return count;
+}
+
 bool instance_resumes(const struct campaign *campaign, unsigned index)
 {
     /* afl-fuzz keeps the queue in the second place while it resumes. */

@@ -20,6 +20,9 @@ struct instance_text instance_path(const struct campaign *campaign, unsigned ind
 /* Whether it has an earlier queue to go on with. */
 bool instance_resumes(const struct campaign *campaign, unsigned index);
 
+/* Its "crashes" or "hangs", also those that afl-fuzz has moved aside on resuming. */
+uint64_t instance_count_all(const struct campaign *campaign, unsigned index, const char *kind);
+
 /* Updates all but `running`. */
 void instance_read_status(const struct campaign *campaign, unsigned index,
                           struct instance_status *status);

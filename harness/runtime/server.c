@@ -9,7 +9,7 @@
 #include <linux/prctl.h>
 #include <sys/wait.h>
 
-static int go;
+static int go, requests;
 static pid_t looping_worker;
 
 /* The dead worker is not reaped, so that a late kill by AFL++ cannot hit another process. */
@@ -24,7 +24,6 @@ static int wait_for_exit(long worker)
 /* Returns in each worker. `kind` is what was asked for; it is put back if `can_snapshot` too. */
 static enum worker_kind fork_workers(bool *can_snapshot)
 {
-    int requests = channel_open(CHANNEL_SERVER, O_RDONLY);
     long last = 0, before_last = 0;
     bool has_tried = false;
 
@@ -55,6 +54,12 @@ static enum worker_kind fork_workers(bool *can_snapshot)
     }
 }
 
+void server_connect(void)
+{
+    requests = channel_open(CHANNEL_SERVER, O_RDONLY);
+    go = channel_open(CHANNEL_GO, O_RDONLY);
+}
+
 void server_await_run(void)
 {
     channel_receive(go);
@@ -77,7 +82,7 @@ void server_begin(struct thread *thread)
     threads_park_others(thread);
     entry_close();
     trace_close(thread);
-    go = channel_open(CHANNEL_GO, O_RDONLY);
+    SYSCALL(prctl, PR_SET_DUMPABLE, 1); /* a change of user has closed /proc/self to us */
     watch_save(thread);
     snapshot_take(thread);
     lessons_skip();

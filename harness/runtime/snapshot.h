@@ -7,6 +7,9 @@
 
 /* server.c */
 
+/* Before the program starts, as it may then give up the right to open the channels. */
+void server_connect(void);
+
 /* Makes the process the fork server. Returns in each worker, as its first run starts. */
 void server_begin(struct thread *thread);
 

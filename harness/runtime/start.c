@@ -7,6 +7,7 @@
 #include "harness/runtime/entry.h"
 #include "harness/runtime/loader.h"
 #include "harness/runtime/signals.h"
+#include "harness/runtime/snapshot.h"
 #include "harness/runtime/syscalls.h"
 #include "harness/runtime/trace.h"
 #include "harness/runtime/vector_state.h"
@@ -58,6 +59,8 @@ static struct thread *open_runtime(void)
     vector_state_open();
     address_space_open();
     channel_connect();
+    if (runtime.flags & RUNTIME_SERVES)
+        server_connect();
     trace_connect();
     cache_open();
     struct thread *thread = thread_new(NULL);
