@@ -36,6 +36,8 @@ static void note_closing(struct process *process, uint32_t first, uint32_t last)
 {
     for (uint32_t descriptor = first; descriptor <= MIN(last, STDERR_FILENO); descriptor++)
         process->null_descriptors &= ~(UINT64_C(1) << descriptor);
+    if ((uint32_t)process->own_memory >= first && (uint32_t)process->own_memory <= last)
+        process->own_memory = 0;
     for (size_t i = 0; i < saved_count; i++)
         if ((uint32_t)saved[i].descriptor >= first && (uint32_t)saved[i].descriptor <= last)
             replaced[i / 64] |= UINT64_C(1) << i % 64;

@@ -22,25 +22,6 @@ struct command {
     char *strings[MOST_STRINGS]; /* room for the interpreters, the arguments, the environment */
 };
 
-static bool is_text(const char *text, const char *wanted)
-{
-    return memcmp(text, wanted, strlen(wanted) + 1) == 0;
-}
-
-bool names_own_program(const struct thread *thread, uint64_t path)
-{
-    static const char folder[] = "/proc/";
-    char text[32] = "", own[32];
-    if (!path || !guest_read(text, path, 1) || text[0] != '/')
-        return false;
-    gate_copy(text, (const void *)path, sizeof text - 1);
-    if (memcmp(text, folder, sizeof folder - 1) != 0)
-        return false;
-    const char *rest = text + sizeof folder - 1;
-    put_text(put_number(own, (uint64_t)thread->process->pid), "/exe");
-    return is_text(rest, "self/exe") || is_text(rest, "thread-self/exe") || is_text(rest, own);
-}
-
 /* Returns only if it fails. */
 static long leave_by(struct thread *thread, long number, const uint64_t *arguments)
 {

@@ -165,6 +165,22 @@ long call_mprotect(long number, const uint64_t *arguments)
     return !result && reached < end ? -ENOMEM : result;
 }
 
+void memory_note_forced_write(uint64_t address, uint64_t size, long number)
+{
+    uint64_t start = page_down(address), end = page_up(address + size);
+    if (!is_range(start, size))
+        return;
+    mappings_isolate(start, end);
+    FOR_MAPPINGS (mapping, start, end) {
+        if (is_original(mapping) && !(mapping->flags & (MAPPING_SAVED | MAPPING_SHARED))) {
+            original_replace(mapping, true, number);
+            SYSCALL(mprotect, mapping->start, mapping->end - mapping->start, mapping->protection);
+        }
+        mapping->flags |= MAPPING_WRITTEN;
+    }
+    mappings_join(start, end);
+}
+
 /* For memory that has to stay where it is. */
 static long remap_by_copy(const struct mapping *mapping, uint64_t start, uint64_t size,
                           uint64_t new_size)

@@ -199,6 +199,7 @@ static bool restore(struct thread *thread)
         thread->guest.signal_mask || threads->guest.signal_mask || thread->held_count;
     restore_actions(thread->process);
     thread->process->null_descriptors = process.null_descriptors;
+    thread->process->own_memory = 0;
     if (thread->guest.robust_list != threads->guest.robust_list)
         SYSCALL(set_robust_list, threads->guest.robust_list, sizeof(struct robust_list_head));
     settings_spend(&usage);

@@ -60,22 +60,6 @@ static long call_rseq(struct thread *thread, const uint64_t *arguments)
     return 0;
 }
 
-/* `index` is the argument with the path, which is followed by a buffer and its size. */
-static long call_readlink(struct thread *thread, long number, uint64_t *arguments, size_t index)
-{
-    if (!names_own_program(thread, arguments[index]) || (int)arguments[index + 2] <= 0)
-        return gate_syscall(number, arguments);
-    size_t size = MIN(strlen(runtime.program), (uint32_t)arguments[index + 2]);
-    return guest_write(arguments[index + 1], runtime.program, size) ? (long)size : -EFAULT;
-}
-
-static long call_with_path(struct thread *thread, long number, uint64_t *arguments, size_t index)
-{
-    if (names_own_program(thread, arguments[index]))
-        arguments[index] = (uintptr_t)runtime.program;
-    return gate_syscall(number, arguments);
-}
-
 /* Most of a campaign's calls write output to /dev/null, which reads none of it. */
 static long call_write(const struct thread *thread, long number, const uint64_t *arguments)
 {
@@ -109,6 +93,12 @@ long syscall_pass(struct thread *thread, long number, uint64_t *arguments)
 {
     switch (number) {
     case SYS_write:
+    case SYS_pwrite64:
+        if (arguments[0] && (int)arguments[0] == thread->process->own_memory)
+            return call_write_own_memory(number, arguments);
+        if (number == SYS_pwrite64)
+            return gate_syscall(number, arguments);
+        /* fall through */
     case SYS_writev:
         return call_write(thread, number, arguments);
     case SYS_close:

@@ -28,6 +28,9 @@ long call_brk(uint64_t wanted);
 long call_shmat(const uint64_t *arguments);
 long call_shmdt(uint64_t address);
 
+/* With the lock held: a range is about to be written, whatever its protection. */
+void memory_note_forced_write(uint64_t address, uint64_t size, long number);
+
 /* children.c */
 
 /* fork, vfork, clone and clone3. */
@@ -51,6 +54,15 @@ long call_execve(struct thread *thread, long number, uint64_t *arguments);
 /* Starts the interpreter of a script in the runtime. Returns -errno. */
 long exec_followed(struct thread *thread, const char *path, uint64_t argv, uint64_t envp,
                    unsigned flags);
+
+/* proc_files.c */
+
+/* `index` is the argument with the path. */
+long call_readlink(struct thread *thread, long number, uint64_t *arguments, size_t index);
+long call_with_path(struct thread *thread, long number, uint64_t *arguments, size_t index);
+
+/* write and pwrite64, on the process's `own_memory`. */
+long call_write_own_memory(long number, const uint64_t *arguments);
 
 /* Whether the guest's path is /proc/self/exe, which the kernel has as the runtime's. */
 bool names_own_program(const struct thread *thread, uint64_t path);

@@ -58,6 +58,7 @@ struct process {
     pid_t pid;
     _Atomic uint32_t order;    /* enum order; a futex */
     uint64_t null_descriptors; /* a bit for each that is open to write to /dev/null */
+    int own_memory;            /* a descriptor that writes to /proc/self/mem, or 0 */
     struct signal_action actions[SIGNAL_COUNT + 1];
 };
 

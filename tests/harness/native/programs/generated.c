@@ -1,6 +1,7 @@
 /* Acts that make code, and change it. */
 #include "acts.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <string.h>
@@ -163,6 +164,17 @@ static void patch_program(void)
     SHOW(call(own_constant, 0));
 }
 
+static void patch_through_proc(void)
+{
+    int memory = open("/proc/self/mem", O_RDWR);
+    for (uint8_t value = 5; value < 7; value++) {
+        SHOW(call(own_constant, 0));
+        SHOW(pwrite(memory, &value, 1, (off_t)(uintptr_t)(own_constant + VALUE_AT)));
+    }
+    SHOW(call(own_constant, 0));
+    close(memory);
+}
+
 static uint8_t *early_code;
 
 static __attribute__((constructor)) void generate_early(void)
@@ -221,6 +233,7 @@ const struct act generated_acts[] = {
     {"remap", remap},
     {"no-longer-executable", no_longer_executable},
     {"patch-program", patch_program},
+    {"patch-through-proc", patch_through_proc},
     {"patch-early-code", patch_early_code},
     {"patch-from-thread", patch_from_thread},
     {"patch-in-child", patch_in_child},
