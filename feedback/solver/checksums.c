@@ -1,7 +1,6 @@
 /* A checksum is a field that the program compares with a value which it has computed from other
  * bytes. It is repaired by running the input, and writing what was computed into the field. So any
  * function will do, and the input is then right for the unchanged program. */
-#include "base/sorted.h"
 #include "feedback/solver/study.h"
 
 #include <sys/param.h>
@@ -9,24 +8,14 @@
 /* Of one input; each takes a run. */
 #define MOST_REPAIRS 16
 #define MOST_PLACES 3
+#define TRIES_FOR_A_FIELD 10
 
 #define TESTS_OF_A_SITE 3
 #define TESTS_OF_A_STUDY 6
-#define FLIPS_OF_A_TEST 8
+#define FLIPS_OF_A_TEST 16
 
 /* A copy of one byte, as in another letter case, depends on only one. */
 #define ENOUGH_FLIPS 2
-
-static bool is_wrong(const struct study *study, const struct comparison *comparison)
-{
-    const struct site_record *record = &study->records.items[comparison->site];
-    struct value stored, computed;
-
-    return record->is_checksum &&
-           values_of(study_site(study, comparison), comparison, record->checksum.aspect, &stored,
-                     &computed) &&
-           !values_equal(&stored, &computed);
-}
 
 bool checksums_were_met(const struct study *study)
 {
@@ -36,80 +25,93 @@ bool checksums_were_met(const struct study *study)
     return false;
 }
 
-static size_t distance(size_t one, size_t other)
-{
-    return MAX(one, other) - MIN(one, other);
-}
+struct repair {
+    struct comparison comparison;
+    struct checksum checksum;
+    struct value stored, computed;
+};
 
-/* Of the fields that hold the stored value, the one that is `rank` in nearness to the usual place.
- */
-static bool find_field(const struct mutant *input, const struct checksum *checksum,
-                       const struct value *stored, const struct value *computed, unsigned rank,
-                       struct field *found)
+/* In the last trial. */
+static bool find_wrong(const struct study *study, struct repair *repair)
 {
-    size_t usual[] = {checksum->offset, input->size - MIN(input->size, checksum->from_end)};
-    struct {
-        uint64_t distance;
-        struct field field;
-    } ranked[3 * MOST_FIELDS];
-    size_t count = 0;
-
-    for (size_t i = 0; i < 3; i++) {
-        struct fields fields = {0};
-        fields_find(input, i < 2 ? (struct span){usual[i], usual[i] + 1} : whole_of(input), stored,
-                    computed, &fields);
-        for (const struct field *field = fields.items; field < fields.items + fields.count;
-             field++) {
-            bool is_new = field->form == checksum->form;
-            for (size_t j = 0; j < count; j++)
-                is_new &= ranked[j].field.offset != field->offset;
-            ranked[count].distance =
-                MIN(distance(field->offset, usual[0]), distance(field->offset, usual[1]));
-            ranked[count].field = *field;
-            count += is_new;
+    for (uint32_t i = 0; study->knows_checksums && i < study->trial.count; i++) {
+        const struct comparison *comparison = &study->trial.items[i];
+        const struct site_record *record = &study->records.items[comparison->site];
+        if (record->is_checksum &&
+            values_of(study_site(study, comparison), comparison, record->checksum.aspect,
+                      &repair->stored, &repair->computed) &&
+            !values_equal(&repair->stored, &repair->computed)) {
+            repair->comparison = *comparison;
+            repair->checksum = record->checksum;
+            return true;
         }
     }
-    qsort(ranked, count, sizeof *ranked, compare_addresses);
-    if (rank < count)
-        *found = ranked[rank].field;
-    return rank < count;
+    return false;
+}
+
+/* Returns how many fields of the checksum's form overlap the span and hold the value, and one. */
+static unsigned find_stored(const struct mutant *input, struct span span,
+                            const struct repair *repair, const struct value *stored,
+                            struct field *found)
+{
+    struct fields fields = {0};
+    unsigned count = 0;
+
+    fields_find(input, span, stored, &repair->computed, &fields);
+    for (const struct field *field = fields.items; field < fields.items + fields.count; field++)
+        if (field->form == repair->checksum.form && !count++)
+            *found = *field;
+    return count;
+}
+
+/* The input has the stored value in several places. What leads the program to the field mostly lies
+ * before it, so look for a point after which random bytes change that value and little else. */
+static bool search_for_field(struct study *study, const struct mutant *input,
+                             const struct repair *repair, struct field *found)
+{
+    struct mutant *marked = &study->marked;
+    size_t low = 0, high = input->size;
+
+    for (unsigned tries = 0; tries < TRIES_FOR_A_FIELD && low < high; tries++) {
+        struct span span = {(low + high) / 2, high};
+        struct value stored, computed;
+        mutant_set(marked, input->bytes, input->size);
+        for (size_t i = span.start; i < span.end; i++)
+            marked->bytes[i] = byte_like(marked->bytes[i], &study->random);
+        const struct comparison *now =
+            study_run(study, marked, 0)
+                ? study_find(study, repair->comparison.site, repair->comparison.hit)
+                : NULL;
+        if (!now ||
+            !values_of(study_site(study, now), now, repair->checksum.aspect, &stored, &computed))
+            low = span.start + 1;
+        else if (values_equal(&stored, &repair->stored))
+            high = span.start;
+        else if (find_stored(marked, span, repair, &stored, found) == 1)
+            return true;
+        else
+            low = span.start + 1;
+    }
+    return false;
 }
 
 bool checksums_repair(struct study *study, struct mutant *input, uint8_t others)
 {
-    struct value stored = {0}, computed, still_stored;
-    uint8_t replaced[4 * LARGEST_OPERAND];
-    uint64_t last_wrong = UINT64_MAX;
-    struct field field = {0};
-    size_t size = 0;
+    struct repair repair;
+    uint64_t last_name = UINT64_MAX;
 
-    for (unsigned repairs = 0, rank = 0; study_run(study, input, others); repairs++) {
-        const struct comparison *wrong = study->trial.items, *end = wrong + study->trial.count;
-        while (study->knows_checksums && wrong < end && !is_wrong(study, wrong))
-            wrong++;
-        if (!study->knows_checksums || wrong == end || repairs == MOST_REPAIRS)
+    for (unsigned repairs = 0; study_run(study, input, others); repairs++) {
+        if (repairs == MOST_REPAIRS || !find_wrong(study, &repair))
             return true;
-
-        const struct checksum *checksum = &study->records.items[wrong->site].checksum;
-        uint64_t name = (uint64_t)wrong->site << 8 | wrong->hit;
-        struct value computed_now;
-        values_of(study_site(study, wrong), wrong, checksum->aspect, &still_stored, &computed_now);
-        if (name == last_wrong) { /* that was not its field */
-            mutant_splice(input, field.offset, field.size + input->size - size, replaced,
-                          field.size);
-            rank++;
-        } else {
-            stored = still_stored;
-            computed = computed_now;
-            rank = 0;
-        }
-        last_wrong = name;
-        if (rank == MOST_PLACES || !find_field(input, checksum, &stored, &computed, rank, &field))
-            return !rank || study_run(study, input, others);
-        size = input->size;
-        memcpy(replaced, input->bytes + field.offset, field.size);
-        if (!field_write(input, &field, &stored, &computed, ENDING_KEEP))
-            return !rank || study_run(study, input, others);
+        uint64_t name = (uint64_t)repair.comparison.site << 8 | repair.comparison.hit;
+        struct field field;
+        unsigned places = find_stored(input, whole_of(input), &repair, &repair.stored, &field);
+        if (!places || name == last_name)
+            return true;
+        last_name = name;
+        /* If this fails, the next run restores the readings and ends the loop. */
+        if (places == 1 || search_for_field(study, input, &repair, &field))
+            field_write(input, &field, &repair.stored, &repair.computed, ENDING_KEEP);
     }
     return false;
 }
@@ -175,9 +177,7 @@ static bool confirm(struct study *study, const struct suspect *suspect, struct a
         const struct comparison *now = study_find(study, site, suspect->comparison->hit);
         if (now && values_of(study_site(study, now), now, aspect, &stored, &still_computed) &&
             values_equal(&stored, computed) && values_equal(&still_computed, computed)) {
-            study->records.items[site].checksum =
-                (struct checksum){aspect, field->form, field->offset,
-                                  (uint32_t)(study->changed.size - field->offset)};
+            study->records.items[site].checksum = (struct checksum){aspect, field->form};
             return true;
         }
     }
@@ -188,10 +188,11 @@ static bool is_checksum(struct study *study, const struct suspect *suspect)
 {
     struct mutant *changed = &study->changed;
     size_t first_offset = SIZE_MAX;
-    unsigned influences = 0;
+    unsigned influences = 0, next_to_first = FLIPS_OF_A_TEST;
 
     for (unsigned flip = 0; flip < FLIPS_OF_A_TEST && study_goes_on(study); flip++) {
-        size_t offset = place_to_flip(study, suspect, flip);
+        size_t offset =
+            flip == next_to_first ? first_offset ^ 1 : place_to_flip(study, suspect, flip);
         struct value computed;
         struct aspect aspect;
         if (offset > study->input.size || offset == first_offset)
@@ -202,6 +203,7 @@ static bool is_checksum(struct study *study, const struct suspect *suspect)
             !is_computed(study, suspect, offset, &aspect, &computed))
             continue;
         first_offset = offset;
+        next_to_first = flip + 1;
         influences += offset == study->input.size ? ENOUGH_FLIPS : 1;
         if (influences >= ENOUGH_FLIPS)
             return confirm(study, suspect, aspect, &computed);
@@ -216,9 +218,9 @@ static bool is_suspect(const struct study *study, struct suspect *suspect)
     const struct site_record *record = &study->records.items[suspect->comparison->site];
     struct value other;
 
-    if (!record->is_due || record->has_failed || record->is_checksum ||
-        record->checksum_tests == TESTS_OF_A_SITE || site->kind == COMPARES_BITS ||
-        site->kind == COMPARES_FLOATS || site->flags & (PROBE_CONSTANT | PROBE_ORDERED))
+    if (record->has_failed || record->is_checksum || record->checksum_tests == TESTS_OF_A_SITE ||
+        site->kind == COMPARES_BITS || site->kind == COMPARES_FLOATS ||
+        site->flags & (PROBE_CONSTANT | PROBE_ORDERED))
         return false;
     suspect->view = 0;
     while (!values_of(site, suspect->comparison, (struct aspect){.view = suspect->view},

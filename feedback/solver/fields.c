@@ -252,9 +252,22 @@ void fields_find(const struct mutant *input, struct span span, const struct valu
         find_reals(input, span, seen, fields);
         return;
     }
+    if (seen->number < 0x80 && isalpha((int)seen->number) && wanted->number < 0x100) {
+        struct value other_case = *seen;
+        other_case.number ^= 'a' ^ 'A';
+        find_binary(input, span, &other_case, 1, FORM_LITTLE_ENDIAN, fields);
+    }
     find_varints(input, span, seen, wanted, fields);
     for (enum field_form form = FORM_DECIMAL; form <= FORM_OCTAL; form++)
         find_digits(input, span, seen, wanted, form, fields);
+}
+
+bool field_holds(const struct mutant *input, const struct field *field, uint64_t number)
+{
+    uint64_t held = mutant_number(input, field->offset, field->size, field->form);
+
+    return held == low_bytes(number, field->size) ||
+           (field->size == 1 && tolower((uint8_t)held) == tolower((uint8_t)number));
 }
 
 /* Relations */
@@ -270,32 +283,34 @@ static unsigned changed_bytes(uint64_t change)
 
 /* `numbers` are what the field holds in the two inputs. */
 static void relate(struct field field, const uint64_t numbers[2], const struct value seen[2],
-                   bool try_masks, struct fields *fields)
+                   struct fields *fields, bool try_factors)
 {
-    size_t width = seen->size;
-    uint64_t flipped = seen[0].number ^ seen[1].number, mask = seen[0].number | seen[1].number;
-    int64_t step = sign_extended(numbers[1] - numbers[0], width);
-    int64_t effect = sign_extended(seen[1].number - seen[0].number, width);
+    uint64_t flipped = seen[0].number ^ seen[1].number;
+    int64_t step = sign_extended(numbers[1] - numbers[0], seen->size);
+    int64_t effect = sign_extended(seen[1].number - seen[0].number, seen->size);
 
-    if (!step)
-        return;
-    field.number = numbers[0];
     field.weight = (uint8_t)(8 * changed_bytes(flipped) + MIN(field.size, 7));
-    bool is_multiple = try_masks && step != -1 && effect % step == 0 &&
-                       effect / step >= -LARGEST_FACTOR && effect / step <= LARGEST_FACTOR;
-    if (effect == step || is_multiple) {
-        field.relation = RELATION_LINEAR;
-        field.factor = effect == step ? 1 : (int32_t)(effect / step);
-        add_field(fields, field);
-    }
-    field.relation = RELATION_BITS;
-    field.factor = 0;
     if ((numbers[0] ^ numbers[1]) == flipped) {
+        field.relation = RELATION_BITS;
         add_field(fields, field);
-        return;
     }
-    field.weight /= 2;
-    for (; try_masks && form_is_binary(field.form) && field.factor < 8; field.factor++)
+    int64_t factor = step == -1 ? (int64_t) - (uint64_t)effect : step ? effect / step : 0;
+    if ((uint64_t)factor * (uint64_t)step == (uint64_t)effect &&
+        (factor == 1 || (try_factors && factor >= -LARGEST_FACTOR && factor <= LARGEST_FACTOR))) {
+        field.relation = RELATION_LINEAR;
+        field.factor = (int32_t)factor;
+        add_field(fields, field);
+    }
+}
+
+static void relate_by_mask(struct field field, const uint64_t numbers[2],
+                           const struct value seen[2], struct fields *fields)
+{
+    uint64_t mask = seen[0].number | seen[1].number;
+
+    field.relation = RELATION_BITS;
+    field.weight = (uint8_t)MIN(__builtin_popcountll(mask), SURE_WEIGHT - 1);
+    for (; field.factor < 8; field.factor++)
         if ((numbers[0] >> field.factor & mask) == seen[0].number &&
             (numbers[1] >> field.factor & mask) == seen[1].number)
             add_field(fields, field);
@@ -317,13 +332,20 @@ static void derive_digits(const struct mutant *inputs[2], size_t offset, enum fi
         numbers[i] = strtoull(numeral.text, &end, (int)base);
         field.size = (uint16_t)(end - numeral.text);
     }
-    relate(field, numbers, seen, true, fields);
+    field.number = numbers[0];
+    relate(field, numbers, seen, fields, true);
 }
 
 static void derive_numbers(const struct mutant *inputs[2], struct span span,
-                           const struct value seen[2], struct fields *fields)
+                           const struct value seen[2], const struct value *wanted,
+                           struct fields *fields)
 {
     bool try_masks = span.end - span.start <= LONGEST_SPAN_FOR_MASKS;
+    size_t needed = 1;
+
+    while (!fits(&seen[0], needed) || !fits(&seen[1], needed) || !fits(wanted, needed))
+        needed++;
+    size_t widest = needed > 4 ? 8 : needed;
 
     for (size_t offset = first_overlap(span, LONGEST_NUMBER); offset < span.end; offset++) {
         derive_digits(inputs, offset, FORM_DECIMAL, seen, fields);
@@ -332,9 +354,12 @@ static void derive_numbers(const struct mutant *inputs[2], struct span span,
             for (uint8_t form = 0; form <= (size > 1) && offset + size > span.start; form++) {
                 const uint64_t numbers[] = {mutant_number(inputs[0], offset, size, form),
                                             mutant_number(inputs[1], offset, size, form)};
-                if (size <= seen->size)
-                    relate((struct field){.offset = (uint32_t)offset, .size = size, .form = form},
-                           numbers, seen, try_masks, fields);
+                struct field field = {
+                    .offset = (uint32_t)offset, .size = size, .form = form, .number = numbers[0]};
+                if (size <= widest)
+                    relate(field, numbers, seen, fields, try_masks);
+                if (try_masks && size <= widest + 1)
+                    relate_by_mask(field, numbers, seen, fields);
             }
         }
     }
@@ -370,12 +395,12 @@ static void derive_bytes(const struct mutant *inputs[2], struct span span,
 }
 
 void fields_derive(const struct mutant *inputs[2], struct span span, const struct value seen[2],
-                   struct fields *fields)
+                   const struct value *wanted, struct fields *fields)
 {
     if (span.end - span.start > LONGEST_SPAN_FOR_RELATIONS)
         return;
     if (seen->type == VALUE_INTEGER)
-        derive_numbers(inputs, span, seen, fields);
+        derive_numbers(inputs, span, seen, wanted, fields);
     else if (seen->type != VALUE_FLOAT)
         derive_bytes(inputs, span, seen, fields);
 }

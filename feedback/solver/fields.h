@@ -43,6 +43,9 @@ struct field {
     uint64_t number; /* what it holds, unless the relation is the same */
 };
 
+/* Of a field with a relation. */
+#define SURE_WEIGHT 24
+
 struct span {
     size_t start, end;
 };
@@ -63,7 +66,10 @@ void fields_find(const struct mutant *input, struct span span, const struct valu
 /* Adds those whose change in the span, from the first input to the second, explains the operand's
  * in another way than by holding it. */
 void fields_derive(const struct mutant *inputs[2], struct span span, const struct value seen[2],
-                   struct fields *fields);
+                   const struct value *wanted, struct fields *fields);
+
+/* Whether a binary field of the input has this number, or this letter in the other case. */
+bool field_holds(const struct mutant *input, const struct field *field, uint64_t number);
 
 /* What to do with the rest of a string's field. */
 enum ending {

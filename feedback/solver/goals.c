@@ -16,6 +16,10 @@
 /* The goals of a study times the input's size stay below this. */
 #define MOST_SEARCHED_BYTES ((size_t)4 << 20)
 
+/* A new branch may test the result of a function that many call. So the comparisons just before it
+ * count as closed too. */
+#define HELPERS_OF_A_BRANCH 2
+
 #define LARGEST_COUNTER_STEP 16
 
 struct choice {
@@ -49,33 +53,36 @@ static bool is_due(uint32_t visits)
     return visits % LONGEST_REST == 0 || powerof2(visits);
 }
 
-/* A site that is not due still gets one reading, to count the visit. */
+/* A site with a constant that is not due still gets one reading, to count the visit. */
 void goals_set_budgets(struct study *study)
 {
     for (uint32_t i = 0; i < study->budgets.count; i++) {
         const struct site_record *record = &study->records.items[i];
         bool is_constant = operand_site(study->reader, i)->flags & PROBE_CONSTANT;
-        study->budgets.items[i] = record->is_checksum       ? MOST_HITS
-                                  : record->is_settled      ? 0
-                                  : !is_due(record->visits) ? 1
-                                  : is_constant             ? HITS_OF_A_CONSTANT
-                                                            : MOST_HITS;
+        study->budgets.items[i] = record->is_checksum      ? MOST_HITS
+                                  : record->is_settled     ? 0
+                                  : !is_constant           ? MOST_HITS
+                                  : is_due(record->visits) ? HITS_OF_A_CONSTANT
+                                                           : 1;
     }
 }
 
-static void note_visit(struct study *study, const struct comparison *comparison)
+/* Returns whether it is the site's last hit in the run. */
+static bool note_visit(struct study *study, const struct comparison *comparison)
 {
     struct site_record *record = &study->records.items[comparison->site];
+    bool is_last = record->last_study != study->number;
 
-    if (record->last_study != study->number) {
+    if (is_last) {
         record->last_study = study->number;
         record->is_settled = site_is_settled(study, study_site(study, comparison));
         record->is_due = is_due(record->visits++) && !record->is_settled;
         record->last_goal = record->goal_count = 0;
         record->has_failed = false;
     }
-    if (record->is_due)
-        record->has_failed |= !comparison_is_equal(study_site(study, comparison), comparison);
+    record->has_failed =
+        record->has_failed || !comparison_is_equal(study_site(study, comparison), comparison);
+    return is_last;
 }
 
 /* As the kernel places the stack, the heap and the libraries. */
@@ -168,13 +175,17 @@ void goals_choose(struct study *study)
     ARRAY(struct choice) choices = {0};
     struct index known = {0};
 
-    for (uint32_t i = study->baseline.count; i--;) {
+    for (uint32_t i = study->baseline.count, helpers = 0; i--;) {
         const struct comparison *comparison = &study->baseline.items[i];
         const struct site_record *record = &study->records.items[comparison->site];
-        note_visit(study, comparison);
-        if (!record->is_due || record->is_checksum)
+        bool is_last = note_visit(study, comparison), may_help = helpers && !record->is_settled;
+        helpers -= helpers > 0;
+        if ((!record->is_due && !may_help) || record->is_checksum)
             continue;
         bool closed = is_closed(study, study_site(study, comparison));
+        if (closed && is_last && record->visits <= 2)
+            helpers = HELPERS_OF_A_BRANCH;
+        closed |= may_help && !(study_site(study, comparison)->flags & PROBE_CONSTANT);
         if (is_worth_solving(study, comparison, closed) &&
             index_add_hash(&known, hash_of(study, comparison)) &&
             !ARRAY_PUSH(choices,

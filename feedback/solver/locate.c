@@ -25,7 +25,8 @@
 #define LONGEST_TOKEN 255
 
 enum filling {
-    FILL_ALIKE, /* digits for digits, letters for letters: text keeps its shape */
+    FILL_ALIKE,
+    FILL_NUMBERS, /* with spaces between */
     FILL_DIGITS,
 };
 
@@ -103,21 +104,6 @@ static unsigned locate_by_value(struct study *study, struct goal *goal)
 
 /* Trials */
 
-static uint8_t another_like(uint8_t byte, uint64_t *random)
-{
-    static const uint8_t classes[][2] = {{'1', '7'}, {'8', '9'}, {'a', 'f'},   {'g', 'z'},
-                                         {'A', 'F'}, {'G', 'Z'}, {0x80, 0xff}, {1, 0xff}};
-    const uint8_t(*class)[2] = classes;
-
-    if (byte == '0' || !byte)
-        return (uint8_t)(byte + 1 + random_below(random, byte ? 7 : 0xff));
-    while (byte < (*class)[0] || byte > (*class)[1])
-        class ++;
-    unsigned count = (*class)[1] - (*class)[0] + 1U;
-    return (uint8_t)((*class)[0] +
-                     (byte - (*class)[0] + 1U + random_below(random, count - 1)) % count);
-}
-
 static bool run_trial(struct search *search, struct span span)
 {
     struct study *study = search->study;
@@ -129,9 +115,11 @@ static bool run_trial(struct search *search, struct span span)
     for (size_t i = span.start, digits = 0; i < span.end; i++) {
         if (search->filling == FILL_ALIKE) {
             changed->bytes[i] =
-                another_like(i < study->input.size ? changed->bytes[i] : 'x', &study->random);
+                byte_like(i < study->input.size ? changed->bytes[i] : 'x', &study->random);
         } else {
-            digits = digits > 3 + random_below(&study->random, 3) ? 0 : digits + 1;
+            digits = search->filling == FILL_NUMBERS && digits > 3 + random_below(&study->random, 3)
+                         ? 0
+                         : digits + 1;
             changed->bytes[i] = digits ? (uint8_t)('1' + random_below(&study->random, 9)) : ' ';
         }
     }
@@ -160,17 +148,32 @@ static void keep_explaining(const struct search *search, const struct value *see
     for (const struct field *field = fields->items; field < fields->items + fields->count;
          field++) {
         bool explains =
-            search->filling == FILL_DIGITS
+            search->filling != FILL_ALIKE
                 ? field->form >= FORM_DECIMAL
-                : !form_is_binary(field->form) ||
-                      mutant_number(&study->input, field->offset, field->size, field->form) ==
-                          low_bytes(seen->number, field->size);
+                : !form_is_binary(field->form) || field_holds(&study->input, field, seen->number);
         if (explains)
             fields->items[kept++] = *field;
     }
     if (fields->count < MOST_FIELDS)
         fields->places = MIN(fields->places, kept);
     fields->count = kept;
+}
+
+/* The operand may count the input's bytes, or those of a string that the span has made longer. */
+static bool explain_by_length(struct study *study, const struct goal *goal, struct span span,
+                              const struct aspects *at, const struct value *now)
+{
+    int64_t growth = sign_extended(now->number - at->seen.number, now->size);
+
+    if (span.start == study->input.size && (growth == TAIL_SIZE || growth == -TAIL_SIZE)) {
+        propose_length(study, goal->comparison, at->aspect, &study->input, span.start,
+                       (int)(growth / TAIL_SIZE));
+        return true;
+    }
+    if (goal->is_closed && !goal->misses && !at->seen.number && at->other.number &&
+        now->number <= span.end - span.start)
+        propose_length(study, goal->latest, at->aspect, &study->changed, span.end, 1);
+    return false;
 }
 
 /* Returns whether that has located the goal. */
@@ -182,26 +185,24 @@ static bool explain_change(struct search *search, struct goal *goal, struct span
     struct value wanted = widest_wanted(study, goal, at);
     struct fields fields = {0};
 
-    if (span.start == study->input.size && now->type == VALUE_INTEGER) {
-        int64_t growth = sign_extended(now->number - at->seen.number, now->size);
-        if (growth == TAIL_SIZE || growth == -TAIL_SIZE) {
-            propose_length(study, goal, at->aspect, span.start, (int)(growth / TAIL_SIZE));
-            return false;
-        }
-    }
+    if (now->type == VALUE_INTEGER && explain_by_length(study, goal, span, at, now))
+        return false;
     fields_find(&study->changed, span, now, &wanted, &fields);
     keep_explaining(search, &at->seen, &fields);
     if (!fields.count && search->filling == FILL_ALIKE) {
         fields.places = 0;
-        fields_derive(inputs, span, (const struct value[]){at->seen, *now}, &fields);
+        fields_derive(inputs, span, (const struct value[]){at->seen, *now}, &wanted, &fields);
     }
     if (!fields.count || (fields.places > FEW_PLACES && span.end - span.start > 1))
         return false;
-    propose_fields(study, goal, at->aspect, inputs[search->filling == FILL_DIGITS], &fields,
+    propose_fields(study, goal, at->aspect, inputs[search->filling != FILL_ALIKE], &fields,
                    MOST_FIELDS / 2);
-    /* A few bits can fit by chance. */
-    return fields.items[0].relation == RELATION_SAME || span.end - span.start <= 2 ||
-           fields.items[0].weight >= 24;
+    /* A few bits can fit by chance, and a series needs the one right field of each comparison. */
+    bool stands_alone =
+        (~study_site(study, goal->comparison)->flags & (PROBE_CONSTANT | PROBE_DECIDES)) == 0;
+    return span.end - span.start <= 2 ||
+           (fields.items[0].relation == RELATION_SAME ? stands_alone || fields.places == 1
+                                                      : fields.items[0].weight >= SURE_WEIGHT);
 }
 
 /* Returns what the span is still worth to the goal. */
@@ -241,7 +242,8 @@ static void try_part(struct search *search, struct part *part)
             part->worth[i] = has_run ? judge_goal(search, &study->goals[i], part->span) : 0;
 }
 
-static struct part *best_part(struct search *search)
+/* Only worths of `least` and more count. */
+static struct part *best_part(struct search *search, unsigned least)
 {
     struct part *best = NULL;
     uint64_t most = 0;
@@ -249,7 +251,8 @@ static struct part *best_part(struct search *search)
     for (struct part *part = search->parts; part < search->parts + search->part_count; part++) {
         uint64_t worth = 0;
         for (unsigned i = 0; i < search->study->goal_count; i++)
-            worth += search->study->goals[i].is_located ? 0 : part->worth[i];
+            worth +=
+                search->study->goals[i].is_located || part->worth[i] < least ? 0 : part->worth[i];
         worth *= part->span.end - part->span.start - 1;
         if (worth > most) {
             most = worth;
@@ -259,7 +262,7 @@ static struct part *best_part(struct search *search)
     return best;
 }
 
-/* `whole` says which goals take part. */
+/* `whole` says which goals take part. After so many trials, only those that have changed do. */
 static void search_parts(struct search *search, struct part whole, unsigned trials)
 {
     struct study *study = search->study;
@@ -268,8 +271,10 @@ static void search_parts(struct search *search, struct part whole, unsigned tria
     search->parts[0] = whole;
     if (search->part_count)
         try_part(search, search->parts);
-    for (struct part *part; trials >= 2 && study_goes_on(study) && (part = best_part(search));
-         trials -= 2) {
+    for (unsigned made = 2; made <= MOST_TRIALS && study_goes_on(study); made += 2) {
+        struct part *part = best_part(search, made <= trials ? 1 : WORTH_OF_CHANGED);
+        if (!part)
+            break;
         struct part *upper = &search->parts[search->part_count++];
         size_t size = part->span.end - part->span.start;
         /* At a power of two, as fields are mostly aligned. */
@@ -330,7 +335,7 @@ static void guess_lengths(struct study *study, const struct goal *goal)
                     continue;
                 }
                 if (kind < 3 ? length == at.seen.number : length > at.seen.number && !guesses) {
-                    propose_length(study, goal, at.aspect, end, 1);
+                    propose_length(study, goal->comparison, at.aspect, input, end, 1);
                     guesses++;
                 }
                 length = 0;
@@ -339,26 +344,39 @@ static void guess_lengths(struct study *study, const struct goal *goal)
     }
 }
 
-/* As atoi and its kin give for what is no number. */
-static bool may_want_digits(const struct study *study, const struct goal *goal)
+/* Text that is no number reads as 0, as by atoi, and other such text gives no sign of that. */
+static bool may_want(const struct study *study, const struct goal *goal, enum filling filling)
 {
     const struct site *site = study_site(study, goal->comparison);
 
-    if (goal->is_located || !goal->is_closed || !site_compares_numbers(site) ||
-        site->kind == COMPARES_BITS)
+    if (goal->is_located || !goal->is_closed || site->kind == COMPARES_BITS ||
+        site_compares_numbers(site) != (filling == FILL_NUMBERS))
         return false;
     for (struct aspects at = {0}; next_aspect(study, goal, &at);)
-        if (at.seen.number + 1 <= 0x100000 && at.other.number > 99 && !powerof2(at.other.number) &&
-            (!at.seen.number || goal->misses))
+        if (is_hard_to_guess(&at.other) && (goal->misses || !is_hard_to_guess(&at.seen)))
             return true;
     return false;
+}
+
+static void search_with(struct search *search, enum filling filling)
+{
+    struct part whole = {.span = whole_of(&search->study->input)};
+    unsigned trials = 0;
+
+    for (unsigned i = 0; i < search->study->goal_count; i++) {
+        whole.worth[i] = may_want(search->study, &search->study->goals[i], filling);
+        trials += whole.worth[i] * TRIALS_OF_A_HARD_GOAL;
+    }
+    search->filling = filling;
+    if (trials)
+        search_parts(search, whole, MIN(trials, MOST_DIGIT_TRIALS));
 }
 
 void locate_goals(struct study *study)
 {
     struct search search = {.study = study};
-    struct part whole = {.span = whole_of(&study->input)}, tail;
-    unsigned trials = 0, digit_trials = 0;
+    struct part whole = {.span = whole_of(&study->input)};
+    unsigned trials = 0;
 
     for (unsigned i = 0; i < study->goal_count; i++) {
         unsigned deserved = locate_by_value(study, &study->goals[i]);
@@ -367,19 +385,16 @@ void locate_goals(struct study *study)
     }
     if (!trials)
         return;
-    tail = whole;
+    struct part tail = whole;
     tail.span = (struct span){whole.span.end, whole.span.end + TAIL_SIZE};
     try_part(&search, &tail);
-    search_parts(&search, whole, MIN(FEWEST_TRIALS + trials, MOST_TRIALS));
+    search_parts(&search, whole, FEWEST_TRIALS + trials);
     for (unsigned i = 0; i < study->goal_count; i++) {
         if (!study->goals[i].is_located) {
             guess_fields(&search, i);
             guess_lengths(study, &study->goals[i]);
         }
-        whole.worth[i] = may_want_digits(study, &study->goals[i]);
-        digit_trials += whole.worth[i] * TRIALS_OF_A_HARD_GOAL;
     }
-    search.filling = FILL_DIGITS;
-    if (digit_trials)
-        search_parts(&search, whole, MIN(digit_trials, MOST_DIGIT_TRIALS));
+    search_with(&search, FILL_NUMBERS);
+    search_with(&search, FILL_DIGITS);
 }

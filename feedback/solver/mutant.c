@@ -56,6 +56,21 @@ uint32_t random_below(uint64_t *state, size_t bound)
     return (uint32_t)((XXH3_64bits(state, sizeof *state) >> 32) * bound >> 32);
 }
 
+uint8_t byte_like(uint8_t byte, uint64_t *random)
+{
+    static const uint8_t ranges[][2] = {{'1', '7'}, {'8', '9'}, {'a', 'f'},   {'g', 'z'},
+                                        {'A', 'F'}, {'G', 'Z'}, {0x80, 0xff}, {1, 0xff}};
+    const uint8_t(*range)[2] = ranges;
+
+    if (byte == '0' || !byte)
+        return (uint8_t)(byte + 1 + random_below(random, byte ? 7 : 0xff));
+    while (byte < (*range)[0] || byte > (*range)[1])
+        range++;
+    unsigned count = (*range)[1] - (*range)[0] + 1U;
+    return (uint8_t)((*range)[0] +
+                     (byte - (*range)[0] + 1U + random_below(random, count - 1)) % count);
+}
+
 static void change_number(struct mutant *mutant, size_t offset, uint64_t *random)
 {
     size_t size = (size_t)1 << random_below(random, 3);

@@ -30,6 +30,9 @@ bool mutant_put_number(struct mutant *mutant, size_t offset, size_t size, bool i
 /* From 0 to `bound` less one. `state` may start with any value. */
 uint32_t random_below(uint64_t *state, size_t bound);
 
+/* Another byte, but a digit for a digit and a letter for a letter, so that text keeps its shape. */
+uint8_t byte_like(uint8_t byte, uint64_t *random);
+
 /* Makes a few random changes, most of which move no byte. */
 void mutant_havoc(struct mutant *mutant, uint64_t *random);
 

@@ -1,7 +1,6 @@
 #include "feedback/solver/spelling.h"
 #include "feedback/solver/study.h"
 
-#include <ctype.h>
 #include <sys/param.h>
 
 #define MOST_EDITS 4096
@@ -67,24 +66,32 @@ void propose_fields(struct study *study, struct goal *goal, struct aspect aspect
     }
 }
 
-void propose_length(struct study *study, const struct goal *goal, struct aspect aspect, size_t end,
-                    int step)
+void propose_length(struct study *study, const struct comparison *comparison, struct aspect aspect,
+                    const struct mutant *base, size_t end, int step)
 {
-    const struct site *site = study_site(study, goal->comparison);
+    static const char terminators[] = " \n"; /* and its NUL */
+    const struct site *site = study_site(study, comparison);
     struct mutant *candidate = &study->scratch;
     uint64_t numbers[MOST_WANTED];
     struct value seen, other;
 
-    values_of(site, goal->comparison, aspect, &seen, &other);
+    values_of(site, comparison, aspect, &seen, &other);
     for (unsigned i = wanted_numbers(site, &seen, &other, numbers); i--;) {
         uint64_t growth =
             (uint64_t)sign_extended(numbers[i] - seen.number, seen.size) * (uint64_t)step;
-        mutant_set(candidate, study->input.bytes, study->input.size);
-        if (growth <= MOST_GROWTH && mutant_splice(candidate, end, 0, NULL, growth))
-            memset(candidate->bytes + end, end ? candidate->bytes[end - 1] : 0, growth);
-        else if (-growth <= end)
+        bool shrinks = -growth <= end;
+        mutant_set(candidate, base->bytes, base->size);
+        if (shrinks)
             mutant_splice(candidate, end + growth, -growth, NULL, 0);
-        propose(study, goal->comparison->site, candidate);
+        else if (growth <= MOST_GROWTH && mutant_splice(candidate, end, 0, NULL, growth))
+            memset(candidate->bytes + end, end ? candidate->bytes[end - 1] : 0, growth);
+        propose(study, comparison->site, candidate);
+        for (size_t j = 0; shrinks && !(site->flags & PROBE_ORDERED) && j < sizeof terminators;
+             j++) {
+            mutant_set(candidate, base->bytes, base->size);
+            mutant_splice(candidate, end + growth, 1, &terminators[j], 1);
+            propose(study, comparison->site, candidate);
+        }
     }
 }
 
@@ -105,16 +112,26 @@ static void propose_together(struct study *study)
 {
     struct mutant *candidate = &study->changed;
     const struct goal *last = NULL;
+    size_t end = 0;
 
     for (const struct goal *goal = study->goals; goal < study->goals + study->goal_count; goal++) {
         const struct site *site = study_site(study, goal->comparison);
         if (!goal->has_field || site->kind == COMPARES_ARGUMENTS || site->flags & PROBE_ORDERED)
             continue;
         bool goes_on = last && goal->comparison - last->comparison <= LARGEST_GAP;
-        if (!goes_on)
+        if (!goes_on) {
             mutant_set(candidate, study->input.bytes, study->input.size);
+            end = 0;
+        }
+        end = MAX(end, goal->field.offset + goal->field.size);
         if (make_equal(study, goal, candidate) && goes_on)
             propose(study, goal->comparison->site, candidate);
+        /* An inlined strcmp may test the NUL with no comparison. */
+        if (!(site->flags & PROBE_DECIDES) && goal->field.size >= 4) {
+            mutant_set(&study->scratch, candidate->bytes, candidate->size);
+            mutant_put_number(&study->scratch, end, 1, false, 0);
+            propose(study, goal->comparison->site, &study->scratch);
+        }
         last = site->flags & PROBE_DECIDES ? NULL : goal;
     }
 }
@@ -171,9 +188,7 @@ static bool extend_loop(struct study *study, struct loop *loop)
             field.size = seen.size;
         if (seen.type == VALUE_INTEGER)
             field.number = mutant_number(input, field.offset, field.size, field.form);
-        bool is_same =
-            seen.type != VALUE_INTEGER || field.number == low_bytes(seen.number, field.size) ||
-            (field.size == 1 && tolower((uint8_t)field.number) == tolower((uint8_t)seen.number));
+        bool is_same = seen.type != VALUE_INTEGER || field_holds(input, &field, seen.number);
         mutant_set(tried, input->bytes, input->size);
         if ((field.relation == RELATION_SAME && !is_same) ||
             !field_write(tried, &field, &seen, &wanted, ENDING_KEEP))

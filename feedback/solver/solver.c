@@ -23,6 +23,7 @@
 struct lead {
     uint8_t *bytes;
     size_t size;
+    uint32_t site; /* that it came from, which deserves another try */
 };
 
 struct solver {
@@ -86,11 +87,11 @@ static bool has_time(const struct solver *solver)
             solver->spent_ns < HEAD_START_NS + (monotonic_ns() - solver->start_ns) / SHARE_OF_TIME);
 }
 
-static void add_lead(struct solver *solver, const struct mutant *input)
+static void add_lead(struct solver *solver, const struct mutant *input, uint32_t site)
 {
     uint16_t *visits = &solver->visits[XXH3_64bits(input->bytes, input->size) % VISIT_COUNTERS];
     unsigned earlier = (*visits)++;
-    struct lead lead = {.size = input->size};
+    struct lead lead = {.size = input->size, .site = site};
 
     if (earlier % VISITS_BETWEEN_STUDIES || !powerof2(earlier) ||
         !(lead.bytes = malloc(lead.size + 1)))
@@ -111,7 +112,7 @@ bool solver_visit(struct solver *solver, const struct target_input *input)
     if (input->size <= LARGEST_MUTANT) {
         mutant_set(&solver->visited, input->data, input->size);
         if (has_time(solver))
-            add_lead(solver, &solver->visited);
+            add_lead(solver, &solver->visited, NO_SITE);
         solver->mutants_left = solver->mutants_for_a_visit;
     }
     return solver->next_edit < solver->study.edits.count || solver->study.knows_checksums ||
@@ -134,7 +135,7 @@ static void judge_candidate(struct solver *solver)
     if (solver->site != NO_SITE)
         solver->study.records.items[solver->site].visits = 0;
     if (count_failures(solver) == solver->failures)
-        add_lead(solver, &solver->candidate);
+        add_lead(solver, &solver->candidate, solver->site);
 }
 
 static bool next_edit(struct solver *solver)
@@ -163,6 +164,8 @@ static bool study_lead(struct solver *solver)
     struct lead lead = solver->leads[--solver->lead_count];
     uint64_t start_ns = monotonic_ns();
 
+    if (lead.site != NO_SITE)
+        solver->study.records.items[lead.site].visits = 0;
     study_input(&solver->study, lead.bytes, lead.size);
     solver->spent_ns += monotonic_ns() - start_ns;
     solver->next_edit = 0;

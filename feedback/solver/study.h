@@ -17,7 +17,6 @@
 struct checksum {
     struct aspect aspect; /* of the stored value */
     uint8_t form;
-    uint32_t offset, from_end; /* where it was found */
 };
 
 /* What all studies have learnt of a site. */
@@ -70,7 +69,9 @@ struct study {
     ARRAY(struct edit) edits;
     ARRAY(uint8_t) edit_bytes;
     struct index proposed;
-    struct mutant input, changed, scratch;
+    struct mutant input;
+    struct mutant changed, scratch; /* for a trial, and for a candidate */
+    struct mutant marked;           /* for a repair of either */
 };
 
 static inline const struct site *study_site(const struct study *study,
@@ -136,8 +137,8 @@ void propose_fields(struct study *study, struct goal *goal, struct aspect aspect
                     const struct mutant *base, const struct fields *fields, unsigned most);
 
 /* For an operand that grows by `step` with each byte that is put in before `end`. */
-void propose_length(struct study *study, const struct goal *goal, struct aspect aspect, size_t end,
-                    int step);
+void propose_length(struct study *study, const struct comparison *comparison, struct aspect aspect,
+                    const struct mutant *base, size_t end, int step);
 
 /* For comparisons that have to pass together: a loop's, or the pieces of an inlined memcmp. */
 void propose_series(struct study *study);

@@ -15,7 +15,8 @@ enum string_view {
     AS_BYTES,
     AS_STRING,
     AS_WIDE_BYTES,
-    AS_NARROWED
+    AS_NARROWED,
+    AS_UTF16, /* of characters that the program has widened to four bytes */
 };
 
 double float_from_bits(uint64_t bits, size_t size)
@@ -99,12 +100,20 @@ static bool view_strings(const struct site *site, size_t length, unsigned view, 
         to_string(other, unit);
         return other->size > 1;
     }
-    if (view == AS_WIDE_BYTES) {
+    if (view >= AS_WIDE_BYTES) {
         struct value narrowed = *other;
         to_string(&narrowed, unit);
         length = (narrowed.size + 1U) * unit;
     }
-    seen->size = other->size = (uint8_t)MIN(length, MIN(seen->size, other->size));
+    length = MIN(length, MIN(seen->size, other->size));
+    if (view == AS_UTF16) {
+        length = unit == 4 ? length / 4 * 2 : 0;
+        for (size_t i = 0; i < length; i++) {
+            seen->bytes[i] = seen->bytes[2 * i - i % 2];
+            other->bytes[i] = other->bytes[2 * i - i % 2];
+        }
+    }
+    seen->size = other->size = (uint8_t)length;
     return seen->size > 1;
 }
 

@@ -20,7 +20,7 @@ struct value {
 
 /* A comparison has several views. A double may have been a float or an integer in the input, and
  * the arguments of a call may be so many bytes, strings, or wide strings. */
-#define VIEW_COUNT 4
+#define VIEW_COUNT 5
 
 /* Which operand is taken to come from the input, and in which view. */
 struct aspect {

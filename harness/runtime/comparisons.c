@@ -279,7 +279,7 @@ static bool find_uses(const struct instruction *comparison, bool sets_flags, str
                 probe->flags |= PROBE_SWITCH;
             break;
         }
-        is_used |= i < 4 && !probe->branch_count && is_or(next);
+        is_used |= !probe->branch_count && is_or(next);
         flags_live &= condition >= 0 || keeps_flags(next);
     }
     if (is_stored)

@@ -167,8 +167,7 @@ APART void try_strings(void)
     OBSTACLE(byte_loop, starts_with(text(5), "x-forwarded-for"));
     OBSTACLE(constant_time, is_secret(data + 30));
     OBSTACLE(scrambled, is_scrambled(data + 18));
-    OBSTACLE(length,
-             word_size == 19 && text(20)[word_size] && memcmp(data + 20, "nineteen", 8) == 0);
+    OBSTACLE(length, word_size == 19 && memcmp(data + 20, "nineteen", 8) == 0);
     for (size_t i = 0; i < COUNT(words); i++)
         if (strncmp(text(16), words[i], strlen(words[i])) == 0)
             OBSTACLE(table_of_words, effect++, i == 2);

@@ -5,10 +5,15 @@
 
 #include <err.h>
 #include <stdio.h>
+#include <string.h>
 
-#define VISITS 5
+#define ROUNDS 5
+
+/* Of candidates that aim at no branch, in a row. */
+#define MOST_RANDOM 8
 
 static struct runner *runner;
+static ARRAY(struct target_input) corpus;
 static unsigned runs;
 
 static void run(const struct target_input *input)
@@ -22,8 +27,15 @@ static void run(const struct target_input *input)
     if (!runner_run(runner, input, NULL, map, &outcome, &error))
         errx(EXIT_FAILURE, "%s", error.text);
     snprintf(name, sizeof name, "crash-%u", ++runs);
-    if (!outcome.run.crash.kind || edges == edge_map_edges(runner_edges(runner)))
+    if (edges == edge_map_edges(runner_edges(runner)))
         return;
+    if (!outcome.run.crash.kind) {
+        void *copy = malloc(input->size);
+        if (!copy || !ARRAY_PUSH(corpus, (struct target_input){
+                                             memcpy(copy, input->data, input->size), input->size}))
+            errx(EXIT_FAILURE, "out of memory");
+        return;
+    }
     FILE *file = fopen(name, "w");
     if (!file || fwrite(input->data, input->size, 1, file) != 1 || fclose(file) != 0)
         err(EXIT_FAILURE, "%s", name);
@@ -45,16 +57,24 @@ int main(int argc, char **argv)
               solver_open(runner, (struct solver_options){&options, .unlimited = true}, &error)))
         errx(EXIT_FAILURE, "%s", error.text);
     run(&seed);
-    for (unsigned visit = 0; visit < VISITS; visit++) {
-        solver_visit(solver, &seed);
-        for (struct candidate candidate; solver_next(solver, &candidate);)
-            run(&candidate.input);
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        for (uint32_t i = 0; i < corpus.count; i++) {
+            struct candidate candidate;
+            solver_visit(solver, &corpus.items[i]);
+            for (unsigned random = 0; random < MOST_RANDOM && solver_next(solver, &candidate);) {
+                run(&candidate.input);
+                random = candidate.branch ? 0 : random + 1;
+            }
+        }
     }
     if (solver_failure(solver))
         errx(EXIT_FAILURE, "%s", solver_failure(solver));
     printf("%u runs\n", runs);
     solver_close(solver);
     runner_close(runner);
+    for (uint32_t i = 0; i < corpus.count; i++)
+        free((void *)corpus.items[i].data);
+    ARRAY_FREE(corpus);
     ARRAY_FREE(buffer);
     return 0;
 }
