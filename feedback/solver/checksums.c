@@ -3,11 +3,8 @@
  * function will do, and the input is then right for the unchanged program. */
 #include "feedback/solver/study.h"
 
-#include <sys/param.h>
-
 /* Of one input; each takes a run. */
 #define MOST_REPAIRS 16
-#define MOST_PLACES 3
 #define TRIES_FOR_A_FIELD 10
 
 #define TESTS_OF_A_SITE 3
@@ -167,7 +164,7 @@ static bool confirm(struct study *study, const struct suspect *suspect, struct a
     struct fields fields = {0};
 
     fields_find(&study->changed, whole_of(&study->changed), &suspect->value, computed, &fields);
-    for (unsigned i = 0; i < MIN(fields.count, 2 * MOST_PLACES); i++) {
+    for (unsigned i = 0; i < fields.count; i++) {
         const struct field *field = &fields.items[i];
         struct value stored, still_computed;
         mutant_set(&study->scratch, study->changed.bytes, study->changed.size);
@@ -211,7 +208,7 @@ static bool is_checksum(struct study *study, const struct suspect *suspect)
     return false;
 }
 
-/* A guard passes each time, where a search or a loop does not. */
+/* A guard fails only once, where a search or a loop does so until it ends. */
 static bool is_suspect(const struct study *study, struct suspect *suspect)
 {
     const struct site *site = study_site(study, suspect->comparison);
@@ -222,15 +219,16 @@ static bool is_suspect(const struct study *study, struct suspect *suspect)
         site->kind == COMPARES_BITS || site->kind == COMPARES_FLOATS ||
         site->flags & (PROBE_CONSTANT | PROBE_ORDERED))
         return false;
-    suspect->view = 0;
-    while (!values_of(site, suspect->comparison, (struct aspect){.view = suspect->view},
-                      &suspect->value, &other))
-        suspect->view++;
-    if (site_compares_numbers(site) && !suspect->value.number)
+    for (suspect->view = 0;
+         !values_of(site, suspect->comparison, (struct aspect){.view = suspect->view},
+                    &suspect->value, &other);)
+        if (++suspect->view == VIEW_COUNT)
+            return false;
+    if (!values_equal(&suspect->value, &other) || (site_compares_numbers(site) && !other.number))
         return false;
     suspect->fields = (struct fields){0};
     fields_find(&study->input, whole_of(&study->input), &suspect->value, &other, &suspect->fields);
-    return suspect->fields.count && suspect->fields.places <= MOST_PLACES + 1;
+    return suspect->fields.count && suspect->fields.places <= MOST_FIELDS;
 }
 
 void checksums_discover(struct study *study)

@@ -81,7 +81,8 @@ static bool note_visit(struct study *study, const struct comparison *comparison)
         record->has_failed = false;
     }
     record->has_failed =
-        record->has_failed || !comparison_is_equal(study_site(study, comparison), comparison);
+        record->has_failed ||
+        (!is_last && !comparison_is_equal(study_site(study, comparison), comparison));
     return is_last;
 }
 

@@ -7,9 +7,9 @@
 #include <ctype.h>
 #include <sys/param.h>
 
-#define FEW_PLACES 4
 #define MOST_GUESSES 4
-#define MOST_MISSES 24
+/* An operand that depends on so many separate spans is computed, and has no field. */
+#define SOURCES_OF_COMPUTED 4
 #define TAIL_SIZE 64
 
 /* The runs that a study may spend here: some for each goal, and more if its value is hard to guess.
@@ -30,9 +30,15 @@ enum filling {
     FILL_DIGITS,
 };
 
+/* What a trial did to a goal. 0 if the goal does not depend on its span. */
+enum effect {
+    EFFECT_CHANGED = 1 << 0, /* its first operand; the next bit is for the second */
+    EFFECT_LOST = 1 << 2,
+};
+
 struct part {
     struct span span;
-    uint8_t worth[MOST_GOALS]; /* to each goal of knowing more; 0 if it does not depend on it */
+    uint8_t effects[MOST_GOALS];
 };
 
 struct search {
@@ -170,8 +176,8 @@ static bool explain_by_length(struct study *study, const struct goal *goal, stru
                        (int)(growth / TAIL_SIZE));
         return true;
     }
-    if (goal->is_closed && !goal->misses && !at->seen.number && at->other.number &&
-        now->number <= span.end - span.start)
+    if (goal->is_closed && !goal->sources[at->aspect.side] && !at->seen.number &&
+        at->other.number && now->number <= span.end - span.start)
         propose_length(study, goal->latest, at->aspect, &study->changed, span.end, 1);
     return false;
 }
@@ -193,10 +199,11 @@ static bool explain_change(struct search *search, struct goal *goal, struct span
         fields.places = 0;
         fields_derive(inputs, span, (const struct value[]){at->seen, *now}, &wanted, &fields);
     }
-    if (!fields.count || (fields.places > FEW_PLACES && span.end - span.start > 1))
+    if ((fields.places > FEW_PLACES && span.end - span.start > 1) ||
+        !propose_fields(study, goal, at->aspect, inputs[search->filling != FILL_ALIKE], &fields,
+                        MOST_FIELDS / 2) ||
+        (now->type >= VALUE_BYTES && fields.items[0].weight < 2))
         return false;
-    propose_fields(study, goal, at->aspect, inputs[search->filling != FILL_ALIKE], &fields,
-                   MOST_FIELDS / 2);
     /* A few bits can fit by chance, and a series needs the one right field of each comparison. */
     bool stands_alone =
         (~study_site(study, goal->comparison)->flags & (PROBE_CONSTANT | PROBE_DECIDES)) == 0;
@@ -205,24 +212,47 @@ static bool explain_change(struct search *search, struct goal *goal, struct span
                                                       : fields.items[0].weight >= SURE_WEIGHT);
 }
 
-/* Returns what the span is still worth to the goal. */
 static uint8_t judge_goal(struct search *search, struct goal *goal, struct span span)
 {
     const struct site *site = study_site(search->study, goal->comparison);
-    bool has_changed = false;
+    unsigned effects = 0;
 
     if (!goal->latest)
-        return 1;
+        return EFFECT_LOST;
     for (struct aspects at = {0}; next_aspect(search->study, goal, &at);) {
         struct value now, other;
         if (!values_of(site, goal->latest, at.aspect, &now, &other) || values_equal(&now, &at.seen))
             continue;
-        has_changed = true;
+        effects |= (unsigned)EFFECT_CHANGED << at.aspect.side;
         goal->is_located |= explain_change(search, goal, span, &at, &now);
     }
-    if (has_changed && goal->misses < MOST_MISSES)
-        goal->misses++;
-    return !has_changed ? 0 : goal->misses < MOST_MISSES ? WORTH_OF_CHANGED : 1;
+    for (unsigned side = 0; side < 2; side++) {
+        struct span *last = &goal->last_source[side];
+        if (!(effects & (unsigned)EFFECT_CHANGED << side))
+            continue;
+        if ((span.start < last->start || span.end > last->end) &&
+            goal->sources[side] < SOURCES_OF_COMPUTED)
+            goal->sources[side]++;
+        *last = span;
+    }
+    return (uint8_t)effects;
+}
+
+/* Of knowing more about a part with these effects. What a computed value is compared with is likely
+ * a field, as a checksum is, so it is looked for with all care. */
+static unsigned worth_to(const struct study *study, const struct goal *goal, unsigned effects)
+{
+    unsigned computed = (goal->sources[0] == SOURCES_OF_COMPUTED ? EFFECT_CHANGED : 0) |
+                        (goal->sources[1] == SOURCES_OF_COMPUTED ? EFFECT_CHANGED << 1 : 0);
+
+    if (goal->is_located || !effects)
+        return 0;
+    if (effects != EFFECT_LOST)
+        return effects & ~computed ? WORTH_OF_CHANGED : 0;
+    if (!computed || !goal->is_closed)
+        return 1;
+    const struct site *site = study_site(study, goal->comparison);
+    return site->flags & (PROBE_CONSTANT | PROBE_ORDERED) ? 1 : WORTH_OF_CHANGED;
 }
 
 static void try_part(struct search *search, struct part *part)
@@ -233,13 +263,13 @@ static void try_part(struct search *search, struct part *part)
     for (unsigned i = 0; i < study->goal_count; i++) {
         const struct comparison *comparison = study->goals[i].comparison;
         uint8_t *budget = &study->budgets.items[comparison->site];
-        if (part->worth[i] && !study->goals[i].is_located && *budget <= comparison->hit)
+        if (part->effects[i] && !study->goals[i].is_located && *budget <= comparison->hit)
             *budget = comparison->hit + 1;
     }
     bool has_run = run_trial(search, part->span);
     for (unsigned i = 0; i < study->goal_count; i++)
-        if (part->worth[i] && !study->goals[i].is_located)
-            part->worth[i] = has_run ? judge_goal(search, &study->goals[i], part->span) : 0;
+        if (part->effects[i] && !study->goals[i].is_located)
+            part->effects[i] = has_run ? judge_goal(search, &study->goals[i], part->span) : 0;
 }
 
 /* Only worths of `least` and more count. */
@@ -250,9 +280,12 @@ static struct part *best_part(struct search *search, unsigned least)
 
     for (struct part *part = search->parts; part < search->parts + search->part_count; part++) {
         uint64_t worth = 0;
-        for (unsigned i = 0; i < search->study->goal_count; i++)
-            worth +=
-                search->study->goals[i].is_located || part->worth[i] < least ? 0 : part->worth[i];
+        for (unsigned i = 0; i < search->study->goal_count; i++) {
+            unsigned own = part->effects[i]
+                               ? worth_to(search->study, &search->study->goals[i], part->effects[i])
+                               : 0;
+            worth += own < least ? 0 : own;
+        }
         worth *= part->span.end - part->span.start - 1;
         if (worth > most) {
             most = worth;
@@ -300,7 +333,7 @@ static void guess_fields(struct search *search, unsigned number)
         struct fields fields = {0};
         for (unsigned i = 0; i < search->part_count && fields.places < 4 * MOST_FIELDS; i++) {
             const struct part *part = &search->parts[(first + i) % search->part_count];
-            if (part->worth[number])
+            if (worth_to(study, goal, part->effects[number]))
                 fields_find(&study->input, part->span, &at.seen, &wanted, &fields);
         }
         bool is_plain = !is_hard_to_guess(&at.seen) && !is_hard_to_guess(&wanted);
@@ -353,7 +386,8 @@ static bool may_want(const struct study *study, const struct goal *goal, enum fi
         site_compares_numbers(site) != (filling == FILL_NUMBERS))
         return false;
     for (struct aspects at = {0}; next_aspect(study, goal, &at);)
-        if (is_hard_to_guess(&at.other) && (goal->misses || !is_hard_to_guess(&at.seen)))
+        if (is_hard_to_guess(&at.other) &&
+            (goal->sources[at.aspect.side] || !is_hard_to_guess(&at.seen)))
             return true;
     return false;
 }
@@ -364,8 +398,12 @@ static void search_with(struct search *search, enum filling filling)
     unsigned trials = 0;
 
     for (unsigned i = 0; i < search->study->goal_count; i++) {
-        whole.worth[i] = may_want(search->study, &search->study->goals[i], filling);
-        trials += whole.worth[i] * TRIALS_OF_A_HARD_GOAL;
+        struct goal *goal = &search->study->goals[i];
+        if (!may_want(search->study, goal, filling))
+            continue;
+        goal->sources[0] = goal->sources[1] = 0;
+        whole.effects[i] = EFFECT_LOST;
+        trials += TRIALS_OF_A_HARD_GOAL;
     }
     search->filling = filling;
     if (trials)
@@ -380,7 +418,7 @@ void locate_goals(struct study *study)
 
     for (unsigned i = 0; i < study->goal_count; i++) {
         unsigned deserved = locate_by_value(study, &study->goals[i]);
-        whole.worth[i] = deserved != 0;
+        whole.effects[i] = deserved ? EFFECT_LOST : 0;
         trials += deserved;
     }
     if (!trials)

@@ -37,33 +37,37 @@ void propose(struct study *study, uint32_t site, const struct mutant *candidate)
     }
 }
 
-void propose_fields(struct study *study, struct goal *goal, struct aspect aspect,
+bool propose_fields(struct study *study, struct goal *goal, struct aspect aspect,
                     const struct mutant *base, const struct fields *fields, unsigned most)
 {
     const struct site *site = study_site(study, goal->comparison);
     uint64_t numbers[MOST_WANTED] = {0};
+    bool has_written = false;
     struct value seen, wanted;
 
     values_of(site, goal->comparison, aspect, &seen, &wanted);
     unsigned count = seen.type < VALUE_BYTES ? wanted_numbers(site, &seen, &wanted, numbers) : 1;
     if (site->flags & PROBE_SWITCH)
         most = PLACES_OF_A_SWITCH;
-    if (fields->count && fields->places <= MOST_FIELDS / 4 && base == &study->input) {
-        goal->has_field = true;
-        goal->aspect = aspect;
-        goal->field = fields->items[0];
-    }
     for (unsigned place = 0; place < MIN(fields->count, most); place++) {
         for (unsigned i = 0; i < count; i++) {
             wanted.number = numbers[i];
             for (enum ending ending = 0; ending < (seen.type == VALUE_STRING ? ENDING_COUNT : 1);
                  ending++) {
                 mutant_set(&study->scratch, base->bytes, base->size);
-                if (field_write(&study->scratch, &fields->items[place], &seen, &wanted, ending))
-                    propose(study, goal->comparison->site, &study->scratch);
+                if (!field_write(&study->scratch, &fields->items[place], &seen, &wanted, ending))
+                    continue;
+                propose(study, goal->comparison->site, &study->scratch);
+                if (!has_written && fields->places <= FEW_PLACES && base == &study->input) {
+                    goal->has_field = true;
+                    goal->aspect = aspect;
+                    goal->field = fields->items[place];
+                }
+                has_written = true;
             }
         }
     }
+    return has_written;
 }
 
 void propose_length(struct study *study, const struct comparison *comparison, struct aspect aspect,

@@ -13,8 +13,10 @@
 #define MOST_LEADS 64
 #define VISIT_COUNTERS (1 << 18)
 
-/* An input is studied at its first visit, and then ever more seldom. */
+/* An input is studied at its first visit, and then ever more seldom, unless the studies have taken
+ * less than this smaller share. */
 #define VISITS_BETWEEN_STUDIES 4
+#define SPARE_SHARE_OF_TIME 40
 
 /* Random mutants of an input with checksums, for each visit: more while they find something. */
 #define FEWEST_MUTANTS 128
@@ -91,10 +93,12 @@ static void add_lead(struct solver *solver, const struct mutant *input, uint32_t
 {
     uint16_t *visits = &solver->visits[XXH3_64bits(input->bytes, input->size) % VISIT_COUNTERS];
     unsigned earlier = (*visits)++;
+    bool is_due = (earlier % VISITS_BETWEEN_STUDIES == 0 && powerof2(earlier)) ||
+                  (!solver->unlimited &&
+                   solver->spent_ns < (monotonic_ns() - solver->start_ns) / SPARE_SHARE_OF_TIME);
     struct lead lead = {.size = input->size, .site = site};
 
-    if (earlier % VISITS_BETWEEN_STUDIES || !powerof2(earlier) ||
-        !(lead.bytes = malloc(lead.size + 1)))
+    if (!is_due || !(lead.bytes = malloc(lead.size + 1)))
         return;
     if (solver->lead_count == MOST_LEADS) {
         free(solver->leads[0].bytes);

@@ -14,6 +14,9 @@
 #define MOST_GOALS 256
 #define NO_SITE UINT32_MAX
 
+/* A value that the input has in so few places is tried in each. */
+#define FEW_PLACES 4
+
 struct checksum {
     struct aspect aspect; /* of the stored value */
     uint8_t form;
@@ -26,7 +29,8 @@ struct site_record {
     uint16_t last_goal; /* of this study: its number plus one, or 0 */
     uint8_t goal_count;
     uint8_t checksum_tests;
-    bool is_due, has_failed; /* in this study: it may give goals; some hit was unequal */
+    bool is_due,
+        has_failed; /* in this study: it may give goals; a hit before the last was unequal */
     bool is_settled, is_checksum;
     struct checksum checksum;
 };
@@ -35,7 +39,9 @@ struct goal {
     const struct comparison *comparison; /* in the baseline */
     const struct comparison *latest;     /* in the last trial, or NULL */
     uint16_t earlier_goal;               /* of the same site: its number plus one, or 0 */
-    uint8_t misses;                      /* trials that changed it, and did not show why */
+    /* For each operand: in how many separate spans a trial has changed it, and the last. */
+    uint8_t sources[2];
+    struct span last_source[2];
     bool is_closed, is_located;
     bool has_field; /* the likeliest one, with its aspect */
     struct aspect aspect;
@@ -131,9 +137,9 @@ void locate_goals(struct study *study);
 
 void propose(struct study *study, uint32_t site, const struct mutant *candidate);
 
-/* Proposes the goal's wanted values in the first `most` places of `base`, in which the operand is
- * `seen`. */
-void propose_fields(struct study *study, struct goal *goal, struct aspect aspect,
+/* Proposes the goal's wanted values in the first `most` places of `base`, which is the input or a
+ * trial's. Returns whether any had room. */
+bool propose_fields(struct study *study, struct goal *goal, struct aspect aspect,
                     const struct mutant *base, const struct fields *fields, unsigned most);
 
 /* For an operand that grows by `step` with each byte that is put in before `end`. */

@@ -1,19 +1,22 @@
 #!/usr/bin/env bash
 # usage: tests/bench/campaign.sh BUILD AFL_QEMU_TRACE [PART...]
 # Measures whole campaigns under afl-fuzz; docs/campaigns.md has the method. AFL_QEMU_TRACE is the
-# program of AFL++'s own QEMU mode, or - to go without. The parts are all run by default:
+# program of AFL++'s own QEMU mode, or - to go without. CmpLog needs a newer afl-fuzz than 4.04c;
+# one that lies beside AFL_QEMU_TRACE is used for it. The parts are all run by default:
 #   speed     runs a second on twelve of Debian's programs, beside QEMU mode
 #   static    the same source, linked statically and dynamically
 #   compute   the CPU time of long runs, as a multiple of native
 #   modes     the example in snapshot and fork mode, beside a build from source
 #   examples  time to the planted bugs, with AFL++ and libFuzzer
-#   magic     time to the bug behind three magic values: mutator, dictionary alone, neither
-#   mutator   blocks covered in readelf, with and without the mutator
+#   obstacles time until all of tests/feedback/obstacles.c's comparisons have been passed
+#   parsers   blocks covered in four parsers: with the mutator, without, and by QEMU mode's CmpLog
 #   maps      snapshot mode's maps against fork mode's
 #   memory    memory and descriptors through a long campaign
 # These variables change what is measured:
-#   PROGRAMS  names for speed, compute and memory; 'tuning' is speed's less the held-out ones
-#   DURATION  seconds for each campaign of speed, static, modes, mutator and memory
+#   PROGRAMS  names for speed, compute, parsers, memory; 'tuning' is speed's less the held-out ones
+#   DURATION  seconds for each campaign of speed, static, modes, obstacles, parsers, memory
+#   TRIES     campaigns for each fuzzer in parsers, up to 9; 3 by default
+#   OBSTACLES 'COUNT FILE.c', another program that says "BUG NAME" and crashes behind each
 #   SOURCE    ptedge's --source
 #   KEEP      a new folder to work in, which is not removed
 set -euo pipefail
@@ -21,7 +24,7 @@ shopt -s inherit_errexit
 (($# >= 2)) || { sed -n '2,/^set/s/^# \?//p' "$0" >&2 && exit 2; }
 build=$(realpath "$1") qemu_trace=$2
 shift 2
-[[ $qemu_trace == - ]] || qemu_trace=$(realpath -e "$qemu_trace")
+[[ $qemu_trace == - ]] || qemu_trace=$(realpath -es "$qemu_trace")
 parts=$(realpath "$(dirname "$0")/campaign")
 examples=$(realpath "$parts/../../../examples")
 ptedge=$build/bin/ptedge source_option=(--source "${SOURCE:-auto}")
@@ -55,8 +58,10 @@ source "$parts/speed.sh"
 source "$parts/compute.sh"
 # shellcheck source=campaign/findings.sh
 source "$parts/findings.sh"
+# shellcheck source=campaign/operands.sh
+source "$parts/operands.sh"
 
-(($#)) || set -- speed static compute modes examples magic mutator maps memory
+(($#)) || set -- speed static compute modes examples obstacles parsers maps memory
 for part; do
     declare -F "part_$part" >/dev/null || { echo "no part is named '$part'" >&2 && exit 2; }
 done

@@ -17,10 +17,9 @@ pass_all() {
 }
 
 printf 'A%.0s' {1..64} >letters
-head -c 64 /dev/zero >zeros
 echo 'Sixty-four bytes of plain text: some words, 12 or 345 numbers.. ' >text
 
 ulimit -c 0
 pass_all obstacles letters
-pass_all obstacles_unoptimised zeros
-pass_all obstacles_static text
+pass_all obstacles_unoptimised text
+pass_all obstacles_static letters

@@ -50,29 +50,6 @@ part_examples() {
     five_tries 'library, libFuzzer' libfuzzer_until_crash "${library[@]}"
 }
 
-part_magic() {
-    local magic=(-i "$examples/seeds/magic" -- "$build/examples/magic" @@)
-    five_tries_heading
-    five_tries 'mutator and dictionary' until_crash "${magic[@]}"
-    five_tries 'mutator alone' until_crash --no-dictionary "${magic[@]}"
-    five_tries 'dictionary alone' until_crash --no-mutator "${magic[@]}"
-    five_tries 'neither' until_crash --no-mutator --no-dictionary "${magic[@]}"
-}
-
-part_mutator() {
-    choose readelf
-    race blocks "${DURATION:-300}" ptedge no-mutator
-    printf '| fuzzer | runs | corpus | found by the mutator | blocks |\n|---|---|---|---|---|\n'
-    for fuzzer in ptedge no-mutator; do
-        local out=blocks-$fuzzer
-        "$ptedge" cover "${source_option[@]}" -i $out --json $out.json -- "${target[@]}" >/dev/null
-        echo "| $fuzzer | $(statistic $out/default/fuzzer_stats execs_done)" \
-            "| $(statistic $out/default/fuzzer_stats corpus_count)" \
-            "| $(find $out/default/queue -maxdepth 1 -name '*op:ptedge*' | wc -l)" \
-            "| $(jq .totals.blocks.covered $out.json) |"
-    done
-}
-
 # maps MODE: runs the inputs that standard input lists, in that order. Prints each with its map's hash.
 maps() {
     local inputs number

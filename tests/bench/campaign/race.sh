@@ -19,7 +19,7 @@ default_libraries() {
 
 # start FUZZER OUT SECONDS LANE: starts it as the background job $!. Lanes count from 0.
 start() {
-    local common=(-i "$seeds" -o "$2" -s 1 -V "$3") command
+    local common=(-i "$seeds" -o "$2" -s "${random_seed:-1}" -V "$3") command
     # Left to themselves, two that start at once can take the same core.
     local pin=(taskset -c "${cores[$4 % ${#cores[@]}]}" env AFL_NO_AFFINITY=1)
     case $1 in
@@ -31,6 +31,11 @@ start() {
         command=(AFL_OLD_FORKSERVER=1 AFL_PATH="$(dirname "$qemu_trace")"
             AFL_QEMU_INST_RANGES="$(default_libraries "${target[0]}")"
             afl-fuzz -Q "${common[@]}" -- "${target[@]}")
+        ;;
+    afl-cmplog)
+        command=(AFL_OLD_FORKSERVER=1 AFL_PATH="$(dirname "$qemu_trace")"
+            AFL_QEMU_INST_RANGES="$(default_libraries "${target[0]}")"
+            "$(PATH=${qemu_trace%/*}:$PATH command -v afl-fuzz)" -Q -c 0 "${common[@]}" -- "${target[@]}")
         ;;
     esac
     # ptedge keeps the input file in memory, so its rivals get the same.
