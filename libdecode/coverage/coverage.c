@@ -21,7 +21,7 @@ static void open_pool(ptedge_coverage *coverage)
     graph->blocks.pool = graph->links.pool = graph->block_index.pool = graph->link_index.pool =
         pool;
     phrases->states.pool = phrases->records.pool = phrases->places.pool = pool;
-    phrases->state_index.pool = phrases->index.pool = pool;
+    phrases->recent.pool = phrases->state_index.pool = phrases->index.pool = pool;
     passages->bytes.pool = passages->ends.pool = passages->ids.pool = pool;
     passages->entries.pool = passages->index.pool = coverage->strip.copy.pool = pool;
     tally->phrases.hits.pool = tally->links.hits.pool = tally->id_list.pool = pool;

@@ -168,6 +168,7 @@ static void keep_budget(ptedge_coverage *coverage)
     if (decoder_cache_bytes(coverage) <= limit && !passages_are_full(&coverage->memo.passages))
         return;
     shorten_trail(coverage, 0);
+    tally_count_spans(&coverage->tally);
     passages_clear(&coverage->memo.passages);
     if (decoder_cache_bytes(coverage) <= limit / 4 * 3)
         return;
@@ -262,7 +263,6 @@ static size_t strip_and_scan(ptedge_coverage *coverage, const uint8_t *bytes, si
 
     if (!done)
         return reader_read(reader, bytes, size, 1);
-    reader->walk.was_irregular = false;
     if (!strip->checkpoints.count) {
         scan(coverage, strip->copy.items, kept, kept);
     } else if (!scan_checked(coverage)) {
@@ -292,6 +292,7 @@ static size_t decode_slice(ptedge_coverage *coverage, const uint8_t *bytes, size
         coverage->paused_bytes -= lesser(done, coverage->paused_bytes);
         return done;
     }
+    coverage->reader.walk.was_irregular = false;
     if (coverage->memo.wants_strip)
         return strip_and_scan(coverage, bytes, size, wanted);
     if (size <= LOOP_LOOKAHEAD) {

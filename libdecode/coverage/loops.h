@@ -23,8 +23,6 @@ struct loops {
     /* Does the work of strip.c for common packets, until about `stop` or a rare one. May be NULL.
      */
     void (*strip)(struct strip *strip, const uint8_t *stop);
-    /* Adds a hit for each phrase and link that the marks stand for, and returns how many. */
-    size_t (*count_marks)(const struct tally *tally, const uint32_t *marks, size_t count);
     /* Lists the indexes of the values that are not zero, and returns how many. `groups` says where
      * to look; NULL is the first `count` groups. `list` needs room for all values. */
     size_t (*list_nonzero)(const uint32_t *values, const uint32_t *groups, size_t count,

@@ -64,6 +64,5 @@ LOOP_TARGET static inline void scale_eight(const uint32_t *entries, uint32_t fac
 #include "libdecode/coverage/loop_bodies.h"
 #include "libdecode/coverage/strip_avx2.h"
 
-const struct loops loops_avx2 = {scan_bytes, strip_bytes, count_marks, list_nonzero,
-                                 add_slot_lists};
+const struct loops loops_avx2 = {scan_bytes, strip_bytes, list_nonzero, add_slot_lists};
 #endif

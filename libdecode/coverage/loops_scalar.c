@@ -51,4 +51,4 @@ static inline void scale_eight(const uint32_t *entries, uint32_t factor, uint32_
 #define LOOP_TARGET
 #include "libdecode/coverage/loop_bodies.h"
 
-const struct loops loops_scalar = {scan_bytes, NULL, count_marks, list_nonzero, add_slot_lists};
+const struct loops loops_scalar = {scan_bytes, NULL, list_nonzero, add_slot_lists};

@@ -23,6 +23,7 @@ void memo_init(struct memo *memo, struct reader *reader)
     memo->reader = reader;
     memo->phrases.graph = &reader->walk.graph;
     memo->loops = loops_best();
+    memo->patience = MAX_PATIENCE;
     reader->walk.trail.replay = replay_phrases;
     reader->walk.trail.owner = memo;
 }

@@ -9,11 +9,14 @@
 #include "libdecode/coverage/reader.h"
 
 #define MEMO_SIGHTINGS 8192
+#define MAX_PATIENCE 64
 
 struct memo {
     struct phrases phrases;
     struct passages passages;
     size_t to_record; /* bytes that the open passage is still to get */
+    int patience;     /* how many more lookups may fall short before a burst */
+    size_t burst;     /* the size of the last */
     struct reader *reader;
     const struct loops *loops;
     /* Where the bytes are a copy with checkpoints: those that the scan has not yet passed. */

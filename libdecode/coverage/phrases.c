@@ -141,7 +141,8 @@ size_t phrases_bytes(const struct phrases *phrases)
 {
     return ARRAY_BYTES(phrases->states) + ARRAY_BYTES(phrases->records) +
            ARRAY_BYTES(phrases->places) + ARRAY_BYTES(phrases->checked) +
-           index_bytes(&phrases->state_index) + index_bytes(&phrases->index);
+           ARRAY_BYTES(phrases->recent) + index_bytes(&phrases->state_index) +
+           index_bytes(&phrases->index);
 }
 
 void phrases_clear(struct phrases *phrases)
@@ -150,6 +151,7 @@ void phrases_clear(struct phrases *phrases)
     ARRAY_FREE(phrases->records);
     ARRAY_FREE(phrases->places);
     ARRAY_FREE(phrases->checked);
+    ARRAY_FREE(phrases->recent);
     index_free(&phrases->state_index);
     index_free(&phrases->index);
 }

@@ -45,12 +45,15 @@ struct phrase_place {
     uint32_t to;    /* again, as it is all that the end of a match needs */
 };
 
+#define RECENT_BITS 15
+
 /* All zero is empty. Id 0 is no state, and no phrase. */
 struct phrases {
     ARRAY(struct rest_state) states;
     ARRAY(uint32_t) records;           /* phrases, end to end; `index` gives places in it */
     ARRAY(struct phrase_place) places; /* by id */
     ARRAY(uint64_t) checked;           /* by id: the last epoch in which it was found current */
+    ARRAY(struct phrase_place) recent; /* for bursts, by a hash of state and bytes */
     struct index state_index, index;
     struct graph *graph;
     bool sums_changes; /* not worth their memory until there is a compressed return */

@@ -21,6 +21,11 @@ static const size_t reaches[LEVELS] = {WINDOW, 128, 1024};
 #define SIGHTINGS_TO_ENTER 2  /* a passage that is being recorded anyway */
 #define RECORDED_PAST_REACH 256
 
+#define BYTES_WORTH_A_LOOKUP 48
+#define PATIENCE_AFTER_BURST 8
+#define MIN_BURST 512
+#define MAX_BURST 32768
+
 struct scan {
     const uint8_t *at, *end;
     uint32_t state;
@@ -136,14 +141,14 @@ LOOP_INLINE size_t join_enable(const uint8_t *bytes, size_t size)
 /* Where the next phrase should end: after an IP packet, so that traces that went different ways
  * fall back into line. This is only a guess, as a phrase is kept only if the engine ends it there
  * too. */
-LOOP_INLINE size_t measure_phrase(struct memo *memo, const struct scan *scan)
+LOOP_INLINE size_t measure_phrase(struct memo *memo, const struct scan *scan, size_t most_tnt)
 {
     const uint8_t *bytes = scan->at;
     size_t tnt = first_bit(mask_odd(bytes) | mask_equal(bytes, OPCODE_ESCAPE) |
                            mask_equal(bytes, OPCODE_PAD));
 
-    if (tnt > PHRASE_TNT_BYTES)
-        return PHRASE_TNT_BYTES;
+    if (tnt > most_tnt)
+        return most_tnt;
     if (is_ip_opcode(bytes[tnt]) && (bytes[tnt] & IP_OPCODE_BITS) != OPCODE_FUP)
         return join_enable(bytes, tnt + (size_t)(1 + ip_payload_size(bytes[tnt] >> 5)));
     if (tnt)
@@ -245,10 +250,10 @@ LOOP_INLINE const struct phrase *learn_phrase(struct memo *memo, struct scan *sc
 }
 
 /* Takes one phrase, known or new. NULL if the scan must end. */
-LOOP_INLINE const struct phrase *take_phrase(struct memo *memo, struct scan *scan)
+LOOP_INLINE const struct phrase *take_phrase(struct memo *memo, struct scan *scan, size_t most_tnt)
 {
     struct walk *walk = &memo->reader->walk;
-    size_t size = measure_phrase(memo, scan);
+    size_t size = measure_phrase(memo, scan, most_tnt);
 
     if (!size || size > (size_t)(scan->end - scan->at) || !ARRAY_RESERVE(walk->trail.marks, 1))
         return NULL;
@@ -265,6 +270,94 @@ LOOP_INLINE const struct phrase *take_phrase(struct memo *memo, struct scan *sca
     scan->state = phrase->to;
     scan->at += size;
     return phrase;
+}
+
+/* The likely size of an IP packet with what joins it: a TIP.PGD's TIP.PGE mostly has the same form.
+ */
+#define SIZES_OF_FORM(form)                                                                        \
+    [(form) << 5 | OPCODE_TIP] = 1 + 2 * (form), [(form) << 5 | OPCODE_TIP_PGD] = 2 + 4 * (form)
+static const uint8_t likely_sizes[256] = {SIZES_OF_FORM(1), SIZES_OF_FORM(2), SIZES_OF_FORM(3)};
+
+/* Full TNT packets hold twice the bits that the native source's do. */
+LOOP_INLINE size_t most_tnt_in_burst(const uint8_t *bytes)
+{
+    return PHRASE_TNT_BYTES >> (*bytes >> 7);
+}
+
+/* Takes phrases that end by `end`, while `recent` has them, and returns the slot that failed.
+ * Nothing here branches on what the bytes are, and the next state comes from the first load. */
+LOOP_INLINE struct phrase_place *take_recent_phrases(struct memo *memo, struct scan *scan,
+                                                     const uint8_t *end)
+{
+    struct walk *walk = &memo->reader->walk;
+    struct phrase_place *slots = memo->phrases.recent.items, *slot;
+    const uint32_t *records = memo->phrases.records.items, suspects = walk->graph.regions.suspects;
+    uint32_t *marks = walk->trail.marks.items + walk->trail.marks.count, state = scan->state;
+    const uint8_t *at = scan->at;
+
+    for (;;) {
+        uint64_t word = packet_read_word(at);
+        size_t tnt =
+            (size_t)__builtin_ctzll((word & UINT64_MAX / UINT8_MAX) | UINT64_C(1) << 56) / 8;
+        size_t size = tnt + likely_sizes[(uint8_t)(word >> 8 * tnt)],
+               most_tnt = most_tnt_in_burst(at);
+        size = tnt > most_tnt ? most_tnt : size;
+        word &= size < 8 ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX;
+        /* XXH3 would double the time that each phrase waits for the last. */
+        slot = &slots[((uint32_t)(word * XXH_PRIME64_1 >> 32) + state * XXH_PRIME32_2) >>
+                      (32 - RECENT_BITS)];
+        const struct phrase *phrase = (const struct phrase *)&records[slot->place];
+        if (__builtin_expect(!slot->place || phrase->from != state || phrase->size != size ||
+                                 mask_different(phrase->bytes, at) & low_bits(size) ||
+                                 phrase->traits.regions & suspects || at + size > end,
+                             0))
+            break;
+        *marks++ = mark_of_phrase(phrase->id);
+        state = slot->to;
+        at += size;
+    }
+    walk->trail.marks.count = (uint32_t)(marks - walk->trail.marks.items);
+    scan->at = at;
+    scan->state = state;
+    return slot;
+}
+
+/* Takes a burst of phrases without looking for passages. False if the scan must end. */
+LOOP_INLINE bool take_burst(struct memo *memo, struct scan *scan, const uint8_t *stop)
+{
+    struct phrases *phrases = &memo->phrases;
+
+    while (scan->at < stop && ARRAY_COVER(phrases->recent, 1U << RECENT_BITS) &&
+           ARRAY_RESERVE(memo->reader->walk.trail.marks, (size_t)(stop - scan->at))) {
+        const uint8_t *end =
+            memo->next_point == memo->last_point ? stop : memo->copy + memo->next_point->offset;
+        struct phrase_place *slot = take_recent_phrases(memo, scan, end < stop ? end : stop);
+        if (scan->at == stop)
+            break;
+        const struct phrase *phrase = take_phrase(memo, scan, most_tnt_in_burst(scan->at));
+        if (!phrase)
+            return false;
+        if (!phrase->traits.is_irregular && !phrase->forgets)
+            *slot = phrases->places.items[phrase->id];
+    }
+    return true;
+}
+
+/* The bytes to take in a burst, now that a lookup has led to `taken`. Short matches cost more than
+ * the phrases that they save, and each burst is longer than the last until matches are long again.
+ */
+LOOP_INLINE size_t choose_burst(struct memo *memo, size_t taken)
+{
+    memo->patience += (int)(taken / BYTES_WORTH_A_LOOKUP) - !memo->to_record;
+    if (memo->patience >= MAX_PATIENCE || memo->reader->walk.was_irregular) {
+        memo->patience = MAX_PATIENCE;
+        memo->burst = 0;
+    }
+    if (memo->patience >= 0)
+        return 0;
+    memo->patience = PATIENCE_AFTER_BURST;
+    memo->burst += memo->burst < MAX_BURST ? memo->burst + MIN_BURST : 0;
+    return memo->burst;
 }
 
 struct lookup {
@@ -377,13 +470,17 @@ LOOP_TARGET static const uint8_t *scan_bytes(struct memo *memo, const uint8_t *b
                 next = passage->next;
         } else if (goes_on) {
             continue;
-        } else if (!(phrase = take_phrase(memo, &scan))) {
+        } else if (!(phrase = take_phrase(memo, &scan, PHRASE_TNT_BYTES))) {
             break;
         }
         if (!phrase || !phrase->forgets)
             consider_entry(memo, &lookup, state, (size_t)(scan.at - from));
         if (memo->to_record)
             record(memo, state, phrase, &lookup.entry, (size_t)(scan.at - from));
+        size_t burst = choose_burst(memo, (size_t)(scan.at - from));
+        if (burst &&
+            !take_burst(memo, &scan, stop - scan.at < (ptrdiff_t)burst ? stop : scan.at + burst))
+            break;
     }
     if (scan.state)
         update_reader(memo, &scan);

@@ -4,7 +4,7 @@
 
 #define MARKS_AT_ONCE 4096
 /* Settling this often keeps a link's hits within 32 bits, with those of all its phrases. */
-#define MAX_HITS (UINT32_MAX / (PHRASE_MAX_LINKS + 1) - MARKS_AT_ONCE * SPAN_MAX_PHRASES)
+#define MAX_HITS (UINT32_MAX / (PHRASE_MAX_LINKS + 1) - MARKS_AT_ONCE * (SPAN_MAX_PHRASES + 1))
 
 static uint32_t whole_groups(uint32_t count)
 {
@@ -20,6 +20,69 @@ static bool cover_counters(struct tally *tally, struct counters *counters, uint3
             ARRAY_COVER(counters->hits, whole_groups(count)));
 }
 
+static inline void add_hits(uint32_t *hits, uint32_t *groups, size_t id, uint32_t times)
+{
+    hits[id] += times;
+    groups[id / GROUP_SIZE] = 1;
+}
+
+static void count_span(struct tally *tally, uint32_t mark, uint32_t times)
+{
+    const uint32_t *ids = tally->memo->passages.ids.items + span_first(mark);
+    uint32_t *hits = tally->phrases.hits.items, *groups = tally->phrases.groups.items;
+
+#pragma GCC unroll 4
+    for (size_t i = 0, count = span_count(mark); i < count; i++)
+        add_hits(hits, groups, ids[i], times);
+}
+
+/* The first hit is counted at once, while the span's ids are still in the CPU's cache. */
+static inline void add_span(struct tally *tally, uint32_t mark)
+{
+    struct span_hits *spans = &tally->spans;
+    uint32_t slot = mark * XXH_PRIME32_1 >> (32 - SPAN_BITS);
+
+    if (spans->slots[slot].mark == mark) {
+        spans->slots[slot].hits++;
+        return;
+    }
+    count_span(tally, mark, 1);
+    if (!spans->slots[slot].mark)
+        spans->used[spans->used_count++] = (uint16_t)slot;
+    else if (spans->slots[slot].hits)
+        count_span(tally, spans->slots[slot].mark, spans->slots[slot].hits);
+    spans->slots[slot].mark = mark;
+    spans->slots[slot].hits = 0;
+}
+
+void tally_count_spans(struct tally *tally)
+{
+    for (struct span_hits *spans = &tally->spans; spans->used_count;) {
+        uint32_t slot = spans->used[--spans->used_count];
+        if (spans->slots[slot].hits)
+            count_span(tally, spans->slots[slot].mark, spans->slots[slot].hits);
+        spans->slots[slot].mark = 0;
+    }
+}
+
+static void count_marks(struct tally *tally, const uint32_t *marks, size_t count)
+{
+    uint32_t *hits = tally->phrases.hits.items, *groups = tally->phrases.groups.items;
+
+    tally->hits += count;
+    for (const uint32_t *end = marks + count; marks != end; marks++) {
+        uint32_t mark = *marks;
+        if (mark_is_link(mark)) {
+            add_hits(tally->links.hits.items, tally->links.groups.items, mark_id(mark), 1);
+        } else if (!mark_is_span(mark)) {
+            add_hits(hits, groups, mark_phrase(mark), 1);
+        } else {
+            add_span(tally, mark);
+            tally->hits += span_count(mark);
+        }
+    }
+}
+
 bool tally_count(struct tally *tally, const uint32_t *marks, size_t count)
 {
     const struct phrases *phrases = &tally->memo->phrases;
@@ -28,8 +91,8 @@ bool tally_count(struct tally *tally, const uint32_t *marks, size_t count)
         !cover_counters(tally, &tally->links, phrases->graph->links.count))
         return false;
     for (size_t done = 0; done < count; done += MARKS_AT_ONCE) {
-        tally->hits += tally->memo->loops->count_marks(
-            tally, marks + done, count - done < MARKS_AT_ONCE ? count - done : MARKS_AT_ONCE);
+        count_marks(tally, marks + done,
+                    count - done < MARKS_AT_ONCE ? count - done : MARKS_AT_ONCE);
         if (tally->hits >= MAX_HITS && !tally_settle(tally))
             return false;
     }
@@ -59,6 +122,8 @@ bool tally_fill(struct tally *tally, uint8_t *map)
 {
     const struct phrases *phrases = &tally->memo->phrases;
     const uint32_t *ids = tally->id_list.items;
+
+    tally_count_spans(tally);
     size_t count = list_ids(tally, &tally->phrases);
 
     if (!slot_lists_cover(&tally->slot_lists, phrases) ||
@@ -102,6 +167,7 @@ static void zero_counters(struct tally *tally, struct counters *counters)
 
 static void zero_hits(struct tally *tally)
 {
+    tally_count_spans(tally);
     zero_counters(tally, &tally->phrases);
     zero_counters(tally, &tally->links);
     tally->hits = 0;
@@ -125,6 +191,7 @@ bool tally_settle(struct tally *tally)
     struct counted_edge counted;
     bool fine = slot_lists_cover(&tally->slot_lists, &tally->memo->phrases);
 
+    tally_count_spans(tally);
     add_phrases_to_links(tally);
     for (size_t i = 0, count = list_ids(tally, &tally->links); fine && i < count; i++) {
         uint32_t link = tally->id_list.items[i];

@@ -13,6 +13,17 @@ struct counters {
     ARRAY(uint32_t) groups; /* for each GROUP_SIZE ids, whether any has hits */
 };
 
+#define SPAN_BITS 11
+
+/* A loop gives the same span again and again, and its phrases are counted once for them all. */
+struct span_hits {
+    struct {
+        uint32_t mark, hits;
+    } slots[1 << SPAN_BITS];
+    uint16_t used[1 << SPAN_BITS];
+    uint32_t used_count;
+};
+
 struct tally {
     struct counters phrases, links;
     uint64_t hits;                       /* of both */
@@ -20,11 +31,15 @@ struct tally {
     struct slot_lists slot_lists;
     struct edge_table settled;
     const struct memo *memo;
+    struct span_hits spans;
 };
 
 /* These return false if out of memory. */
 bool tally_count(struct tally *tally, const uint32_t *marks, size_t count);
 bool tally_fill(struct tally *tally, uint8_t *map);
+
+/* Counts the phrases of the spans, before passages are dropped. */
+void tally_count_spans(struct tally *tally);
 
 /* Whether any edge, start or stop has a count. */
 bool tally_has_counts(struct tally *tally);

@@ -5,34 +5,6 @@
 
 #define BATCH 512
 
-LOOP_INLINE void add_hit(uint32_t *hits, uint32_t *groups, size_t id)
-{
-    hits[id]++;
-    groups[id / GROUP_SIZE] = 1;
-}
-
-LOOP_TARGET static size_t count_marks(const struct tally *tally, const uint32_t *marks,
-                                      size_t count)
-{
-    uint32_t *hits = tally->phrases.hits.items, *groups = tally->phrases.groups.items;
-    size_t total = 0;
-
-    for (const uint32_t *end = marks + count; marks != end; marks++) {
-        uint32_t single, size = 1;
-        if (mark_is_link(*marks)) {
-            add_hit(tally->links.hits.items, tally->links.groups.items, mark_id(*marks));
-        } else {
-            const uint32_t *ids = passages_ids(&tally->memo->passages, *marks, &single, &size);
-
-#pragma GCC unroll 4
-            for (size_t i = 0; i < size; i++)
-                add_hit(hits, groups, ids[i]);
-        }
-        total += size;
-    }
-    return total;
-}
-
 LOOP_TARGET static size_t list_nonzero(const uint32_t *values, const uint32_t *groups, size_t count,
                                        uint32_t *list)
 {
