@@ -144,7 +144,7 @@ static bool publish(struct cover_options *options, const struct report *report)
     return fine;
 }
 
-static bool meets_threshold(const struct cover_options *options, struct share blocks)
+static bool meets_threshold(const struct cover_options *options, struct coverage_share blocks)
 {
     if (100.0 * (double)blocks.covered / (double)blocks.total >= options->fail_under)
         return true;

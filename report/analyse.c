@@ -45,7 +45,7 @@ bool block_next_span(const struct module *module, const struct basic_block *bloc
     return span->size != 0;
 }
 
-static void add_share(struct share *sum, uint64_t covered, uint64_t total)
+static void add_share(struct coverage_share *sum, uint64_t covered, uint64_t total)
 {
     sum->covered += covered;
     sum->total += total;

@@ -8,14 +8,14 @@
 #include "ptedge/coverage.h"
 #include "report/counts.h"
 
-struct share {
+struct coverage_share {
     uint64_t covered, total;
 };
 
 struct coverage_totals {
-    struct share functions, blocks, instructions;
-    struct share directions; /* two for each conditional branch */
-    uint64_t gained, lost;   /* blocks, against the baseline */
+    struct coverage_share functions, blocks, instructions;
+    struct coverage_share directions; /* two for each conditional branch */
+    uint64_t gained, lost;            /* blocks, against the baseline */
 };
 
 enum change {
@@ -190,7 +190,7 @@ static inline bool trace_has_holes(ptedge_coverage *decoder)
 }
 
 /* Rounded down, so that 100 means all. */
-static inline double share_percent(struct share share)
+static inline double share_percent(struct coverage_share share)
 {
     uint64_t tenths = share.total ? 1000 * share.covered / share.total : 0;
     return (double)tenths / 10;

@@ -24,7 +24,7 @@ static const struct condition *find_ordering(unsigned instruction)
     return NULL;
 }
 
-static struct token stepped(const struct value *verdict, int64_t step)
+static struct token stepped(const struct known_value *verdict, int64_t step)
 {
     struct token token = verdict->token;
     uint64_t number = 0;
@@ -35,7 +35,7 @@ static struct token stepped(const struct value *verdict, int64_t step)
     return token;
 }
 
-static bool read_branch(const struct value *flags, const cs_insn *branch,
+static bool read_branch(const struct known_value *flags, const cs_insn *branch,
                         struct branch_comparison *comparison)
 {
     const struct condition *ordering = find_ordering(branch->id);

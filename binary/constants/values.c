@@ -7,11 +7,11 @@
 /* Below this lie a file's headers, and small numbers would pass for pointers to them. */
 #define FIRST_DATA_ADDRESS 0x400
 
-static struct value register_value(const struct values *values, unsigned name)
+static struct known_value register_value(const struct values *values, unsigned name)
 {
     enum register_number number = register_number(name);
 
-    return number == REGISTER_OTHER ? (struct value){0} : values->registers[number];
+    return number == REGISTER_OTHER ? (struct known_value){0} : values->registers[number];
 }
 
 static struct token make_token(enum token_kind kind, const void *bytes, uint64_t size)
@@ -24,7 +24,7 @@ static struct token make_token(enum token_kind kind, const void *bytes, uint64_t
 }
 
 /* The file's bytes that a value points to. */
-static struct binary_range pointee(const struct values *values, const struct value *pointer)
+static struct binary_range pointee(const struct values *values, const struct known_value *pointer)
 {
     if (pointer->kind == VALUE_ADDRESS ||
         (pointer->kind == VALUE_CONSTANT && !values->binary->position_independent))
@@ -48,81 +48,81 @@ static bool is_from_offset_table(const struct values *values, const x86_op_mem *
            is_read_only(values, (uint32_t)(values->binary->got + (uint64_t)memory->disp));
 }
 
-static struct value effective_address(const struct values *values, const cs_insn *instruction,
-                                      const x86_op_mem *memory)
+static struct known_value effective_address(const struct values *values, const cs_insn *instruction,
+                                            const x86_op_mem *memory)
 {
-    struct value address = {.kind = VALUE_CONSTANT};
+    struct known_value address = {.kind = VALUE_CONSTANT};
 
     if (memory->index != X86_REG_INVALID || memory->segment == X86_REG_FS ||
         memory->segment == X86_REG_GS)
-        return (struct value){0};
+        return (struct known_value){0};
     if (memory->base == X86_REG_RIP)
-        address = (struct value){.kind = VALUE_ADDRESS,
-                                 .number = instruction->address + instruction->size};
+        address = (struct known_value){.kind = VALUE_ADDRESS,
+                                       .number = instruction->address + instruction->size};
     else if (memory->base != X86_REG_INVALID && is_from_offset_table(values, memory))
-        address = (struct value){.kind = VALUE_ADDRESS, .number = values->binary->got};
+        address = (struct known_value){.kind = VALUE_ADDRESS, .number = values->binary->got};
     else if (memory->base != X86_REG_INVALID)
         address = register_value(values, memory->base);
     if (address.kind == VALUE_VERDICT)
-        return (struct value){0};
+        return (struct known_value){0};
     address.number += (uint64_t)memory->disp;
     return address;
 }
 
-static struct value load(const struct values *values, const cs_insn *instruction,
-                         const cs_x86_op *operand)
+static struct known_value load(const struct values *values, const cs_insn *instruction,
+                               const cs_x86_op *operand)
 {
-    struct value address = effective_address(values, instruction, &operand->mem);
+    struct known_value address = effective_address(values, instruction, &operand->mem);
     struct binary_range data = pointee(values, &address);
-    struct value unknown = {
+    struct known_value unknown = {
         .width = operand->size, .base = operand->mem.base, .displacement = operand->mem.disp};
     uint64_t number = 0;
 
     if (!data.size || data.size < operand->size)
         return unknown;
     if (operand->size > sizeof number)
-        return data.writable
-                   ? unknown
-                   : (struct value){.kind = VALUE_VECTOR,
-                                    .token = make_token(TOKEN_BYTES, data.bytes, operand->size)};
+        return data.writable ? unknown
+                             : (struct known_value){
+                                   .kind = VALUE_VECTOR,
+                                   .token = make_token(TOKEN_BYTES, data.bytes, operand->size)};
     memcpy(&number, data.bytes, operand->size);
     if (!data.writable)
-        return (struct value){.kind = VALUE_CONSTANT, .number = number};
+        return (struct known_value){.kind = VALUE_CONSTANT, .number = number};
     /* A variable that starts out pointing to constant data seldom changes. */
     if (operand->size == (values->binary->mode == PTEDGE_MODE_64 ? 8 : 4) &&
         number >= FIRST_DATA_ADDRESS && is_read_only(values, number))
-        return (struct value){.kind = VALUE_ADDRESS, .number = number};
+        return (struct known_value){.kind = VALUE_ADDRESS, .number = number};
     return unknown;
 }
 
-static struct value operand_value(const struct values *values, const cs_insn *instruction,
-                                  int position)
+static struct known_value operand_value(const struct values *values, const cs_insn *instruction,
+                                        int position)
 {
     const cs_x86 *x86 = &instruction->detail->x86;
 
     if (position < 0 || position >= x86->op_count)
-        return (struct value){0};
+        return (struct known_value){0};
     const cs_x86_op *operand = &x86->operands[position];
     if (operand->type == X86_OP_IMM)
-        return (struct value){.kind = VALUE_CONSTANT, .number = (uint64_t)operand->imm};
+        return (struct known_value){.kind = VALUE_CONSTANT, .number = (uint64_t)operand->imm};
     if (operand->type == X86_OP_REG)
         return register_value(values, operand->reg);
     return load(values, instruction, operand);
 }
 
-static bool is_known(const struct value *value)
+static bool is_known(const struct known_value *value)
 {
     return value->kind == VALUE_CONSTANT || value->kind == VALUE_VECTOR;
 }
 
-static struct value compare(struct value left, struct value right, unsigned width)
+static struct known_value compare(struct known_value left, struct known_value right, unsigned width)
 {
     bool token_first = is_known(&left);
-    struct value verdict = token_first ? right : left;
-    const struct value *known = token_first ? &left : &right;
+    struct known_value verdict = token_first ? right : left;
+    const struct known_value *known = token_first ? &left : &right;
 
     if (!is_known(known))
-        return (struct value){0};
+        return (struct known_value){0};
     if (verdict.kind == VALUE_VERDICT) {
         /* (x ^ a) == b holds where x == (a ^ b). */
         for (unsigned i = 0; verdict.token.kind == TOKEN_NUMBER && i < verdict.token.size; i++)
@@ -130,7 +130,7 @@ static struct value compare(struct value left, struct value right, unsigned widt
         return verdict;
     }
     if (verdict.kind != VALUE_UNKNOWN)
-        return (struct value){0};
+        return (struct known_value){0};
 
     uint64_t number = known->number - verdict.number;
     if (verdict.width && verdict.width < width)
@@ -145,14 +145,14 @@ static struct value compare(struct value left, struct value right, unsigned widt
 }
 
 /* A memcmp is inlined as several comparisons of adjacent or overlapping pieces, ORed together. */
-static struct value join(struct value low, struct value high)
+static struct known_value join(struct known_value low, struct known_value high)
 {
     if (low.kind != VALUE_VERDICT || high.kind != VALUE_VERDICT)
         return low.kind == VALUE_VERDICT    ? low
                : high.kind == VALUE_VERDICT ? high
-                                            : (struct value){0};
+                                            : (struct known_value){0};
     if (low.displacement > high.displacement) {
-        struct value lower = high;
+        struct known_value lower = high;
         high = low;
         low = lower;
     }
@@ -167,10 +167,10 @@ static struct value join(struct value low, struct value high)
     return low;
 }
 
-static struct value add(struct value value, uint64_t number)
+static struct known_value add(struct known_value value, uint64_t number)
 {
     if (value.kind == VALUE_VERDICT)
-        return (struct value){0};
+        return (struct known_value){0};
     value.number += number;
     return value;
 }
@@ -187,49 +187,52 @@ static uint64_t string_length(struct binary_range data)
 
 /* Any routine that takes constant data, and whose result decides a branch, is taken for a
  * comparison: a stripped, static program has no names to tell memcmp by. */
-static struct value compare_memory(const struct values *values, const struct value *first,
-                                   const struct value *second, const struct value *size)
+static struct known_value compare_memory(const struct values *values,
+                                         const struct known_value *first,
+                                         const struct known_value *second,
+                                         const struct known_value *size)
 {
     struct binary_range data = pointee(values, second);
-    struct value verdict = {.kind = VALUE_VERDICT};
+    struct known_value verdict = {.kind = VALUE_VERDICT};
 
     if (!data.size)
         data = pointee(values, first);
     if (!data.size)
-        return (struct value){0};
+        return (struct known_value){0};
     if (size->kind == VALUE_CONSTANT && size->number && size->number <= data.size)
         verdict.token = make_token(TOKEN_BYTES, data.bytes, size->number);
     else
         verdict.token = make_token(TOKEN_STRING, data.bytes, string_length(data));
-    return verdict.token.size ? verdict : (struct value){0};
+    return verdict.token.size ? verdict : (struct known_value){0};
 }
 
 static void call(struct values *values)
 {
-    const struct value *registers = values->registers, *pushed = values->pushed;
-    struct value result = values->binary->mode == PTEDGE_MODE_64
-                              ? compare_memory(values, &registers[REGISTER_RDI],
-                                               &registers[REGISTER_RSI], &registers[REGISTER_RDX])
-                              : compare_memory(values, &pushed[0], &pushed[1], &pushed[2]);
+    const struct known_value *registers = values->registers, *pushed = values->pushed;
+    struct known_value result =
+        values->binary->mode == PTEDGE_MODE_64
+            ? compare_memory(values, &registers[REGISTER_RDI], &registers[REGISTER_RSI],
+                             &registers[REGISTER_RDX])
+            : compare_memory(values, &pushed[0], &pushed[1], &pushed[2]);
 
     for (int i = 0; i < REGISTER_OTHER; i++)
         if (i != REGISTER_RBX && i != REGISTER_RBP && (i <= REGISTER_R11 || i >= REGISTER_XMM0))
-            values->registers[i] = (struct value){0};
+            values->registers[i] = (struct known_value){0};
     memset(values->pushed, 0, sizeof values->pushed);
-    values->flags = (struct value){0};
+    values->flags = (struct known_value){0};
     values->registers[REGISTER_RAX] = result;
 }
 
 /* What an instruction leaves in its first operand and in the flags, if it writes them. */
 struct effect {
-    struct value result, flags;
+    struct known_value result, flags;
 };
 
-static struct effect arithmetic_effect(const cs_insn *instruction, struct value left,
-                                       struct value right)
+static struct effect arithmetic_effect(const cs_insn *instruction, struct known_value left,
+                                       struct known_value right)
 {
     const cs_x86_op *operands = instruction->detail->x86.operands;
-    const struct value zero = {.kind = VALUE_CONSTANT};
+    const struct known_value zero = {.kind = VALUE_CONSTANT};
     unsigned width = operands[0].size;
     bool one_register = operands[0].type == X86_OP_REG && operands[1].type == X86_OP_REG &&
                         operands[0].reg == operands[1].reg;
@@ -278,10 +281,10 @@ static struct effect arithmetic_effect(const cs_insn *instruction, struct value 
 static struct effect effect_of(const struct values *values, const cs_insn *instruction)
 {
     const cs_x86 *x86 = &instruction->detail->x86;
-    const struct value *registers = values->registers;
+    const struct known_value *registers = values->registers;
     /* The last two, since the VEX forms name their destination apart. */
-    struct value left = operand_value(values, instruction, x86->op_count - 2);
-    struct value right = operand_value(values, instruction, x86->op_count - 1);
+    struct known_value left = operand_value(values, instruction, x86->op_count - 2);
+    struct known_value right = operand_value(values, instruction, x86->op_count - 1);
 
     switch (instruction->id) {
     case X86_INS_MOV:
@@ -311,7 +314,8 @@ static struct effect effect_of(const struct values *values, const cs_insn *instr
     case X86_INS_SETA:
         return (struct effect){.result = values->flags};
     case X86_INS_SBB: /* follows SETA, to give a string comparison its sign */
-        return (struct effect){.result = left.kind == VALUE_VERDICT ? left : (struct value){0}};
+        return (struct effect){.result =
+                                   left.kind == VALUE_VERDICT ? left : (struct known_value){0}};
     case X86_INS_CMPSB:
         return (struct effect){.flags = compare_memory(values, &registers[REGISTER_RDI],
                                                        &registers[REGISTER_RSI],
@@ -322,7 +326,8 @@ static struct effect effect_of(const struct values *values, const cs_insn *instr
 }
 
 /* Older compilers store 32-bit arguments in place, and do not push them. */
-static void note_stored_argument(struct values *values, const cs_x86_op *place, struct value value)
+static void note_stored_argument(struct values *values, const cs_x86_op *place,
+                                 struct known_value value)
 {
     if (place->type == X86_OP_MEM && place->mem.base == X86_REG_ESP &&
         (uint64_t)place->mem.disp / 4 < VALUES_ARGUMENTS)
@@ -360,7 +365,7 @@ void values_step(struct values *values, const cs_insn *instruction)
         else if (number != REGISTER_OTHER)
             values->registers[number] = has_result && written[i] == x86->operands[0].reg
                                             ? effect.result
-                                            : (struct value){0};
+                                            : (struct known_value){0};
     }
 }
 

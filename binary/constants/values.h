@@ -14,7 +14,7 @@ enum value_kind {
     VALUE_VERDICT,  /* tells whether something unknown equals `token` */
 };
 
-struct value {
+struct known_value {
     enum value_kind kind;
     uint64_t number;
     struct token token;
@@ -31,7 +31,7 @@ struct value {
 struct values {
     const struct binary *binary;
     struct disassembler *disassembler;
-    struct value flags, registers[REGISTER_OTHER], pushed[VALUES_ARGUMENTS];
+    struct known_value flags, registers[REGISTER_OTHER], pushed[VALUES_ARGUMENTS];
 };
 
 /* Applies one instruction, decoded with details. */

@@ -9,7 +9,7 @@ static void open_line(struct json_writer *json, const char *key, char bracket)
     json_open(json, key, bracket);
 }
 
-static void write_share(struct json_writer *json, const char *key, struct share share)
+static void write_share(struct json_writer *json, const char *key, struct coverage_share share)
 {
     json_open(json, key, '{');
     json_count(json, "covered", share.covered);

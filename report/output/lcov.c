@@ -161,7 +161,7 @@ static const struct fact *write_record(const struct fact *fact, const struct fac
     const char *file = fact->file;
     fprintf(out, "TN:\nSF:%s\n", file);
     for (enum fact_kind kind = FACT_FUNCTION; kind <= FACT_LINE; kind++) {
-        struct share share = {0};
+        struct coverage_share share = {0};
         uint32_t number_in_line = 0;
         for (; fact != end && fact->kind == kind && strcmp(fact->file, file) == 0; fact++) {
             number_in_line = share.total && fact[-1].line == fact->line ? number_in_line + 1 : 0;

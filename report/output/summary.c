@@ -22,7 +22,7 @@ static void write_inputs(const struct report *report, FILE *out)
     fputs("\n\n", out);
 }
 
-static void write_share(struct share share, FILE *out)
+static void write_share(struct coverage_share share, FILE *out)
 {
     char fraction[48];
     snprintf(fraction, sizeof fraction, "%" PRIu64 "/%" PRIu64, share.covered, share.total);
