@@ -53,7 +53,7 @@ if (($# == 0)); then
     compare file far once
     compare anonymous low $repeats
     generate 2
-    compare writable far $repeats
+    compare writable far $repeats --translation-cache 1M
     compare file mapped $repeats "${untraced[@]}"
     exit
 fi
@@ -63,5 +63,6 @@ for number in $(seq "$1" "${2:-$1}"); do
         for way in file anonymous writable; do compare $way $place $repeats; done
         compare file $place $repeats "${untraced[@]}"
     done
+    for way in file writable; do compare $way mapped $repeats --translation-cache 1M; done
     echo "seed $number passed"
 done

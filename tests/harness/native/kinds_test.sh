@@ -66,6 +66,7 @@ go)
     CGO_ENABLED=0 go build -buildvcs=false "$here/programs/goroutines.go"
     set_inputs '' four
     same_as_untranslated "$modes" '' ./goroutines
+    same_as_untranslated snapshot '--translation-cache 1M' ./goroutines
     # Threads are running by then.
     same_as_untranslated 'auto fork snapshot' '--entry main.main' ./goroutines
     ;;

@@ -48,6 +48,19 @@ static void read_input(void)
     SHOW(next_byte(fd));
 }
 
+/* Enough calls in a row for them to be answered from a copy. */
+static void read_bytewise(void)
+{
+    int fd = open_input(O_RDONLY), copy = dup(fd);
+    char bytes[24];
+    for (int round = 0; round < 2; round++) {
+        for (size_t i = 0; i < sizeof bytes; i++)
+            bytes[i] = (char)(i == 16 ? 'A' + lseek(fd, -7, SEEK_CUR) : next_byte(fd) & 0x7e);
+        printf("%.24s\n", bytes);
+        SHOW(lseek(copy, -9, SEEK_CUR));
+    }
+}
+
 static void share_input(void)
 {
     int fd = open_input(O_RDONLY);
@@ -90,9 +103,7 @@ static void descriptors(void)
 }
 
 const struct act file_acts[] = {
-    {"read-input", read_input},
-    {"share-input", share_input},
-    {"rewrite-input", rewrite_input},
-    {"descriptors", descriptors},
-    {0},
+    {"read-input", read_input},   {"read-bytewise", read_bytewise},
+    {"share-input", share_input}, {"rewrite-input", rewrite_input},
+    {"descriptors", descriptors}, {0},
 };
