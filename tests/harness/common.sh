@@ -10,6 +10,7 @@ how=emulated # or native; or untraced, with no trace
 export TMPDIR=$scratch
 
 # use_source NAME: also sets `widths`, the bits of the programs that it runs.
+# shellcheck disable=SC2034 # for the tests
 use_source() {
     how=$1 widths=(64 32)
     [[ $how != native ]] || widths=(64)

@@ -32,14 +32,14 @@ compare() {
     grep -E '^(address|fault|result) ' translated >actual
     expect_same "$what: results" expected actual
 
-    "$built/run_cases" libcases.so "$1" "$address" stepped >stepped
+    "$built/run_cases" libcases.so "$1" "$address" stepped >steps
     if [[ $3 != once ]]; then
-        sed -n '/^state /p' translated | sort -u | comm -23 - <(sort stepped) >strange
+        sed -n '/^state /p' translated | sort -u | comm -23 - <(sort steps) >strange
         [[ ! -s strange ]] || fail "$what: the timer saw $(wc -l <strange) states that never are: $(head strange)"
     fi
     [[ $* != *--exclude* ]] || return 0
     awk -v repeats="${3/once/1}" '$1 == "state" { count = $2 % 2 ? int((repeats + 31) / 32) : repeats }
-        $1 == "edge" { print $2, $3, count }' stepped | count_edges >expected
+        $1 == "edge" { print $2, $3, count }' steps | count_edges >expected
     numbered_modules_as_one <translated |
         awk '$1 == "edge" && $2 != "run_cases" && $4 != "run_cases" { print $3, $5, $6 }' |
         count_edges >actual

@@ -28,8 +28,8 @@ static void write_jump(struct writer *writer)
         "lea to(%rip), %r11; mov %r11, AT(POINTER); lea AT(POINTER), @p; notrack jmp *(@p)",
         "lea to(%rip), @p; mov @p, AT(POINTER); jmp *AT(POINTER)",
         "lea to(%rip), @p; mov @p, -8(%rsp); jmp *-8(%rsp)",
-        "lea to(%rip), @p; mov @p, AT(POINTER); lea AT(POINTER - 8), %r10; mov $1, %r11d;"
-        "jmp *(%r10, %r11, 8)",
+        ("lea to(%rip), @p; mov @p, AT(POINTER); lea AT(POINTER - 8), %r10; mov $1, %r11d;"
+         "jmp *(%r10, %r11, 8)"),
         "lea to(%rip), %rcx; lea 7f(%rip), %r11; cmov@c %rcx, %r11; jmp *%r11; 7:",
         "lea to(%rip), @p; push @p; ret",
         "call 7f; ud2; 7: lea to(%rip), @p; xchg @p, (%rsp); ret",
