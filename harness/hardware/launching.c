@@ -11,7 +11,7 @@ static bool prepare(struct root_command *command, struct error *error)
                            : preload_launcher.prepare(command, error);
 }
 
-const struct launcher in_place_launcher = {.prepare = prepare};
+const struct launcher in_place_launcher = {.prepare = prepare, .has_runtime = true};
 
 /* From Linux 5.11 the kernel can hand a process its own system calls, as a snapshot needs. */
 static bool has_user_dispatch(void)
@@ -20,9 +20,17 @@ static bool has_user_dispatch(void)
 }
 
 const struct launcher *hardware_launcher(const struct program *program,
-                                         const struct target_options *options)
+                                         const struct target_options *options, struct error *why)
 {
-    bool needs_runtime = !options->library && preload_obstacle(program);
+    const char *option = target_runtime_option(options);
+    bool needs_runtime = option || (!options->library && preload_obstacle(program));
+    if (option && (options->mode == TARGET_MODE_EXEC || !has_user_dispatch())) {
+        error_set(why,
+                  "on the hardware source, %s needs fork or snapshot mode and Linux 5.11; give "
+                  "--source native",
+                  option);
+        return NULL;
+    }
     return needs_runtime && program->bits == 64 && has_user_dispatch() ? &in_place_launcher
                                                                        : &preload_launcher;
 }

@@ -188,7 +188,7 @@ static const struct launcher *launcher_for(const struct program *program,
                                            const struct target_options *options, struct error *why)
 {
     return hardware_probe(RING_SMALLEST, &(struct hardware_limits){0}, why)
-               ? hardware_launcher(program, options)
+               ? hardware_launcher(program, options, why)
                : NULL;
 }
 

@@ -6,8 +6,8 @@
 #include "harness/runtime/signals.h"
 
 #define RETURN MOST_EXITS
-#define BREAKPOINT 0xcc
-#define NOWHERE 0x10 /* an address that is never mapped */
+#define BREAKPOINT 0xf4 /* HLT, which faults, so the trace ends just before it */
+#define NOWHERE 0x10    /* an address that is never mapped */
 
 static uint64_t places[MOST_EXITS + 1];
 static uint64_t return_slot; /* on the stack */
@@ -99,16 +99,17 @@ void exits_catch(struct thread *thread)
 {
     struct guest *guest = &thread->guest;
     const struct held_signal *held = &thread->held[MAX(thread->held_count, 1) - 1];
-    if (!is_armed || !thread->held_count || !held->is_fault)
+    if (!is_armed || !thread->held_count || !held->is_fault || held->info.si_signo != SIGSEGV)
         return;
     bool has_returned = is_return_diverted && guest->ip == NOWHERE &&
                         guest->registers[RSP] == return_slot + sizeof(uint64_t);
-    if (!has_returned &&
-        (held->info.si_signo != SIGTRAP || !exit_lies_in(guest->ip - 1, guest->ip)))
+    bool is_breakpoint = held->info.si_code == SI_KERNEL &&
+                         exit_lies_in(guest->ip, guest->ip + 1) &&
+                         !(is_return_diverted && guest->ip == places[RETURN]);
+    if (!has_returned && !is_breakpoint)
         return;
     thread->held_count--;
     signals_apply_mask(thread);
-    guest->ip--;
     if (has_returned || exit_is_reached(guest))
         watch_end_run(thread);
     else

@@ -1,4 +1,5 @@
 /* The system calls that change the address space. */
+#include "harness/runtime/entry.h"
 #include "harness/runtime/modules.h"
 #include "harness/runtime/originals.h"
 #include "harness/runtime/pages.h"
@@ -256,6 +257,9 @@ long call_madvise(const uint64_t *arguments)
     uint64_t start = arguments[0], end = start + page_up(arguments[1]);
     int advice = (int)arguments[2];
     bool discards = advice == MADV_DONTNEED || advice == MADV_FREE;
+    /* Each worker is a fork, and needs all of the memory that the entry has. */
+    if ((advice == MADV_DONTFORK || advice == MADV_WIPEONFORK) && entry_is_awaited())
+        return 0;
     if (!is_range(start, arguments[1]) || !(discards || advice == MADV_DONTFORK ||
                                             advice == MADV_WIPEONFORK || advice == MADV_MERGEABLE))
         return gate_syscall(SYS_madvise, arguments);

@@ -17,6 +17,8 @@ with_stand_in(drive_on_model drive_emulated pt_model)
 ptedge_script_test(model_faults)
 ptedge_script_test(model_machines)
 ptedge_script_test(model_in_place)
+ptedge_script_test(model_ways_in
+  $<TARGET_FILE:socket_server> $<TARGET_FILE:buried> $<TARGET_FILE:buried_library>)
 ptedge_script_test(model_afl)
 ptedge_script_test(model_doctor)
 foreach(bits 32 64)

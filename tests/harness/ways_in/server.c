@@ -9,13 +9,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define PORT 47391
 
 static const char *waiting, *handling;
-static char bytes[1 << 21];
+static _Alignas(4096) char bytes[1 << 21];
 static int jobs[2], set = -1;
 
 static bool is(const char *one, const char *other)
@@ -151,6 +152,8 @@ int main(int argc, char **argv)
     waiting = argv[3];
     handling = argv[4];
     set = epoll_create1(0);
+    if (is(handling, "whole")) /* as V8 does with its heap */
+        madvise(bytes, sizeof bytes, MADV_DONTFORK);
 
     if (is(handling, "probe"))
         return own < 0 ? 10 : 11;
