@@ -117,20 +117,25 @@ int command_fuzz(int argc, char **argv)
     char mutator[PATH_MAX], banner[BANNER_SIZE], start_file[PATH_MAX];
     struct finding finding = {FINDING_NONE};
     input_buffer seed = {0};
+    struct input_backup fixed_file = {0};
     struct fuzz_options options = {.campaign = {.banner = banner, .warn = warnx, .relay = relay}};
     struct target_options *target = &options.runner.target;
 
     fuzz_options_parse(argc, argv, &options);
     target->start_input = fuzz_read_seed(&options.campaign, &seed);
     target->input_extension = options.extension;
+    input_backup_save(&fixed_file, target->input_file); /* afl-fuzz kills what would put it back */
     bool done = (options.no_mutator || find_mutator(&options.campaign, mutator)) &&
                 check_target(target, banner) && look_first(&options, &finding) &&
                 fuzz_fill_folder(&options, &target->start_input, start_file) &&
                 run_with_proxy(options.campaign, &options.runner);
+    if (!input_backup_restore(&fixed_file, &(struct error){0}))
+        warn("cannot put %s back as it was", target->input_file);
     if (done && finding.weight && fuzz_status_is_covered(&options.campaign))
         warn_printable("%s", finding.text);
     if (done)
         fuzz_status_conclude(&options.campaign);
+    input_backup_free(&fixed_file);
     ARRAY_FREE(seed);
     fuzz_options_free(&options);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -250,8 +250,6 @@ static void check_way_in(const struct target_options *options, struct argp_state
         argp_error(
             state,
             "--terminal gives the target its input, so it goes with none of @@, -f and --library");
-    if (options->library && options->input_file)
-        argp_error(state, "-f is for programs; a library gets its input in memory");
 }
 
 void target_options_require_target(struct target_options *options, struct argp_state *state)

@@ -222,7 +222,9 @@ static bool run_first(struct runner *runner, struct trial *trial, const struct r
     pid_t pid = target_prepare(runner->target, trial->error);
     uint64_t cold_run_ms = 0;
 
-    input_backup_save(&runner->backup, runner->options.input_file);
+    input_backup_save(&runner->backup, runner->options.input_file
+                                           ? runner->options.input_file
+                                           : runner->options.target.input_file);
     if (pid > 0 && runner->options.warm_up && target_is_cold(runner->target)) {
         if (!run_cold(runner, trial))
             return false;

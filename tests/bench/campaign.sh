@@ -6,6 +6,7 @@
 #   speed     runs a second on twelve of Debian's programs, beside QEMU mode
 #   static    the same source, linked statically and dynamically
 #   compute   the CPU time of long runs, as a multiple of native
+#   servers   runs a second on lighttpd and dnsmasq, with --socket
 #   modes     the example in snapshot and fork mode, beside a build from source
 #   examples  time to the planted bugs, with AFL++ and libFuzzer
 #   obstacles time until all of tests/feedback/obstacles.c's comparisons have been passed
@@ -14,7 +15,7 @@
 #   memory    memory and descriptors through a long campaign
 # These variables change what is measured:
 #   PROGRAMS  names for speed, compute, parsers, memory; 'tuning' is speed's less the held-out ones
-#   DURATION  seconds for each campaign of speed, static, modes, obstacles, parsers, memory
+#   DURATION  seconds for each campaign of speed, static, servers, modes, obstacles, parsers, memory
 #   TRIES     campaigns for each fuzzer in parsers, up to 9; 3 by default
 #   OBSTACLES 'COUNT FILE.c', another program that says "BUG NAME" and crashes behind each
 #   SOURCE    ptedge's --source
@@ -56,12 +57,14 @@ source "$parts/race.sh"
 source "$parts/speed.sh"
 # shellcheck source=campaign/compute.sh
 source "$parts/compute.sh"
+# shellcheck source=campaign/servers.sh
+source "$parts/servers.sh"
 # shellcheck source=campaign/findings.sh
 source "$parts/findings.sh"
 # shellcheck source=campaign/operands.sh
 source "$parts/operands.sh"
 
-(($#)) || set -- speed static compute modes examples obstacles parsers maps memory
+(($#)) || set -- speed static compute servers modes examples obstacles parsers maps memory
 for part; do
     declare -F "part_$part" >/dev/null || { echo "no part is named '$part'" >&2 && exit 2; }
 done

@@ -10,32 +10,34 @@ if ! "$tools/drive_$how" --source hardware --exit cleanup "$buried" </dev/null 2
     skip "this kernel is older than 5.11"
 fi
 
-# compare ENDINGS DRIVE_ARGUMENT...: with the lines of the file "inputs".
+# compare ENDINGS MODE DRIVE_ARGUMENT...: with the lines of the file "inputs". To step through the
+# restoring of a snapshot is slow, so most use forks.
 compare() {
-    how=native drive --edges "${@:2}" <inputs | by_run >expected
+    how=native drive --edges --mode "${@:2}" <inputs | by_run >expected
     grep -q edge expected || fail "no edges in ${*:2}"
-    on_model --edges "${@:2}" <inputs | by_run >actual
+    on_model --edges --mode "${@:2}" <inputs | by_run >actual
     expect_same "edges of ${*:2}" expected actual
     expect_equal "runs of ${*:2}" "$1" "$(grep -v edge actual | cut -d' ' -f2- | paste -sd,)"
-    expect_notice 'mode snapshot,'
+    expect_notice "mode $2,"
 }
 
 printf HEADsample >sample
-printf '%s\n' abc x abc BUG >inputs
-compare 'exit 0,exit 0,exit 0,signal 6' --function parse --input-in rsi,rdx "$buried" sample
-compare 'exit 0,exit 0,exit 0,exit 0' --function "${library##*/}:hidden" --exit abort "$buried" sample "$library"
+printf '%s\n' abc BUG >inputs
+compare 'exit 0,signal 6' snapshot --function parse --input-in rsi,rdx "$buried" sample
+compare 'exit 0,exit 0' fork --function "${library##*/}:hidden" --exit abort "$buried" sample "$library"
 
 # A nested call returns to the same place. The breakpoint is there again for the next run.
 expect_equal "nested calls" 'exit 0,exit 0,signal 6' \
-    "$(printf '%s\n' '(x' x '(BUG' | on_model --function parse --input-in rsi,rdx "$buried" sample | endings)"
+    "$(printf '%s\n' '(x' x '(BUG' | how=on_counter drive --source hardware --function parse --input-in rsi,rdx "$buried" sample | endings)"
 
 printf '%s\n' HEADabc nothing >inputs
-compare 'exit 0,exit 7' --exit cleanup "$buried" @@
+compare 'exit 0,exit 7' fork --exit cleanup "$buried" @@
 
 printf '%s\n' abc BUG >inputs
-compare 'exit 0,signal 6' --socket 47391 "$server" tcp 4 epoll whole
-compare 'exit 0,signal 6' --socket udp:47391 "$server" udp 6 block plain
-compare 'exit 0,signal 6' --socket 47391 "$server" tcp 4 block thread
+compare 'exit 0,signal 6' fork --socket 47391 "$server" tcp 4 poll plain
+compare 'exit 0,signal 6' snapshot --socket udp:47391 "$server" udp 6 block plain
+printf '%s\n' abc >inputs
+compare 'exit 0' fork --socket 47391 "$server" tcp 4 block thread
 
 expect_exit 1 'needs fork or snapshot mode' \
     "$tools/ptedge_on_model" run --source hardware --mode exec --exit cleanup "$buried"

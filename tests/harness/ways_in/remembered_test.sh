@@ -70,8 +70,14 @@ rm 'the out/ptedge_command'
 expect_exit 2 'remembers none' "$ptedge" fuzz -o 'the out'
 expect_exit 0 'resuming the campaign' "$ptedge" fuzz -o 'the out' -E 1 -- ../work/reader file @@
 
-# The program reaches its parser only with a seed, which the folder keeps.
 cd ../work
+printf mine >fixed
+AFL_BENCH_UNTIL_CRASH=1 expect_exit 0 fuzzing \
+    "$ptedge" fuzz -i in -o by_path -s 1 -E 100000 -t 9000 -f fixed -- ./reader file fixed
+grep -q 'found 1 crash' stdout.txt || fail "with -f: $(tail -5 stdout.txt)"
+expect_equal "the file of -f afterwards" mine "$(cat fixed)"
+
+# The program reaches its parser only with a seed, which the folder keeps.
 printf HEADsample >in/seed
 expect_exit 0 fuzzing "$ptedge" fuzz -i in -o deep -E 300 -t 9000 --source native --function hidden -- ./buried @@
 rm -r in
