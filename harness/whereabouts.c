@@ -30,7 +30,8 @@ static bool name_address(const struct target *target, uint64_t address, char pla
 {
     for (uint32_t i = target->host.at_entry.count; i-- > 0;) {
         const struct target_mapping *mapping = &target->host.at_entry.items[i];
-        if (address - mapping->address < mapping->size) {
+        if (mapping->pid == target->host.spaces.items[0].pid &&
+            address - mapping->address < mapping->size) {
             place_name(&target->program, mapping, address, place);
             return true;
         }
@@ -98,7 +99,9 @@ const char *whereabouts_advice(const struct target *target, char text[ADVICE_SIZ
     target_sightings(target, &seen);
     target_describe_socket(seen.socket, socket);
     text[0] = '\0';
-    if (options->socket.port && flags & SEEN_FORK && target->root.exited)
+    if (flags & SEEN_EXEC && !options->follow_exec)
+        snprintf(text, ADVICE_SIZE, "; it executes another program, so add --follow-exec");
+    else if (options->socket.port && flags & SEEN_FORK && target->root.exited)
         snprintf(text, ADVICE_SIZE, "; if it becomes a daemon, have it stay in the foreground");
     else if (flags & SEEN_CHILD_WAITS)
         snprintf(text, ADVICE_SIZE,

@@ -79,6 +79,7 @@ enum sighting {
     SEEN_TERMINAL = 1 << 4,
     SEEN_CHILD_WAITS = 1 << 5, /* for the served socket, before the entry */
     SEEN_FORK = 1 << 6,
+    SEEN_EXEC = 1 << 7,
 };
 
 struct port_seen {

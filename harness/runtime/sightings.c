@@ -133,6 +133,8 @@ void sightings_before_call(const struct thread *thread, long number, const uint6
         note_port(arguments[0], arguments[4], arguments[5], true);
     else if (number == SYS_fork || (number == SYS_clone && (uint8_t)arguments[0] == SIGCHLD))
         watch.shared->sightings.flags |= SEEN_FORK;
+    else if (number == SYS_execve && entry_is_awaited())
+        watch.shared->sightings.flags |= SEEN_EXEC;
     else if (watch.setup.looks)
         note_use_of_input(number, arguments);
 }

@@ -3,6 +3,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/../../lib.sh"
 export AFL_NO_UI=1 AFL_NO_AFFINITY=1 AFL_SKIP_CPUFREQ=1 AFL_ALLOW_TMP=1 AFL_QUIET=1
 
+# shellcheck disable=SC2153 # ctest sets it
 ptedge=$PTEDGE source=native
 
 # gives INPUT EXPECTED RUN_ARGUMENT...: the lines of the target and the outcome, joined by "|".
@@ -20,8 +21,8 @@ repeats() {
     rm -rf maps
     afl-showmap -r -t 60000 -i "$1" -o maps -- "$ptedge" run --source "$source" "${@:2}" \
         >log.txt 2>&1 || fail "afl-showmap ${*:2}: $(cat log.txt)"
-    cmp maps/a1 maps/a2 && cmp maps/a1 maps/a3 && ! cmp -s maps/a1 maps/b ||
-        fail "the maps of ${*:2}"
+    expect_equal "maps like a1's, of ${*:2}" 'a1 a2 a3' \
+        "$(cd maps && for map in a? b; do ! cmp -s a1 "$map" || echo "$map"; done | paste -sd' ')"
 }
 
 address_of() {

@@ -3,6 +3,8 @@
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
 reader=$1 server=$2
+# shellcheck disable=SC2016 # for that shell
+launcher=(sh -c '"$0" file "$1"; true' "$reader" @@)
 
 mkdir in bin
 printf hello >in/seed
@@ -22,7 +24,7 @@ says '' --entry load -- "$reader" file @@
 says '' -f fixed -- "$reader" file fixed
 says '' --terminal -- "$reader" terminal
 says '' --socket 47391 -- "$server" tcp 4 poll plain
-says '' --follow-exec -- sh -c '"$0" file "$1"; true' "$reader" @@
+says '' --follow-exec -- "${launcher[@]}"
 
 says 'never read, and the target exited with status 2.*@@ is missing' -- "$reader" file
 says 'reads standard input, so leave out @@' -- "$reader" stdin @@
@@ -30,7 +32,7 @@ says 'never read.*check its arguments' -- "$reader" fussy @@
 says 'read before the entry, parse' --entry parse -- "$reader" file @@
 says 'read before the entry, parse' --entry parse -- "$reader" stdin
 says 'terminal, which --terminal serves' -- "$reader" terminal
-says 'read by .*/reader, .*--follow-exec' -- sh -c '"$0" file "$1"; true' "$reader" @@
+says 'read by .*/reader, .*--follow-exec' -- "${launcher[@]}"
 
 # These wait for seconds, so they do it together.
 (cd "$(mktemp -d -p .)" && ln -s ../in ../bin . &&

@@ -39,6 +39,7 @@ done
 gives HEADBUG "$fine" --exit abort -f sample -- "$buried" sample
 gives ab "$fine" --exit parse --library "$library" --function hidden
 
+# shellcheck disable=SC2016 # for that shell
 gives 'secret' "secret|$fine" --terminal -- bash -c '[[ -t 0 ]] && read -rs word </dev/tty; echo "$word"'
 
 expect_exit 1 "has no symbol 'parse'" "$ptedge" run --entry stripped:parse ./stripped sample

@@ -16,7 +16,7 @@ touch wanted dictionary
 READER_WANTS=wanted MY_TOKEN=private AFL_BENCH_UNTIL_CRASH=1 "$ptedge" fuzz -i in -o ../out -s 1 -E 100000 \
     -t 9000 --map-size 128K --exclude libm --env A=1 --source native -- ./reader fussy @@ "$odd" >log.txt 2>&1 ||
     fail "fuzz: $(tail log.txt)"
-grep -q 'found 1 crash and 0 hangs' log.txt && grep -q 'ptedge triage ../out$' log.txt ||
+[[ $(tail -4 log.txt) == *'found 1 crash and 0 hangs'*'ptedge triage ../out'* ]] ||
     fail "the last lines: $(tail -5 log.txt)"
 ! grep MY_TOKEN ../out/ptedge_command || fail "a secret is stored"
 expect_equal "the file's mode" 600 "$(stat -c %a ../out/ptedge_command)"
@@ -25,7 +25,8 @@ cd ../elsewhere
 mv ../out 'the out'
 for corpus in 'the out' 'the out/default/crashes'; do
     expect_exit 0 'remembers, in .*/work: .* -- ./reader fussy @@' "$ptedge" cover -i "$corpus" --json report.json
-    grep -q ' 1 crashed' stdout.txt && rm report.json || fail "cover: $(cat stdout.txt)"
+    grep -q ' 1 crashed' stdout.txt || fail "cover: $(cat stdout.txt)"
+    rm report.json
 done
 expect_exit 0 'READER_WANTS=none' "$ptedge" cover -i 'the out' --env READER_WANTS=none
 grep -q ' 0 crashed' stdout.txt || fail "--env did not override: $(cat stdout.txt)"

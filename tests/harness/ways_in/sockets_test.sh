@@ -41,7 +41,7 @@ gives hello "got 5|$fine" --entry main --socket 47391 -- "$server" tcp 4 block p
 printf BUG >in/crash
 for style in epoll,plain poll,thread epoll,fork select,pool; do
     "$ptedge" cover -j 1 -i in --source native --socket 47391 -- "$server" tcp 4 "${style%,*}" "${style#*,}" >log.txt 2>&1
-    grep -q ' 1 crashed, 0 hung' log.txt && ! grep snapshot log.txt || fail "cover: $(cat log.txt)"
+    [[ $(<log.txt) == '5 inputs on the native source: 1 crashed, 0 hung'* ]] || fail "cover: $(cat log.txt)"
 done
 expect_exit 0 'the target crashed' "$ptedge" record -o run.data --source native "${plain[@]}" <in/crash
 
@@ -49,6 +49,8 @@ expect_exit 0 'the target crashed' "$ptedge" record -o run.data --source native 
 gives x 'exited with status 10' --mode exec --socket 1 -- env "$server" tcp 4 block probe
 gives x 'exited with status 11' --mode exec -- env "$server" tcp 4 block probe
 
+gives hello "got 5|$fine" --follow-exec --socket 47391 -- env "$server" tcp 4 poll thread
+expect_exit 1 'add --follow-exec' "$ptedge" run --socket 47391 env "$server" tcp 4 block plain <in/b
 expect_exit 1 'stay in the foreground' "$ptedge" run --socket 47391 "$server" tcp 4 block daemon <in/b
 expect_exit 1 'calls tcp:47391, which --socket tcp:47391 serves' \
     "$ptedge" run --socket 80 "$server" tcp 4 block client <in/b
