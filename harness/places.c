@@ -1,5 +1,6 @@
 #include "harness/places.h"
 
+#include "binary/binary.h"
 #include "binary/elf_file.h"
 
 #include <inttypes.h>
@@ -21,6 +22,21 @@ static bool is_program(const struct program *program, const char *module)
            strcmp(module, basename(program->as_found)) == 0;
 }
 
+/* A stripped Go program still names its functions, each with its package and a dot. */
+static bool find_go_function(const char *path, const char *name, uint64_t *address)
+{
+    struct error ignored;
+    struct binary *binary = strchr(name, '.') ? binary_open(path, &ignored) : NULL;
+    bool readable = binary && binary_read_symbols(binary, &ignored), found = false;
+    for (uint32_t i = 0; readable && !found && i < binary->symbols.count; i++) {
+        const struct symbol *symbol = &binary->symbols.items[i];
+        found = symbol->name && strcmp(symbol->name, name) == 0;
+        *address = symbol->address;
+    }
+    binary_free(binary);
+    return found;
+}
+
 bool place_resolve(const struct program *program, const char *option, const char *place,
                    char resolved[PLACE_SIZE], struct error *error)
 {
@@ -39,7 +55,8 @@ bool place_resolve(const struct program *program, const char *option, const char
         return true;
     if (!elf_file_open(&file, program->path, program->path, error))
         return false;
-    bool located = elf_file_find_place(&file, name, &address);
+    bool located = elf_file_find_place(&file, name, &address) ||
+                   find_go_function(program->path, name, &address);
     bool in_code = located && elf_file_code_offset(&file, address, &offset);
     elf_file_close(&file);
 

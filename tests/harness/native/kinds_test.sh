@@ -63,7 +63,7 @@ rust)
     ;;
 go)
     need go
-    CGO_ENABLED=0 go build -buildvcs=false "$here/programs/goroutines.go"
+    CGO_ENABLED=0 go build -buildvcs=false -ldflags=-s "$here/programs/goroutines.go"
     set_inputs '' four
     same_as_untranslated "$modes" '' ./goroutines
     same_as_untranslated snapshot '--translation-cache 1M' ./goroutines
