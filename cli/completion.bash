@@ -26,6 +26,8 @@ _ptedge() {
         choices='auto hardware native emulated'
     elif [[ $option == --mode ]]; then
         choices='auto exec fork snapshot loop'
+    elif [[ $option == --heap-check ]]; then
+        choices='off new all'
     elif [[ $word == -* && ! $prefix ]]; then
         choices=$(_ptedge_options "$program" "${words[1]}")
     else

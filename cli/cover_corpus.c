@@ -2,11 +2,13 @@
 
 #include "cli/progress.h"
 #include "cli/warning.h"
+#include "feedback/input.h"
 #include "feedback/pool.h"
 
 #include <malloc.h>
 
 #define LARGE_ALLOCATION (128 << 10)
+#define FEW_INPUTS 32
 
 struct corpus_run {
     struct report *report;
@@ -17,6 +19,13 @@ struct corpus_run {
 static const char *path_of(void *context, uint32_t index)
 {
     return ((struct corpus_run *)context)->report->inputs.items[index].path;
+}
+
+/* A check takes many times as long as a run. */
+static bool checks_heap(void *context, uint32_t index)
+{
+    return ((struct corpus_run *)context)->report->inputs.count <= FEW_INPUTS ||
+           input_is_named_as_crash(path_of(context, index));
 }
 
 /* A library that was loaded but never ran belongs in the report too. */
@@ -54,6 +63,11 @@ static bool add_run(void *context, uint32_t index, struct runner *runner,
         progress_erase(&corpus->progress);
         warn_printable("%s crashed, but not again in a fresh process", input->path);
     }
+    if (outcome->run.crash.heap) {
+        progress_erase(&corpus->progress);
+        warn_printable("%s: %s", input->path,
+                       heap_error_summary(outcome->run.crash.heap, (char[HEAP_SUMMARY_SIZE]){0}));
+    }
     progress_update(&corpus->progress, ++corpus->finished);
     return report_add_run(corpus->report, index, runner_decoder(runner), target_image(target),
                           error);
@@ -79,6 +93,7 @@ bool cover_run_corpus(const struct cover_options *options, struct report *report
         .count = report->inputs.count,
         .context = &corpus,
         .path = path_of,
+        .checks_heap = checks_heap,
         .mapped = add_module,
         .generated = add_code,
         .ran = add_run,

@@ -79,9 +79,27 @@ static void print_history(void *context, const struct branch_history *history)
     }
 }
 
-static bool run_and_print(struct runner *runner, const struct target_input *input, size_t map_size,
+static void print_heap(const struct runner_outcome *outcome, enum heap_check policy)
+{
+    const struct target_crash *crash = &outcome->run.crash;
+    char summary[HEAP_SUMMARY_SIZE];
+
+    if (crash->heap) {
+        char *stacks = heap_error_stacks(crash->heap);
+        printf("heap     %s\n%s", heap_error_summary(crash->heap, summary), stacks ? stacks : "");
+        free(stacks);
+    } else if (outcome->heap_checked) {
+        printf("heap     no error found\n");
+    } else if (!policy) {
+        printf("heap     not checked; --heap-check all looks for silent errors\n");
+    }
+}
+
+static bool run_and_print(struct runner *runner, const struct target_input *input,
+                          const struct runner_options *options,
                           const struct last_branches *branches)
 {
+    size_t map_size = options->map_size;
     uint8_t *map = calloc(map_size, 1);
     struct runner_outcome outcome;
     struct error error = {ERROR_NO_MEMORY, "out of memory"};
@@ -93,7 +111,9 @@ static bool run_and_print(struct runner *runner, const struct target_input *inpu
         map[MAP_FIXED_BYTE] = 0; /* as in `ptedge map` */
         printf("outcome  %s\n", target_describe_ending(&outcome.run, ending));
         print_coverage(runner, map, map_size);
-        if (outcome.run.crash.kind || outcome.run.timed_out)
+        print_heap(&outcome, options->target.heap_check);
+        if ((outcome.run.crash.kind && outcome.run.crash.kind != CRASH_HEAP) ||
+            outcome.run.timed_out)
             last_branches_visit(branches, runner_target(runner),
                                 outcome.run.crash.tid ? outcome.run.crash.tid
                                                       : outcome.run.crash.pid,
@@ -105,6 +125,16 @@ static bool run_and_print(struct runner *runner, const struct target_input *inpu
     return ran;
 }
 
+static bool is_given_a_crash(const struct target_options *options)
+{
+    char path[PATH_MAX];
+    bool is_given = realpath("/proc/self/fd/0", path) && input_is_named_as_crash(path);
+
+    for (size_t i = 1; options->argv && options->argv[i]; i++)
+        is_given |= input_is_named_as_crash(options->argv[i]);
+    return is_given;
+}
+
 int run_with_summary(struct runner_options options)
 {
     struct last_branches branches = {0};
@@ -114,7 +144,13 @@ int run_with_summary(struct runner_options options)
     options.target.show_output = true;
     options.observer = last_branches_sink(&branches);
     bool is_passed = target_takes_input(&options.target);
-    bool has_input = !is_passed || input_read_single(&options.target, &buffer, &error);
+    bool has_input =
+        is_passed ? input_read_single(&options.target, &buffer, &error)
+                  : options.target.heap_check <= HEAP_CHECK_OFF || input_replace_pipe(&error);
+    if (!options.target.heap_check && is_given_a_crash(&options.target))
+        options.target.heap_check = HEAP_CHECK_ALL;
+    if (options.target.heap_check == HEAP_CHECK_NEW)
+        options.target.heap_check = HEAP_CHECK_ALL;
     struct runner *runner = has_input ? runner_open(&options, &error) : NULL;
     bool ready = runner != NULL;
     if (ready)
@@ -122,7 +158,7 @@ int run_with_summary(struct runner_options options)
     else
         warnx("%s", error.text);
     bool done = ready && run_and_print(runner, is_passed ? &options.target.start_input : NULL,
-                                       options.map_size, &branches);
+                                       &options, &branches);
     runner_close(runner);
     last_branches_free(&branches);
     ARRAY_FREE(buffer);

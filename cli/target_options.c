@@ -21,6 +21,7 @@ enum {
     KEY_ENV,
     KEY_UNSET,
     KEY_CRASH_EXIT,
+    KEY_HEAP_CHECK,
     KEY_FOLLOW_EXEC,
     KEY_TRANSLATION_CACHE,
     KEY_QEMU,
@@ -49,6 +50,8 @@ static const struct argp_option option_table[] = {
     {"unset", KEY_UNSET, "NAME", 0, "Hide a variable from the target; repeatable", 0},
     {"crash-exit", KEY_CRASH_EXIT, "STATUS", 0,
      "Take an exit with this status for a crash; repeatable", 0},
+    {"heap-check", KEY_HEAP_CHECK, "WHICH", 0,
+     "Run inputs again with a checking allocator: off, new (default in a campaign) or all", 0},
     {"follow-exec", KEY_FOLLOW_EXEC, NULL, 0,
      "Also trace the programs that the target starts; the target may then be a script", 0},
     {"translation-cache", KEY_TRANSLATION_CACHE, "N", 0,
@@ -109,6 +112,18 @@ static enum target_mode parse_mode(const char *text, struct argp_state *state)
             return mode;
     argp_error(state, "--mode takes auto, exec, fork, snapshot or loop, not '%s'", text);
     return TARGET_MODE_AUTO;
+}
+
+static const char *const heap_check_names[] = {
+    [HEAP_CHECK_OFF] = "off", [HEAP_CHECK_NEW] = "new", [HEAP_CHECK_ALL] = "all"};
+
+static enum heap_check parse_heap_check(const char *text, struct argp_state *state)
+{
+    for (enum heap_check policy = HEAP_CHECK_OFF; policy <= HEAP_CHECK_ALL; policy++)
+        if (strcasecmp(text, heap_check_names[policy]) == 0)
+            return policy;
+    argp_error(state, "--heap-check takes off, new or all, not '%s'", text);
+    return HEAP_CHECK_DEFAULT;
 }
 
 static unsigned parse_timeout(const char *text, struct argp_state *state)
@@ -179,6 +194,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return 0;
     case KEY_CRASH_EXIT:
         options->crash_exits[parse_exit_status(text, state)] = true;
+        return 0;
+    case KEY_HEAP_CHECK:
+        options->heap_check = parse_heap_check(text, state);
         return 0;
     case KEY_UNSET:
         add_name(&options->environment, text, state);
@@ -320,6 +338,7 @@ char **target_options_arguments(const struct target_options *options)
     }
     append(&list, "--entry=", options->entry);
     append(&list, "--timeout=", options->timeout_ms ? timeout : NULL);
+    append(&list, "--heap-check=", heap_check_names[options->heap_check]);
     append(&list, "--follow-exec", options->follow_exec ? "" : NULL);
     append(&list, "--translation-cache=", options->translation_cache ? cache : NULL);
     append(&list, "--qemu=", options->qemu);

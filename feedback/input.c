@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -75,6 +76,32 @@ bool input_read_single(struct target_options *options, input_buffer *buffer, str
     if (options->input_file && !input->size && read_file(options->input_file, buffer))
         *input = (struct target_input){buffer->items, buffer->count};
     return true;
+}
+
+bool input_replace_pipe(struct error *error)
+{
+    input_buffer buffer = {0};
+    struct target_input input;
+    struct stat status;
+
+    if (fstat(STDIN_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
+        return true;
+    int fd = memfd_create("input", MFD_CLOEXEC);
+    bool done = input_read(&buffer, &input, error) &&
+                ((pwrite(fd, input.data, input.size, 0) == (ssize_t)input.size &&
+                  dup2(fd, STDIN_FILENO) == STDIN_FILENO) ||
+                 error_set(error, "cannot keep standard input: %s", strerror(errno)));
+    if (fd >= 0)
+        close(fd);
+    ARRAY_FREE(buffer);
+    return done;
+}
+
+bool input_is_named_as_crash(const char *path)
+{
+    return strstr(path, "crashes/") || strstr(path, "heap_errors/") ||
+           strstr(basename(path), ",sig:") ||
+           strncmp(basename(path), "crash-", strlen("crash-")) == 0;
 }
 
 static void visit_side_files(struct input_backup *backup, bool remove_new)

@@ -20,6 +20,13 @@ bool input_read_single(struct target_options *options, input_buffer *buffer, str
 bool input_read_file(const char *path, input_buffer *buffer, struct target_input *input,
                      struct error *error);
 
+/* If standard input is a pipe, reads it to its end and puts a file with those bytes in its place.
+ */
+bool input_replace_pipe(struct error *error);
+
+/* Whether this is where AFL++, libFuzzer or a runner would have saved a crash. */
+bool input_is_named_as_crash(const char *path);
+
 /* A copy of the file that a target reads, as a run may rewrite or delete it before it is repeated.
  * All zero holds none. */
 struct input_backup {

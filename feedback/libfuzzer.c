@@ -26,6 +26,9 @@ struct runner *libfuzzer_open(struct runner_options options,
 {
     options.warm_up = options.target.pass_input = options.target.end_after_crash = true;
     options.unconfirmed_folder = "unconfirmed"; /* beside libFuzzer's own crash files */
+    options.heap_folder = "heap_errors";
+    if (!options.target.heap_check)
+        options.target.heap_check = HEAP_CHECK_NEW;
     runner_options = options;
     guide = (struct guide){
         .runner = runner_open(&options, error), .options = &runner_options, .warn = warn};

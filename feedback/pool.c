@@ -65,6 +65,9 @@ static bool run_next(struct runner_pool *pool, struct runner *runner, input_buff
     struct target_input input;
     struct runner_outcome outcome;
 
+    if (work->checks_heap && !work->runner.target.heap_check)
+        runner_set_heap_check(runner, work->checks_heap(work->context, index) ? HEAP_CHECK_ALL
+                                                                              : HEAP_CHECK_OFF);
     pthread_mutex_unlock(&pool->lock);
     bool readable = input_read_file(path, buffer, &input, error);
     bool ran = readable && runner_run(runner, &input, NULL, NULL, &outcome, error);

@@ -12,6 +12,8 @@ struct pool_work {
 
     void *context;
     const char *(*path)(void *context, uint32_t index);
+    /* Optional: whether to check the heap for this input, where the options leave that open. */
+    bool (*checks_heap)(void *context, uint32_t index);
     bool (*mapped)(void *context, const struct target_mapping *mapping, struct error *error);
     bool (*generated)(void *context, struct target_code *code, struct error *error); /* or NULL */
     bool (*ran)(void *context, uint32_t index, struct runner *runner,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/string_set.h"
+#include "feedback/heap_check.h"
 #include "feedback/input.h"
 
 #include <errno.h>
@@ -39,6 +40,7 @@ struct runner {
     struct runner_options options;
     struct target *target;
     struct edge_map *edges;
+    struct heap_checker *heap;
     struct string_set modules, notices;
     uint32_t notices_told;
     struct index confirmed_crashes, unconfirmed_crashes, lasting_errors;
@@ -101,7 +103,11 @@ struct runner *runner_open(const struct runner_options *options, struct error *e
     runner->sinks[1] = options->observer;
 
     struct target_sink sink = target_tee_sink(runner->sinks);
-    runner->target = target_open(&runner->options.target, &sink, error);
+    runner->heap = heap_checker_new(&runner->options, &runner->counters, &runner->notices);
+    if (runner->heap)
+        runner->target = target_open(&runner->options.target, &sink, error);
+    else
+        error_no_memory(error);
     if (runner->target)
         return runner;
     runner_close(runner);
@@ -112,6 +118,7 @@ void runner_close(struct runner *runner)
 {
     if (!runner)
         return;
+    heap_checker_free(runner->heap); /* first, as each target puts back what it found at -f */
     ptedge_coverage_free(runner->coverage.decoder);
     target_close(runner->target);
     edge_map_free(runner->edges);
@@ -397,6 +404,14 @@ bool runner_run(struct runner *runner, const struct target_input *input,
         (run->crash.kind && !run->fresh && !confirm_crash(runner, &trial)))
         return false;
 
+    heap_checker_consider(
+        runner->heap,
+        &(struct ordinary_run){.input = input,
+                               .backup = &runner->backup,
+                               .map = map,
+                               .is_hurried = clock && duration_ms(run) >= grace_ms(runner),
+                               .outcome = outcome});
+
     runner->counters.inputs++;
     runner->counters.hangs += run->timed_out;
     runner->counters.crashes += run->crash.kind != CRASH_NONE;
@@ -417,6 +432,11 @@ bool runner_run(struct runner *runner, const struct target_input *input,
 void runner_set_timeout(struct runner *runner, unsigned timeout_ms)
 {
     runner->options.target.timeout_ms = timeout_ms;
+}
+
+void runner_set_heap_check(struct runner *runner, enum heap_check policy)
+{
+    runner->options.target.heap_check = policy;
 }
 
 struct target *runner_target(struct runner *runner)

@@ -1,5 +1,6 @@
 /* The one way in which commands run an input. It repeats a run that lost trace, confirms a crash in
- * a fresh process, and so gives counts, a map and an outcome that can be trusted. */
+ * a fresh process, checks the heap, and so gives counts, a map and an outcome that can be trusted.
+ */
 #ifndef FEEDBACK_RUNNER_H
 #define FEEDBACK_RUNNER_H
 
@@ -22,6 +23,8 @@ struct runner_options {
     const char *input_file;
     /* Optional: made when needed, to keep inputs whose crash did not repeat. */
     const char *unconfirmed_folder;
+    /* Optional, for a campaign: likewise, to keep an input for each heap error. */
+    const char *heap_folder;
     struct target_sink observer; /* sees what the decoder does */
 };
 
@@ -35,8 +38,9 @@ struct runner_clock {
 
 struct runner_outcome {
     struct target_result run; /* the last attempt, which is the one that counts */
-    bool incomplete;  /* every attempt lost trace; the map has edges only for a crash or a hang */
-    bool unconfirmed; /* an earlier attempt crashed */
+    bool incomplete;   /* every attempt lost trace; the map has edges only for a crash or a hang */
+    bool unconfirmed;  /* an earlier attempt crashed */
+    bool heap_checked; /* it was also run with the checking allocator */
 };
 
 struct runner_counters {
@@ -48,6 +52,8 @@ struct runner_counters {
     uint64_t crashes;       /* that were reported */
     uint64_t unconfirmed;   /* that a fresh process did not repeat */
     uint64_t fill_ns;       /* time spent filling maps */
+    uint64_t heap_checks, heap_errors;
+    uint64_t heap_check_ns; /* under HEAP_CHECK_NEW */
 };
 
 struct runner;
@@ -67,6 +73,9 @@ const char *runner_next_notice(struct runner *runner);
 
 /* Replaces the options' time limit. */
 void runner_set_timeout(struct runner *runner, unsigned timeout_ms);
+
+/* Replaces the options' heap_check. */
+void runner_set_heap_check(struct runner *runner, enum heap_check policy);
 
 struct target *runner_target(struct runner *runner);
 struct edge_map *runner_edges(struct runner *runner);

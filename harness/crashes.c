@@ -28,7 +28,7 @@ void crashes_note(struct target *target, const struct event *event)
             target->signals_sent.items[target->signals_sent.count++] = *event;
     } else if (!target->crash.kind) {
         target->crash = (struct target_crash){CRASH_CHILD, event->value, event->pid, event->tid,
-                                              event->address};
+                                              .address = event->address};
     }
 }
 
@@ -79,6 +79,9 @@ const char *target_describe_ending(const struct target_result *result,
         snprintf(text, TARGET_ENDING_SIZE, "timed out");
     else if (!crash->kind)
         snprintf(text, TARGET_ENDING_SIZE, "exited with status %d", status);
+    else if (crash->kind == CRASH_HEAP)
+        snprintf(text, TARGET_ENDING_SIZE, "crashed with %s",
+                 heap_error_summary(crash->heap, (char[HEAP_SUMMARY_SIZE]){0}));
     else if (crash->kind == CRASH_PANIC || crash->kind == CRASH_EXIT)
         snprintf(text, TARGET_ENDING_SIZE, "crashed with exit status %d%s", status,
                  details[crash->kind]);

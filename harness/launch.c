@@ -149,7 +149,8 @@ bool launch_write(struct target *target, bool keep_errors, struct error *error)
     list_variables(target, &command->variables);
     if (command->arguments.failed)
         return error_no_memory(error);
-    return target->launcher->prepare(command, error) &&
+    return (!target->heap || heap_link_preload(command, error)) &&
+           target->launcher->prepare(command, error) &&
            (write_command(keeper_fd(&target->keeper, CHANNEL_LAUNCH), command, keep_errors) ||
             error_set(error, "cannot prepare the target's command: %s", strerror(errno)));
 }

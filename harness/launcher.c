@@ -69,6 +69,15 @@ bool command_hold_helper(struct root_command *command, const char *name, char pa
     return true;
 }
 
+void command_preload(struct root_command *command, const char *path)
+{
+    const char *others = variable_value(&command->variables, "LD_PRELOAD");
+    strings_add(&command->variables, "LD_PRELOAD=%s%s%s", others ? others : "", others ? ":" : "",
+                path);
+    if (others)
+        variable_unset(&command->variables, "LD_PRELOAD"); /* the first of the two */
+}
+
 void command_add_settings(struct root_command *command, bool hypercalls)
 {
     strings_add(&command->variables, AGENT_VARIABLE "=%d %d %d %s", command->keeper, hypercalls,
@@ -86,12 +95,8 @@ bool preload_agent(struct root_command *command, bool hypercalls, struct error *
     if (!command_hold_helper(command, command->program->bits == 64 ? "agent64.so" : "agent32.so",
                              agent, error))
         return false;
-    const char *others = variable_value(&command->variables, "LD_PRELOAD");
     /* Last, so that the agent gets the `main` of a library that replaces the program's. */
-    strings_add(&command->variables, "LD_PRELOAD=%s%s%s", others ? others : "", others ? ":" : "",
-                agent);
-    if (others)
-        variable_unset(&command->variables, "LD_PRELOAD"); /* the first of the two */
+    command_preload(command, agent);
     return true;
 }
 

@@ -41,6 +41,9 @@ struct root_command {
 bool command_hold_helper(struct root_command *command, const char *name, char path[64],
                          struct error *error);
 
+/* Adds a library to the end of LD_PRELOAD. */
+void command_preload(struct root_command *command, const char *path);
+
 /* Adds AGENT_VARIABLE, from which the fork server takes its settings. With `hypercalls`, the agent
  * leaves memory and tracing to what answers common/hypercall.h. */
 void command_add_settings(struct root_command *command, bool hypercalls);

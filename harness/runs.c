@@ -136,6 +136,8 @@ static bool release(struct target *target, struct error *error)
     target->crash = (struct target_crash){0};
     target->signals_sent.count = 0;
     target->watch->exchange.is_offered = false;
+    if (target->heap)
+        heap_link_begin_run(target);
     if (host->sink.begin)
         host->sink.begin(host->sink.context);
     spaces_free_ended(host);
@@ -226,6 +228,8 @@ static bool run(struct target *target, const struct target_input *input,
         return processes_explain_failure(target, error);
     finish(target, result);
     crashes_judge(target, result);
+    if (target->heap && !heap_link_judge(target, result, error))
+        return false;
 
     if (target->keeper_dead)
         return error_set(error, "the process that keeps the target, ptedge-keeper, was killed");

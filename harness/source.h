@@ -163,4 +163,7 @@ struct source_type {
 
 extern const struct source_type hardware_source, native_source, emulated_source;
 
+/* It yields no packets, so it is not in the table. */
+extern const struct source_type untraced_source;
+
 #endif

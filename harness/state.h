@@ -91,7 +91,8 @@ struct target {
     struct keeper keeper;
     struct source *source;
     struct watch_memory *watch;
-    unsigned idle_checks; /* since the run's threads last said that all wait; 0 if one is busy */
+    struct heap_link *heap; /* NULL unless the options have checks_heap */
+    unsigned idle_checks;   /* since the run's threads last said that all wait; 0 if one is busy */
     bool tracing;
     bool prepared; /* target_prepare has given out the next run's pid */
 
@@ -204,6 +205,21 @@ void watching_reset(struct target *target);
 
 /* At the entry: tells of each --exit that has not been found. */
 void watching_check_exits(struct target *target);
+
+/* heap_link.c */
+
+bool heap_link_open(struct target *target, struct error *error);
+void heap_link_close(struct target *target);
+
+/* The others are for a target that has a link. */
+bool heap_link_preload(struct root_command *command, struct error *error);
+
+/* Once the program has started: fails unless the checking allocator serves it. */
+bool heap_link_check_start(const struct target *target, struct error *error);
+void heap_link_begin_run(struct target *target);
+
+/* Makes an error that was found the result's crash. */
+bool heap_link_judge(struct target *target, struct target_result *result, struct error *error);
 
 /* idleness.c */
 

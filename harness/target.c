@@ -50,6 +50,9 @@ static bool try_source(struct target *target, const struct source_type *source, 
 /* If none can run the program, the last one says why: it is the one that takes the most. */
 static bool pick_source(struct target *target, struct error *error)
 {
+    if (target->options.checks_heap) /* translated only if the options need the runtime */
+        return try_source(target, &untraced_source, error) ||
+               try_source(target, &native_source, error);
     if (target->options.source)
         return try_source(target, target->options.source, error);
     const struct source_type *source;
@@ -126,7 +129,7 @@ static bool start_keeper(struct target *target, struct error *error)
         return false;
     bool is_in_memory = options->library || options->input_in || options->socket.port;
     return keeper_start(&target->keeper, &setup, error) && watching_open(target, error) &&
-           (!is_in_memory || input_share(target, error));
+           heap_link_open(target, error) && (!is_in_memory || input_share(target, error));
 }
 
 static bool open_source(struct target *target, struct error *error)
@@ -210,8 +213,11 @@ static bool start(struct target *target, struct error *error)
 /* All that serves one source. */
 static bool set_up(struct target *target, struct error *error)
 {
-    return pick_mode(target, error) && input_open(target, error) && start_keeper(target, error) &&
-           open_source(target, error);
+    if (!pick_mode(target, error))
+        return false;
+    if (target->options.checks_heap && target->info.mode != TARGET_MODE_EXEC)
+        target->info.mode = TARGET_MODE_FORK;
+    return input_open(target, error) && start_keeper(target, error) && open_source(target, error);
 }
 
 static void tear_down(struct target *target)
@@ -224,6 +230,7 @@ static void tear_down(struct target *target)
     input_close(&target->input);
     target->input = NO_INPUT_PLACE;
     watching_close(target);
+    heap_link_close(target);
 }
 
 static struct target *open_unchecked(const struct target_options *options,
@@ -240,6 +247,8 @@ static struct target *open_unchecked(const struct target_options *options,
         target->options.entry = options->function;
         target->options.input_in = options->input_in ? options->input_in : "rdi,rsi";
     }
+    if (options->checks_heap)
+        target->options.modules = target->options.excludes = (struct target_names){0};
     target->input = NO_INPUT_PLACE;
     keeper_init(&target->keeper);
     target->host.options = &target->options;
@@ -252,7 +261,8 @@ static struct target *open_unchecked(const struct target_options *options,
 
     bool opened = find_target(target, error) && pick_source(target, error) &&
                   host_open(&target->host, error) && set_up(target, error) &&
-                  open_sink(target, error) && start(target, error);
+                  open_sink(target, error) && start(target, error) &&
+                  (!target->heap || !target->root.pid || heap_link_check_start(target, error));
     target->info.bits = target->program.bits;
     if (opened)
         return target;
@@ -286,7 +296,7 @@ struct target *target_open(const struct target_options *options, const struct ta
 {
     struct target *target = open_unchecked(options, sink, error);
     /* Exec mode would learn what is loaded only from a run, so a fork server is started to see. */
-    if (target && options->mode == TARGET_MODE_EXEC && options->modules.count &&
+    if (target && options->mode == TARGET_MODE_EXEC && target->options.modules.count &&
         !fork_obstacle(target) && !reaches_main(target, error)) {
         target_close(target);
         return NULL;

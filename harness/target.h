@@ -8,6 +8,7 @@
 #define HARNESS_TARGET_H
 
 #include "base/error.h"
+#include "harness/heap_error.h"
 #include "ptedge.h"
 
 #include <limits.h>
@@ -21,6 +22,14 @@ enum target_mode {
     TARGET_MODE_FORK,     /* a fork at main, or at the entry, for each run */
     TARGET_MODE_SNAPSHOT, /* one worker, put back after each run */
     TARGET_MODE_LOOP,     /* one worker that calls a function; what auto picks for a library */
+};
+
+/* Which inputs a runner tries again with the checking allocator. */
+enum heap_check {
+    HEAP_CHECK_DEFAULT, /* none, unless the command chooses */
+    HEAP_CHECK_OFF,
+    HEAP_CHECK_NEW,
+    HEAP_CHECK_ALL,
 };
 
 struct target_names {
@@ -61,6 +70,12 @@ struct target_options {
     unsigned jobs;        /* how many targets this process has open at once; 0 for one */
     bool single_run;      /* a run that loses trace will not be repeated */
     bool probe;           /* with the native source: yield operands, and no trace; see probes.h */
+
+    enum heap_check heap_check;
+    /* Run with the checking allocator, a fresh process each time, and yield no trace. The source is
+     * then ours to choose. Opening or running fails if the target cannot be checked. */
+    bool checks_heap;
+    bool heap_stacks; /* an error has whole call stacks, not their first frames; this is slow */
 
     /* True: each run is given a struct target_input. It reaches the program in a file of ours that
      * replaces "@@" in argv, or else on standard input. Always true if target_takes_input.
@@ -164,6 +179,7 @@ enum crash_kind {
     CRASH_HANDLED, /* the process exited from inside the handler of a fault */
     CRASH_PANIC,   /* a Rust program's exit status says so */
     CRASH_EXIT,    /* one of the options' crash_exits */
+    CRASH_HEAP,    /* only the checking allocator has found something wrong */
 };
 
 struct target_crash {
@@ -171,6 +187,9 @@ struct target_crash {
     int signal;       /* SIGABRT where an exit status stands for the crash */
     pid_t pid, tid;   /* the thread is 0 if unknown */
     uint64_t address; /* of the instruction that faulted; 0 if unknown */
+    /* What the checking allocator found, or NULL; it lives until the next run. A runner adds it to
+     * a crash of another kind too. */
+    const struct heap_error *heap;
 };
 
 struct target_result {
@@ -184,7 +203,7 @@ struct target_result {
 };
 
 /* How the run ended, such as "exited with status 1". Returns `text`. */
-#define TARGET_ENDING_SIZE 128
+#define TARGET_ENDING_SIZE 192
 const char *target_describe_ending(const struct target_result *result,
                                    char text[TARGET_ENDING_SIZE]);
 
@@ -242,6 +261,9 @@ bool target_change_source(struct target *target, const struct source_type *sourc
 
 /* Replaces the options' time limit from the next run on. */
 void target_set_timeout(struct target *target, unsigned timeout_ms);
+
+/* Replaces the options' heap_stacks likewise. */
+void target_want_heap_stacks(struct target *target, bool wanted);
 
 /* The next thing to tell the user, or NULL: a limit that the target met, or a fall-back. Each comes
  * once. The text lives as long as the target. */

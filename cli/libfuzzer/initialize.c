@@ -4,6 +4,7 @@
 #include "feedback/libfuzzer.h"
 
 #include <err.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -78,6 +79,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
               outcome.run.crash.kind == CRASH_SIGNAL
                   ? strsignal(outcome.run.crash.signal)
                   : target_describe_ending(&outcome.run, ending) + strlen("crashed with "));
+        if (outcome.run.crash.heap) {
+            char *stacks = heap_error_stacks(outcome.run.crash.heap);
+            fputs(stacks ? stacks : "", stderr);
+            free(stacks);
+        }
         abort();
     }
     return 0;

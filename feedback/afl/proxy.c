@@ -43,7 +43,8 @@ struct proxy {
     struct error *error;
     char **arguments; /* the target's, with "@@" again for the tool's file */
     char *tools_file; /* that file, or NULL */
-    char unconfirmed_folder[PATH_MAX];
+    char unconfirmed_folder[PATH_MAX], heap_folder[PATH_MAX];
+    bool first_decides; /* the heap is checked further only if the first input has an error */
     struct runner *runner;
     struct segment map, shared_input;
     input_buffer own_input;
@@ -178,6 +179,9 @@ static bool run_input(struct proxy *proxy, const struct runner_clock *clock,
     pass_on_notices(proxy);
     if (!ran)
         return false;
+    if (proxy->first_decides && outcome->run.crash.kind != CRASH_HEAP)
+        runner_set_heap_check(proxy->runner, HEAP_CHECK_OFF);
+    proxy->first_decides = false;
     guide_note_run(&proxy->mutator.guide, proxy->map.bytes, outcome);
     if (proxy->showmap.shows_classes)
         round_to_classes(proxy->map.bytes, proxy->options.map_size);
@@ -300,6 +304,20 @@ static bool serve_once(struct proxy *proxy, int *ending)
     return !outcome.run.timed_out || error_set(proxy->error, "the run timed out");
 }
 
+static void plan_heap_checks(struct proxy *proxy)
+{
+    enum heap_check *policy = &proxy->options.target.heap_check;
+
+    if (tool_output_folder()) {
+        snprintf(proxy->heap_folder, PATH_MAX, "%s/heap_errors", tool_output_folder());
+        proxy->options.heap_folder = proxy->heap_folder;
+        *policy = *policy ? *policy : HEAP_CHECK_NEW;
+    } else if ((!*policy || *policy == HEAP_CHECK_NEW) && tool_studies_one_input()) {
+        *policy = HEAP_CHECK_ALL;
+        proxy->first_decides = true;
+    }
+}
+
 bool proxy_serve(const struct proxy_options *options, int *ending, struct error *error)
 {
     char *named_file = tool_named_file();
@@ -324,6 +342,7 @@ bool proxy_serve(const struct proxy_options *options, int *ending, struct error 
         snprintf(proxy.unconfirmed_folder, PATH_MAX, "%s/unconfirmed", tool_output_folder());
         proxy.options.unconfirmed_folder = proxy.unconfirmed_folder;
     }
+    plan_heap_checks(&proxy);
 
     *ending = 0;
     bool served = afl_is_connected()

@@ -65,6 +65,15 @@ struct showmap_options tool_showmap_options(void)
                : (struct showmap_options){0};
 }
 
+bool tool_studies_one_input(void)
+{
+    struct command_line command = {0};
+
+    read_parent_command(&command);
+    return strcmp(basename(command.text), "afl-tmin") == 0 ||
+           strcmp(basename(command.text), "afl-analyze") == 0;
+}
+
 /* The value of an option of the tool's, in `command`. */
 static const char *find_option(struct command_line *command, const char *option)
 {

@@ -19,6 +19,9 @@ char *tool_own_file(char *const *arguments);
 /* The file that the tool's -f names, for the caller to free. NULL if there is none. */
 char *tool_named_file(void);
 
+/* Whether it is afl-tmin or afl-analyze, which run variants of one input. */
+bool tool_studies_one_input(void);
+
 struct showmap_options {
     bool shows_classes;  /* of counts, as for afl-cmin, and not the counts themselves */
     unsigned timeout_ms; /* 0 for none */

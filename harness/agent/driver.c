@@ -2,6 +2,7 @@
  * The program that calls a library's function with each input. ADDRESS is the function's in the
  * library, or empty. ARGUMENTS is two digits: which of them get the input's address and size. */
 #include "harness/agent/agent.h"
+#include "harness/heap/shared.h"
 #include "harness/runtime/shared.h"
 
 #include <dlfcn.h>
@@ -101,6 +102,17 @@ static void call(fuzzed_function *function, const uint64_t *input)
     free(data);
 }
 
+/* The library's exit handlers do not run. */
+static _Noreturn void finish(void)
+{
+    void (*check_heap)(void) = NULL;
+    find_next(&check_heap, HEAP_CHECK_FUNCTION);
+    fflush(NULL);
+    if (check_heap)
+        check_heap();
+    _exit(EXIT_SUCCESS);
+}
+
 /* The runtime is its own fork server, so the agent stays idle. */
 static _Noreturn void run_in_runtime(char **argv, const uint64_t *input)
 {
@@ -110,8 +122,7 @@ static _Noreturn void run_in_runtime(char **argv, const uint64_t *input)
     do
         call(function, input);
     while (syscall(RUNTIME_CALL, RUNTIME_CALL_NEXT_RUN) == 1);
-    fflush(NULL);
-    _exit(EXIT_SUCCESS);
+    finish();
 }
 
 int main(int argc, char **argv)
@@ -139,6 +150,5 @@ int main(int argc, char **argv)
         agent.platform->set_tracing(true);
         call(function, input);
     }
-    fflush(NULL);
-    _exit(EXIT_SUCCESS);
+    finish();
 }

@@ -20,6 +20,7 @@ enum channel {
     CHANNEL_LAUNCH,       /* struct launch */
     CHANNEL_ERRORS,       /* takes standard error, to explain a failed start */
     CHANNEL_WATCH,        /* struct watch_memory */
+    CHANNEL_HEAP,         /* struct heap_memory */
     CHANNEL_END,
 };
 #define CHANNEL_COUNT (CHANNEL_END - CHANNEL_KEEPER)

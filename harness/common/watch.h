@@ -102,6 +102,7 @@ struct watch_memory {
     struct sightings sightings;
     struct epoll_changes epoll_changes;
     struct exchange exchange;
+    uint64_t exit_function; /* if set, a run that the runtime ends calls this `_exit` for that */
     struct waiter waiters[MOST_WAITERS];
 };
 

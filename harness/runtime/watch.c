@@ -96,6 +96,13 @@ long watch_call(struct thread *thread, long number, uint64_t *arguments)
 
 long watch_end_run(struct thread *thread)
 {
+    if (watch.shared->exit_function) {
+        struct guest *guest = &thread->guest;
+        guest->ip = watch.shared->exit_function;
+        guest->registers[RDI] = 0;
+        guest->registers[RSP] = (guest->registers[RSP] & ~UINT64_C(15)) - 8; /* as after a call */
+        return SYSCALL_DONE;
+    }
     /* A dead child that the target has yet to reap would cost the snapshot its worker. */
     while (SYSCALL(wait4, -1, NULL, WNOHANG | __WALL, NULL) > 0)
         continue;

@@ -19,6 +19,8 @@ foreach(test afl_tools afl_fuzz fuzz_command libfuzzer agreement)
   ptedge_script_test(${test} $<TARGET_FILE:outcomes> $<TARGET_FILE:outcomes_library>)
 endforeach()
 
+ptedge_script_test(heap_commands $<TARGET_FILE_DIR:heap_check>)
+
 add_executable(solve solve.c)
 target_link_libraries(solve PRIVATE ptedge_feedback)
 add_executable(obstacles obstacles.c)

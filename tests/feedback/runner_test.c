@@ -158,6 +158,8 @@ const struct target_info *target_info(const struct target *target)
 
 void target_close(struct target *target)
 {
+    if (!target)
+        return;
     ptedge_image_free(target->image);
 }
 

@@ -3,7 +3,7 @@ ptedge_test_folders()
 # drive_SOURCE runs inputs with that source.
 function(driver source)
   set(name drive_${source})
-  add_executable(${name} drive.c second_opinion.c ${ARGN}
+  add_executable(${name} drive.c second_opinion.c
     ${PROJECT_SOURCE_DIR}/cli/target_options.c ${PROJECT_SOURCE_DIR}/cli/numbers.c
     ${PROJECT_SOURCE_DIR}/cli/afl_variables.c ${PROJECT_SOURCE_DIR}/cli/warning.c)
   target_compile_definitions(${name} PRIVATE DRIVE_SOURCE=${source}_source)
@@ -12,7 +12,7 @@ function(driver source)
 endfunction()
 driver(native)
 driver(emulated)
-driver(untraced untraced_source.c)
+driver(untraced)
 
 # The script NAME_test.sh, once with each argument.
 function(harness_test name)

@@ -1,4 +1,5 @@
-/* A source with no packets, so that the preloaded agent can be run on the CPU of any machine. */
+/* A source with no packets: the program runs on the CPU of any machine, with the preloaded agent.
+ */
 #include "harness/source.h"
 
 static bool start(struct source *source, enum source_start how, pid_t group, struct error *error)

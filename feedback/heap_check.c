@@ -1,0 +1,248 @@
+#include "feedback/heap_check.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "feedback/extra_target.h"
+#include "feedback/novelty.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Under `new`, checks earn credit from the time of the other runs, and spend it. Those that matter
+ * less need more credit in hand, and a sample costs several times what it takes. */
+#define TIME_SHARE 12
+#define MOST_CREDIT ((int64_t)(100 * NS_PER_MS))
+#define SAMPLE_PRICE 4
+static const int64_t credit_needed[] = {
+    [NOVELTY_NONE] = MOST_CREDIT,
+    [NOVELTY_FURTHER] = MOST_CREDIT / 2,
+    [NOVELTY_CLASS] = 0,
+    [NOVELTY_EDGE] = -MOST_CREDIT,
+};
+
+/* A guarded block costs about a hundred times what glibc's does. */
+#define SLOWER_BY 100
+#define LEAST_PATIENCE_MS 2000
+#define MOST_PATIENCE_MS 10000
+
+/* A fuzzer drops a crash that comes while it trims or calibrates. So a path stays new until its
+ * error has come this often. */
+#define REPORTS_OF_AN_ERROR 16
+
+#define MOST_ERRORS_KEPT 1000
+
+struct heap_checker {
+    const struct runner_options *options;
+    struct runner_counters *counters;
+    struct string_set *notices;
+    struct extra_target copy;
+    bool has_given_up;
+    struct novelty *novelty;
+    int64_t credit_ns;
+    uint64_t last_ns; /* when the last input was done with */
+    struct index reports, kept, ignored;
+    struct heap_error first_look;
+};
+
+struct heap_checker *heap_checker_new(const struct runner_options *options,
+                                      struct runner_counters *counters, struct string_set *notices)
+{
+    struct heap_checker *checker = malloc(sizeof *checker);
+
+    if (!checker)
+        return NULL;
+    *checker = (struct heap_checker){.options = options,
+                                     .counters = counters,
+                                     .notices = notices,
+                                     .copy = extra_target_like(options),
+                                     .credit_ns = MOST_CREDIT};
+    /* It finds the input where the first target did. */
+    checker->copy.options.pass_input = options->target.pass_input;
+    checker->copy.input_file = NULL;
+    checker->copy.options.checks_heap = true;
+    return checker;
+}
+
+void heap_checker_free(struct heap_checker *checker)
+{
+    if (!checker)
+        return;
+    extra_target_close(&checker->copy);
+    novelty_free(checker->novelty);
+    index_free(&checker->reports);
+    index_free(&checker->kept);
+    index_free(&checker->ignored);
+    free(checker);
+}
+
+static void tell(struct heap_checker *checker, char *text)
+{
+    if (text)
+        string_set_add(checker->notices, text);
+    free(text);
+}
+
+static bool run_copy(struct heap_checker *checker, const struct ordinary_run *run,
+                     struct target_result *result)
+{
+    uint64_t slowed_ms = SLOWER_BY * run->outcome->run.duration_ns / NS_PER_MS;
+    uint64_t limit_ms = checker->options->target.heap_check == HEAP_CHECK_NEW
+                            ? LEAST_PATIENCE_MS + MIN(slowed_ms, MOST_PATIENCE_MS)
+                            : MOST_PATIENCE_MS + slowed_ms;
+    struct error error;
+
+    if (!checker->copy.options.pass_input) /* its start-up may read, as the first target's did */
+        lseek(STDIN_FILENO, 0, SEEK_SET);
+    bool ran = input_backup_restore(run->backup, &error) &&
+               extra_target_run(&checker->copy, run->input, (unsigned)MIN(limit_ms, INT32_MAX),
+                                result, &error);
+
+    input_backup_tidy(run->backup);
+    for (const char *text; ran && (text = target_next_notice(checker->copy.target));)
+        if (strstr(text, "heap")) /* the first target has given the others */
+            string_set_add(checker->notices, text);
+    if (!ran) {
+        tell(checker, text_format("the heap is not checked: %s", error.text));
+        checker->has_given_up = true;
+    } else if (result->timed_out) {
+        string_set_add(checker->notices, "a run took too long with the checking allocator, so only "
+                                         "a part of it was checked");
+    }
+    return ran;
+}
+
+/* Call stacks are slow to take, so only the repeat of a run with an error has them. An error of
+ * threads may not come again, and is no less real for that. */
+static const struct heap_error *find_error(struct heap_checker *checker,
+                                           const struct ordinary_run *run)
+{
+    struct target_result result;
+
+    if (!run_copy(checker, run, &result))
+        return NULL;
+    run->outcome->heap_checked = true;
+    checker->counters->heap_checks++;
+    if (!result.crash.heap)
+        return NULL;
+    checker->first_look = *result.crash.heap;
+    target_want_heap_stacks(checker->copy.target, true);
+    bool came_again = run_copy(checker, run, &result) && result.crash.heap;
+    target_want_heap_stacks(checker->copy.target, false);
+    return came_again ? result.crash.heap : &checker->first_look;
+}
+
+static void keep(struct heap_checker *checker, const struct ordinary_run *run,
+                 const struct heap_error *error)
+{
+    const char *folder = checker->options->heap_folder;
+    char summary[HEAP_SUMMARY_SIZE];
+
+    if (!folder || checker->kept.count == MOST_ERRORS_KEPT ||
+        !index_add_hash(&checker->kept, heap_error_hash(error)))
+        return;
+    char *stacks = heap_error_stacks(error);
+    char *reason = text_format("%s\n%s", heap_error_summary(error, summary), stacks ? stacks : "");
+    if (reason && input_keep(folder, run->input, run->backup, reason))
+        tell(checker, text_format("found a heap error; the folder %s has an input and an account "
+                                  "of each",
+                                  basename(folder)));
+    else
+        tell(checker, text_format("cannot keep an input in %s: %s", folder, strerror(errno)));
+    free(stacks);
+    free(reason);
+}
+
+/* An error that every input may have would leave a campaign nothing to start from. */
+static bool is_ignored(struct heap_checker *checker, const struct heap_error *error)
+{
+    char summary[HEAP_SUMMARY_SIZE];
+
+    if (checker->options->target.heap_check != HEAP_CHECK_NEW || !checker->options->heap_folder)
+        return false;
+    if (checker->counters->heap_checks == 1) {
+        index_add_hash(&checker->ignored, heap_error_hash(error));
+        tell(checker, text_format("the first input already has an error, which is therefore not "
+                                  "taken for a crash, and hides later ones in its runs: %s",
+                                  heap_error_summary(error, summary)));
+    }
+    return index_has_hash(&checker->ignored, heap_error_hash(error));
+}
+
+static const struct heap_error *check(struct heap_checker *checker, const struct ordinary_run *run)
+{
+    struct target_crash *crash = &run->outcome->run.crash;
+    const struct heap_error *error = find_error(checker, run);
+
+    if (error)
+        keep(checker, run, error);
+    if (!error || is_ignored(checker, error))
+        return NULL;
+    checker->counters->heap_errors++;
+    if (!crash->kind)
+        *crash = (struct target_crash){CRASH_HEAP, SIGABRT, .pid = run->outcome->run.pid};
+    return crash->heap = error;
+}
+
+static bool needs_more_reports(struct heap_checker *checker, const struct heap_error *error)
+{
+    for (uint64_t report = 0; report < REPORTS_OF_AN_ERROR; report++)
+        if (index_add_hash(&checker->reports, heap_error_hash(error) + report))
+            return true;
+    return false;
+}
+
+static size_t input_size(const struct ordinary_run *run)
+{
+    struct stat status;
+
+    if (run->input)
+        return run->input->size;
+    if (run->backup->path)
+        return run->backup->saved.count;
+    return fstat(STDIN_FILENO, &status) == 0 ? (size_t)status.st_size : 0;
+}
+
+static void check_if_new(struct heap_checker *checker, const struct ordinary_run *run)
+{
+    uint64_t now = monotonic_ns();
+
+    if (checker->last_ns)
+        checker->credit_ns =
+            MIN(checker->credit_ns + (int64_t)(now - checker->last_ns) / TIME_SHARE, MOST_CREDIT);
+    checker->last_ns = now;
+    if (checker->credit_ns < credit_needed[NOVELTY_EDGE])
+        return;
+
+    size_t size = input_size(run);
+    enum novelty_kind kind = novelty_of(checker->novelty, run->map, size);
+    if (checker->credit_ns < credit_needed[kind] || (run->is_hurried && kind < NOVELTY_CLASS) ||
+        (kind == NOVELTY_NONE && !novelty_takes_sample(checker->novelty, run->map)))
+        return;
+    bool is_first = !checker->copy.target; /* the start of the copy is free */
+    const struct heap_error *error = check(checker, run);
+    if (!error || !needs_more_reports(checker, error))
+        novelty_add(checker->novelty, run->map, size);
+    checker->last_ns = monotonic_ns();
+    checker->counters->heap_check_ns += checker->last_ns - now;
+    if (!is_first)
+        checker->credit_ns -=
+            (int64_t)(checker->last_ns - now) * (kind == NOVELTY_NONE ? SAMPLE_PRICE : 1);
+}
+
+void heap_checker_consider(struct heap_checker *checker, const struct ordinary_run *run)
+{
+    enum heap_check policy = checker->options->target.heap_check;
+
+    if (policy <= HEAP_CHECK_OFF || checker->has_given_up || run->outcome->run.timed_out)
+        return;
+    if (policy == HEAP_CHECK_NEW && run->map && !checker->novelty)
+        checker->novelty = novelty_new(checker->options->map_size);
+    if (policy == HEAP_CHECK_NEW && checker->novelty)
+        check_if_new(checker, run);
+    else
+        check(checker, run);
+}

@@ -1,0 +1,115 @@
+#include "feedback/novelty.h"
+
+#include "base/index.h"
+
+#include <emmintrin.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define LINE 64
+#define SAMPLE_COUNTERS (1 << 16)
+#define EXACT_LENGTHS 128
+
+/* For each byte of the map. */
+struct line {
+    uint8_t classes[LINE]; /* a bit for each */
+    uint8_t highest[LINE];
+    uint8_t longest[LINE]; /* as length_step gives it */
+};
+
+struct novelty {
+    struct sample_counter {
+        uint16_t taken, to_skip;
+    } samples[SAMPLE_COUNTERS];
+    uint8_t class_of[256];
+    size_t line_count;
+    struct line lines[];
+};
+
+struct novelty *novelty_new(size_t map_size)
+{
+    static const unsigned lowest_counts[] = {1, 2, 3, 4, 8, 16, 32, 128};
+    struct novelty *novelty = calloc(1, sizeof *novelty + map_size / LINE * sizeof(struct line));
+
+    if (!novelty)
+        return NULL;
+    novelty->line_count = map_size / LINE;
+    for (unsigned bit = 0; bit < 8; bit++)
+        for (unsigned count = lowest_counts[bit]; count < 256; count++)
+            novelty->class_of[count] = (uint8_t)(1 << bit);
+    return novelty;
+}
+
+void novelty_free(struct novelty *novelty)
+{
+    free(novelty);
+}
+
+/* Short lengths as they are, and then eight steps for each doubling. */
+static uint8_t length_step(size_t size)
+{
+    if (size < EXACT_LENGTHS)
+        return (uint8_t)size;
+    unsigned shift = 60 - (unsigned)__builtin_clzll(size);
+    return (uint8_t)MIN(EXACT_LENGTHS + 8 * (shift - 4) + (size >> shift & 7), UINT8_MAX);
+}
+
+/* A bit for each byte of the line that is not zero. */
+static uint64_t taken_edges(const uint8_t *counts)
+{
+    uint64_t zeros = 0;
+
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < LINE; i += 16)
+        zeros |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(
+                     _mm_loadu_si128((const __m128i *)(counts + i)), _mm_setzero_si128()))
+                 << i;
+    return ~zeros;
+}
+
+enum novelty_kind novelty_of(const struct novelty *novelty, const uint8_t *map, size_t input_size)
+{
+    uint8_t length = length_step(input_size);
+    bool new_class = false, further = false;
+
+    for (size_t n = 0; n < novelty->line_count; n++, map += LINE) {
+        const struct line *line = &novelty->lines[n];
+        for (uint64_t taken = taken_edges(map); taken; taken &= taken - 1) {
+            int i = __builtin_ctzll(taken);
+            if (!line->classes[i])
+                return NOVELTY_EDGE;
+            new_class |= !(line->classes[i] & novelty->class_of[map[i]]);
+            further |= (map[i] > line->highest[i]) | (length > line->longest[i]);
+        }
+    }
+    return new_class ? NOVELTY_CLASS : further ? NOVELTY_FURTHER : NOVELTY_NONE;
+}
+
+void novelty_add(struct novelty *novelty, const uint8_t *map, size_t input_size)
+{
+    uint8_t length = length_step(input_size);
+
+    for (size_t n = 0; n < novelty->line_count; n++, map += LINE) {
+        struct line *line = &novelty->lines[n];
+        for (uint64_t taken = taken_edges(map); taken; taken &= taken - 1) {
+            int i = __builtin_ctzll(taken);
+            line->classes[i] |= novelty->class_of[map[i]];
+            line->highest[i] = MAX(line->highest[i], map[i]);
+            line->longest[i] = MAX(line->longest[i], length);
+        }
+    }
+}
+
+bool novelty_takes_sample(struct novelty *novelty, const uint8_t *map)
+{
+    struct sample_counter *counter =
+        &novelty->samples[XXH3_64bits(map, novelty->line_count * LINE) % SAMPLE_COUNTERS];
+
+    if (counter->to_skip) {
+        counter->to_skip--;
+        return false;
+    }
+    counter->taken = (uint16_t)MIN(counter->taken + 1, UINT16_MAX);
+    counter->to_skip = counter->taken;
+    return true;
+}
