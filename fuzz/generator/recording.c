@@ -10,6 +10,7 @@
 #define PID 100
 #define CHILD_PID 101
 #define CHUNKS 3
+#define FILTER_SIZE 64
 
 static const uint8_t build_id[PERF_BUILD_ID_MAX] = "a generated program";
 
@@ -108,6 +109,29 @@ static void write_compressed(struct perf_writer *writer, const struct trace *rec
     perf_write_bytes(writer, bytes, size);
 }
 
+static void write_code(struct perf_writer *writer, const struct area *area)
+{
+    static const struct ptedge_module module = {.path = "[generated 1]", .identity = 1};
+
+    for (size_t skipped = 0; skipped < CHUNKS; skipped++)
+        perf_write_code(writer, PID,
+                        &(struct ptedge_location){area->address + skipped, skipped, &module},
+                        area->bytes + skipped, area->size - skipped);
+}
+
+static void write_sample(struct perf_writer *writer, const uint8_t *bytes, size_t size)
+{
+    const uint64_t zero = 0, padding = -size % sizeof zero;
+    const uint64_t fields[] = {1, (uint64_t)PID << 32 | PID, 100, 0, size + padding};
+    struct perf_event_header header = {PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER,
+                                       (uint16_t)(sizeof header + sizeof fields + size + padding)};
+
+    perf_write_bytes(writer, &header, sizeof header);
+    perf_write_bytes(writer, fields, sizeof fields);
+    perf_write_bytes(writer, bytes, size);
+    perf_write_bytes(writer, &zero, padding);
+}
+
 static void write_chunks(struct perf_writer *writer, const struct trace *trace)
 {
     for (uint64_t i = 0; i < CHUNKS; i++) {
@@ -116,7 +140,10 @@ static void write_chunks(struct perf_writer *writer, const struct trace *trace)
                                               .offset = start,
                                               .tid = PID,
                                               .cpu = writer->pt.per_cpu ? 0 : PERF_NONE};
-        perf_write_trace(writer, record, trace->bytes.items + start);
+        if (writer->event.sample_type & PERF_SAMPLE_AUX)
+            write_sample(writer, trace->bytes.items, start + record.size);
+        else
+            perf_write_trace(writer, record, trace->bytes.items + start);
     }
 }
 
@@ -124,7 +151,8 @@ static void describe(struct perf_writer *writer, const struct ptedge_config *con
 {
     writer->pipe_mode = style & RECORDING_PIPED;
     writer->cpuid = "GenuineIntel,6,85,4";
-    writer->event.sample_type = RECORDING_SAMPLE_TYPE;
+    writer->event.sample_type =
+        RECORDING_SAMPLE_TYPE | (style & RECORDING_SAMPLED ? PERF_SAMPLE_AUX : 0);
     writer->event.config |= config->no_return_compression ? PERF_PT_NO_RETURN_COMPRESSION : 0;
     writer->pt.snapshot = (style & RECORDING_SNAPSHOTS) != 0;
     writer->pt.per_cpu = writer->pt.has_time_zero = (style & RECORDING_PER_CPU) != 0;
@@ -144,11 +172,20 @@ struct trace recording_generate(const struct sample *sample, const struct packin
     REQUIRE(out);
     perf_writer_init(&writer, out);
     describe(&writer, &packing->config, style);
+    char filter[FILTER_SIZE] = "";
+    if (style & RECORDING_GENERATED) {
+        writer.pt.filter_size =
+            (uint64_t)snprintf(filter, sizeof filter, "filter 0x0/0x10000@%s", path);
+        writer.pt.header.size += sizeof filter;
+    }
     perf_write_begin(&writer);
+    perf_write_bytes(&writer, filter, writer.pt.header.size - sizeof writer.pt);
     if (style & RECORDING_COMPRESSED)
         write_compressed(&writer, &sideband);
     else
         perf_write_bytes(&writer, sideband.bytes.items, sideband.bytes.count);
+    if (style & RECORDING_GENERATED)
+        write_code(&writer, sample->areas);
     write_chunks(&writer, &packing->trace);
     perf_write_build_id(&writer, path, build_id, sizeof build_id);
     REQUIRE(perf_write_end(&writer));

@@ -14,7 +14,9 @@ enum recording_style {
     RECORDING_PER_CPU = 1 << 1,
     RECORDING_SNAPSHOTS = 1 << 2,
     RECORDING_COMPRESSED = 1 << 3,
-    RECORDING_STYLES = 1 << 4,
+    RECORDING_STYLES = 1 << 4,    /* the number of combinations of those */
+    RECORDING_GENERATED = 1 << 5, /* the code comes as bytes too, and an address filter covers it */
+    RECORDING_SAMPLED = 1 << 6,   /* the trace is in AUX area samples */
 };
 
 /* The same program each time: one area of 64-bit code. */

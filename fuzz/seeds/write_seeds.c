@@ -95,7 +95,11 @@ static void save_files(struct dice *dice)
     recorded_sample(&sample);
     for (unsigned style = 0; style < 2 * RECORDING_STYLES; style++) {
         struct packing packing = short_run(&sample, dice);
-        save("perf", recording_generate(&sample, &packing, "/sample", style % RECORDING_STYLES));
+        unsigned extra = style < RECORDING_STYLES ? 0
+                         : style % 3              ? RECORDING_GENERATED
+                                                  : RECORDING_SAMPLED;
+        save("perf",
+             recording_generate(&sample, &packing, "/sample", style % RECORDING_STYLES | extra));
         packing_free(&packing);
     }
     save("perf", recording_sideband(&sample, "/sample"));

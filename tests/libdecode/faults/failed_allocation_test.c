@@ -180,7 +180,8 @@ TEST(flow)
 static void test_perf_data(void **state)
 {
     static const unsigned styles[] = {RECORDING_PER_CPU | RECORDING_COMPRESSED,
-                                      RECORDING_PIPED | RECORDING_SNAPSHOTS};
+                                      RECORDING_PIPED | RECORDING_SNAPSHOTS,
+                                      RECORDING_GENERATED | RECORDING_SAMPLED};
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(styles); i++) {
