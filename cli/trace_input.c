@@ -81,7 +81,7 @@ bool trace_input_open(struct trace_input *input, const char *path)
     const struct ptedge_recording_info *info = ptedge_recording_info(input->recording);
     input->progress = progress_start("MiB", info->size / MIB);
     merge_config(&config, given, &info->config);
-    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is copied too */
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-*): the padding is copied too */
     if (memcmp(&config, &input->config, sizeof config) != 0) {
         ptedge_coverage_free(input->decoder);
         input->decoder = NULL;

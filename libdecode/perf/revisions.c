@@ -13,11 +13,12 @@ static struct perf_revision *revision_of(const struct perf_file *file, uint32_t 
 uint32_t perf_add_revision(struct perf_file *file, uint32_t parent,
                            const struct perf_change *change)
 {
-    const struct perf_revision *before = revision_of(file, parent);
-    struct perf_revision revision = {.parent = parent,
-                                     .depth = before ? before->depth + 1 : 1,
-                                     .is_code = change->kind == CHANGE_CODE,
-                                     .mapping = change->mapping};
+    struct perf_revision revision = {
+        .parent = parent,
+        .depth =
+            parent & PERF_REVISION ? file->revisions.items[parent - PERF_REVISION].depth + 1 : 1,
+        .is_code = change->kind == CHANGE_CODE,
+        .mapping = change->mapping};
 
     return ARRAY_PUSH(file->revisions, revision) ? PERF_REVISION + file->revisions.count - 1 : 0;
 }

@@ -109,13 +109,15 @@ static enum ptedge_status refuse_compressed(const struct trace_file *input)
 {
     static const struct {
         const char *tool, *magic;
-    } formats[] = {{"gzip", "\x1f\x8b\x08"},       {"zstd", "\x28\xb5\x2f\xfd"},
-                   {"xz", "\xfd\x37\x7a\x58\x5a"}, {"bzip2", "BZh"},
-                   {"lz4", "\x04\x22\x4d\x18"},    {"zip", "PK\x03\x04"}};
+        size_t offset;
+    } formats[] = {{"gzip", "\x1f\x8b\x08", 0},       {"zstd", "\x28\xb5\x2f\xfd", 0},
+                   {"xz", "\xfd\x37\x7a\x58\x5a", 0}, {"bzip2", "1AY&SY", 4},
+                   {"lz4", "\x04\x22\x4d\x18", 0},    {"zip", "PK\x03\x04", 0}};
 
     for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
-        size_t size = strlen(formats[i].magic);
-        if (input->head_size >= size && memcmp(input->head, formats[i].magic, size) == 0)
+        size_t size = strlen(formats[i].magic), offset = formats[i].offset;
+        if (input->head_size >= offset + size &&
+            memcmp(input->head + offset, formats[i].magic, size) == 0)
             return trace_file_say(input, PTEDGE_ERROR_FORMAT,
                                   "%s: it is compressed with %s; unpack it first", input->path,
                                   formats[i].tool);
@@ -141,7 +143,7 @@ enum ptedge_status recording_open(const char *path, ptedge_image *image,
 
     struct trace_file *input = &recording->input;
     enum ptedge_status status =
-        trace_file_open(input, memcpy(recording + 1, path, strlen(path)), &recording->options);
+        trace_file_open(input, memcpy(recording + 1, path, strlen(path) + 1), &recording->options);
     recording->info.size = input->size;
     if (status == PTEDGE_OK && perf_has_magic(input->head, input->head_size))
         status = open_perf_data(recording);
