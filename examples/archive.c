@@ -1,8 +1,11 @@
 /* A parser for the header of a made-up archive format, with a planted bug.
  *
  * To reach the bug, six bytes must each pass a test. Each test is a branch of its own, so coverage
- * leads there a byte at a time, while six random bytes pass once in 16 million tries. */
+ * leads there a byte at a time, while six random bytes pass once in 16 million tries. But a
+ * checksum follows the header, and turns away every change that does not mend it too. */
 #include "archive.h"
+
+#include <string.h>
 
 enum field {
     SIGNATURE,
@@ -13,10 +16,21 @@ enum field {
     DEPTH,
     OWNER,
     MODE,
-    HEADER_SIZE
+    CHECKSUM,
+    HEADER_SIZE = CHECKSUM + sizeof(uint32_t)
 };
 
 static const uint8_t *volatile root; /* never set: the bug */
+
+static int is_intact(const uint8_t *header)
+{
+    uint32_t stored, computed = 0;
+
+    for (size_t i = 0; i < CHECKSUM; i++)
+        computed = computed * 65599 + header[i];
+    memcpy(&stored, header + CHECKSUM, sizeof stored);
+    return stored == computed;
+}
 
 static int follow_link(const uint8_t *header)
 {
@@ -35,7 +49,7 @@ static int follow_link(const uint8_t *header)
 
 int archive_parse(const uint8_t *data, size_t size)
 {
-    if (size < HEADER_SIZE || data[SIGNATURE] != 'A')
+    if (size < HEADER_SIZE || data[SIGNATURE] != 'A' || !is_intact(data))
         return -1;
     if (data[KIND] >= 0xf0)
         return follow_link(data);

@@ -1,4 +1,5 @@
-/* The constants that a target compares with, for a fuzzer's dictionary. */
+/* The constants that a target compares with, and the words that it refers to, for a fuzzer's
+ * dictionary. */
 #ifndef FEEDBACK_DICTIONARY_H
 #define FEEDBACK_DICTIONARY_H
 

@@ -296,7 +296,8 @@ static struct part *best_part(struct search *search, unsigned least)
 }
 
 /* `whole` says which goals take part. After so many trials, only those that have changed do. */
-static void search_parts(struct search *search, struct part whole, unsigned trials)
+static void search_parts(struct search *search, struct part whole, unsigned trials,
+                         unsigned most_trials)
 {
     struct study *study = search->study;
 
@@ -304,7 +305,7 @@ static void search_parts(struct search *search, struct part whole, unsigned tria
     search->parts[0] = whole;
     if (search->part_count)
         try_part(search, search->parts);
-    for (unsigned made = 2; made <= MOST_TRIALS && study_goes_on(study); made += 2) {
+    for (unsigned made = 2; made <= most_trials && study_goes_on(study); made += 2) {
         struct part *part = best_part(search, made <= trials ? 1 : WORTH_OF_CHANGED);
         if (!part)
             break;
@@ -407,7 +408,7 @@ static void search_with(struct search *search, enum filling filling)
     }
     search->filling = filling;
     if (trials)
-        search_parts(search, whole, MIN(trials, MOST_DIGIT_TRIALS));
+        search_parts(search, whole, trials, MOST_DIGIT_TRIALS);
 }
 
 void locate_goals(struct study *study)
@@ -426,7 +427,7 @@ void locate_goals(struct study *study)
     struct part tail = whole;
     tail.span = (struct span){whole.span.end, whole.span.end + TAIL_SIZE};
     try_part(&search, &tail);
-    search_parts(&search, whole, FEWEST_TRIALS + trials);
+    search_parts(&search, whole, FEWEST_TRIALS + trials, MOST_TRIALS);
     for (unsigned i = 0; i < study->goal_count; i++) {
         if (!study->goals[i].is_located) {
             guess_fields(&search, i);

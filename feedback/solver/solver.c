@@ -6,17 +6,23 @@
 
 #include <sys/param.h>
 
-/* After a head start, studies take one part in this many of the time. */
-#define SHARE_OF_TIME 8
-#define HEAD_START_NS (500 * NS_PER_MS)
+/* After a head start, studies take one part in so many of the time: more while they find edges. */
+#define HEAD_START_NS ((int64_t)(500 * NS_PER_MS))
+#define HEAD_START_RUNS 500 /* however slow they are */
+#define MOST_CREDIT_NS ((int64_t)(5 * NS_PER_SECOND))
+#define SHARE_WHILE_FINDING 8
+#define SHARE_OTHERWISE 24
+#define FINDING_STUDIES 32 /* how long a find counts */
 
-#define MOST_LEADS 64
+#define MOST_LEADS 128
 #define VISIT_COUNTERS (1 << 18)
 
-/* An input is studied at its first visit, and then ever more seldom, unless the studies have taken
- * less than this smaller share. */
+/* An input is studied at its first visit, and then ever more seldom unless there is time to spare.
+ */
 #define VISITS_BETWEEN_STUDIES 4
-#define SPARE_SHARE_OF_TIME 40
+
+/* What an input that the fuzzer has found and chosen counts as, among the leads. */
+#define EDGES_OF_A_VISIT 8
 
 /* Random mutants of an input with checksums, for each visit: more while they find something. */
 #define FEWEST_MUTANTS 128
@@ -25,17 +31,20 @@
 struct lead {
     uint8_t *bytes;
     size_t size;
+    uint64_t new_edges;
     uint32_t site; /* that it came from, which deserves another try */
 };
 
 struct solver {
     struct runner *runner;
     bool unlimited;
-    uint64_t start_ns, spent_ns;
+    int64_t credit_ns; /* the time that studies may take, as of the next */
+    uint64_t credited_ns, runs;
+    uint32_t last_finding_study;
     uint16_t visits[VISIT_COUNTERS]; /* by a hash of the input */
 
-    /* Inputs to study, the newest last. One magic value often guards the next, and the fuzzer may
-     * take long to come round to a find. */
+    /* Inputs to study, the most promising last. One magic value often guards the next, and the
+     * fuzzer may take long to come round to a find. */
     struct lead leads[MOST_LEADS];
     unsigned lead_count;
     uint32_t next_edit;
@@ -62,7 +71,8 @@ struct solver *solver_open(struct runner *runner, struct solver_options options,
     }
     solver->runner = runner;
     solver->unlimited = options.unlimited;
-    solver->start_ns = monotonic_ns();
+    solver->credit_ns = HEAD_START_NS;
+    solver->credited_ns = monotonic_ns();
     solver->mutants_for_a_visit = MOST_MUTANTS;
     solver->study.edges = runner_edges(runner);
     solver->study.random = options.seed << 32;
@@ -82,45 +92,54 @@ void solver_close(struct solver *solver)
     free(solver);
 }
 
-static bool has_time(const struct solver *solver)
+static bool has_time(struct solver *solver)
 {
+    uint64_t now = monotonic_ns();
+    bool is_finding = solver->study.number < solver->last_finding_study + FINDING_STUDIES;
+
+    solver->credit_ns +=
+        (int64_t)(now - solver->credited_ns) / (is_finding ? SHARE_WHILE_FINDING : SHARE_OTHERWISE);
+    solver->credit_ns = MIN(solver->credit_ns, MOST_CREDIT_NS);
+    solver->credited_ns = now;
     return !solver->study.has_failed &&
-           (solver->unlimited ||
-            solver->spent_ns < HEAD_START_NS + (monotonic_ns() - solver->start_ns) / SHARE_OF_TIME);
+           (solver->unlimited || solver->credit_ns > 0 || solver->runs < HEAD_START_RUNS);
 }
 
-static void add_lead(struct solver *solver, const struct mutant *input, uint32_t site)
+static void add_lead(struct solver *solver, const struct mutant *input, uint32_t site,
+                     uint64_t new_edges)
 {
     uint16_t *visits = &solver->visits[XXH3_64bits(input->bytes, input->size) % VISIT_COUNTERS];
     unsigned earlier = (*visits)++;
     bool is_due = (earlier % VISITS_BETWEEN_STUDIES == 0 && powerof2(earlier)) ||
-                  (!solver->unlimited &&
-                   solver->spent_ns < (monotonic_ns() - solver->start_ns) / SPARE_SHARE_OF_TIME);
-    struct lead lead = {.size = input->size, .site = site};
+                  (!solver->unlimited && solver->credit_ns >= HEAD_START_NS);
+    struct lead lead = {.size = input->size, .site = site, .new_edges = earlier ? 0 : new_edges};
 
     if (!is_due || !(lead.bytes = malloc(lead.size + 1)))
         return;
+    memcpy(lead.bytes, input->bytes, lead.size);
     if (solver->lead_count == MOST_LEADS) {
         free(solver->leads[0].bytes);
         memmove(solver->leads, solver->leads + 1, --solver->lead_count * sizeof lead);
     }
-    memcpy(lead.bytes, input->bytes, lead.size);
-    solver->leads[solver->lead_count++] = lead;
+    unsigned at = solver->lead_count++;
+    for (; at && solver->leads[at - 1].new_edges > lead.new_edges; at--)
+        solver->leads[at] = solver->leads[at - 1];
+    solver->leads[at] = lead;
 }
 
 bool solver_visit(struct solver *solver, const struct target_input *input)
 {
+    bool may_study = has_time(solver);
     solver->is_out = false;
     solver->is_visit_new = true;
     solver->mutants_left = 0;
     if (input->size <= LARGEST_MUTANT) {
         mutant_set(&solver->visited, input->data, input->size);
-        if (has_time(solver))
-            add_lead(solver, &solver->visited, NO_SITE);
+        add_lead(solver, &solver->visited, NO_SITE, EDGES_OF_A_VISIT);
         solver->mutants_left = solver->mutants_for_a_visit;
     }
     return solver->next_edit < solver->study.edits.count || solver->study.knows_checksums ||
-           (solver->lead_count && has_time(solver));
+           (solver->lead_count && may_study);
 }
 
 static uint64_t count_failures(const struct solver *solver)
@@ -132,14 +151,18 @@ static uint64_t count_failures(const struct solver *solver)
 
 static void judge_candidate(struct solver *solver)
 {
-    if (!solver->is_out || edge_map_edges(solver->study.edges) == solver->edges)
+    uint64_t new_edges = edge_map_edges(solver->study.edges) - solver->edges;
+
+    if (!solver->is_out || !new_edges)
         return;
     if (solver->is_random)
         solver->mutants_for_a_visit = MOST_MUTANTS;
+    else
+        solver->last_finding_study = solver->study.number;
     if (solver->site != NO_SITE)
         solver->study.records.items[solver->site].visits = 0;
     if (count_failures(solver) == solver->failures)
-        add_lead(solver, &solver->candidate, solver->site);
+        add_lead(solver, &solver->candidate, solver->site, new_edges);
 }
 
 static bool next_edit(struct solver *solver)
@@ -171,7 +194,8 @@ static bool study_lead(struct solver *solver)
     if (lead.site != NO_SITE)
         solver->study.records.items[lead.site].visits = 0;
     study_input(&solver->study, lead.bytes, lead.size);
-    solver->spent_ns += monotonic_ns() - start_ns;
+    solver->credit_ns -= (int64_t)(monotonic_ns() - start_ns);
+    solver->runs += solver->study.runs;
     solver->next_edit = 0;
     free(lead.bytes);
     return true;

@@ -207,6 +207,33 @@ static void the_dictionary_has_each_wide_token_once(void **state)
     dictionary_clear(&dictionary);
 }
 
+static void the_dictionary_has_words_and_tables_but_no_messages(void **state)
+{
+    static const struct {
+        const char *name;
+        long number;
+    } keywords[] = {{"one-keyword", 1}, {"another-keyword", 2}};
+    static const struct {
+        char tag[4];
+        int number;
+    } tags[] = {{"tAG1", 1}, {"tAG2", 2}};
+    static struct dictionary dictionary;
+    const void *volatile used;
+
+    (void)state;
+    used = keywords;
+    used = tags;
+    used = "w0rd";
+    used = "a message";
+    (void)used;
+    dictionary_add_file(&dictionary, "/proc/self/exe");
+    assert_int_equal(count_in(&dictionary, keywords[1].name), 1);
+    assert_int_equal(count_in(&dictionary, (const char[]){'t', 'A', 'G', '2', 0}), 1);
+    assert_int_equal(count_in(&dictionary, "w0rd"), 1);
+    assert_int_equal(count_in(&dictionary, "a message"), 0);
+    dictionary_clear(&dictionary);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -221,6 +248,7 @@ int main(void)
         cmocka_unit_test(arguments_stored_in_place),
         cmocka_unit_test(data_found_from_the_offset_table),
         cmocka_unit_test(the_dictionary_has_each_wide_token_once),
+        cmocka_unit_test(the_dictionary_has_words_and_tables_but_no_messages),
     };
 
     self = binary_open("/proc/self/exe", &(struct error){0});

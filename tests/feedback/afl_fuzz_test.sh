@@ -27,8 +27,19 @@ expect_equal "the queue with a constant map" 1 "$(found blind queue)"
 expect_equal "crashes with a constant map" 0 "$(found blind crashes)"
 
 # The mutator follows its own finds through all three magic values, without waiting for the queue.
-until_crash magic 1000 -i "$seeds/magic" --no-dictionary -- "$examples/magic"
-expect_equal "the mutator's labelled crashes" 1 "$(found magic crashes 'src:000000*op:ptedge,branch:')"
+# pass_magic OUT ARGUMENT...
+pass_magic() {
+    until_crash "$1" 1000 -i "$seeds/magic" --no-dictionary "${@:2}"
+    expect_equal "the mutator's crashes in $1" 1 "$(found "$1" crashes 'src:000000*op:ptedge,branch:')"
+}
+
+pass_magic magic -- "$examples/magic"
+pass_magic named-file -f "$PWD/input" -- "$examples/magic" "$PWD/input"
+if ! cc -m32 "$seeds/../magic.c" -o magic32 2>/dev/null; then
+    skip_part "the mutator on a 32-bit target" "gcc-multilib is not installed"
+elif has_qemu "the mutator on a 32-bit target"; then
+    pass_magic by-constants -- ./magic32 @@
+fi
 
 fuzz dictionary 1 -i "$seeds/magic" --no-mutator -- "$examples/magic"
 grep -aq 'Loaded 3 autodictionary entries' log.txt || fail "no dictionary: $(cat log.txt)"

@@ -44,8 +44,6 @@ part_examples() {
     local library=(--library "$build/examples/libarchive.so" --function archive_parse)
     five_tries_heading
     five_tries 'program, AFL++' until_crash "${sample[@]}" -- "$build/examples/unarchive" @@
-    five_tries 'program, AFL++, coverage alone' until_crash "${sample[@]}" --no-mutator \
-        --no-dictionary -- "$build/examples/unarchive" @@
     five_tries 'library, AFL++' until_crash "${sample[@]}" "${library[@]}"
     five_tries 'library, libFuzzer' libfuzzer_until_crash "${library[@]}"
 }

@@ -7,7 +7,7 @@ ptedge=$tools/ptedge_on_model
 target=(--library "$PTEDGE_BUILD/examples/libarchive.so" --function archive_parse)
 
 mkdir seeds
-printf 'A1\xf00A\1\xa0x' >seeds/deep
+printf 'A1\xf00A\1\xa0x\x48\xfb\xfb\xbc' >seeds/deep
 
 # maps FOLDER RUN_OPTION...
 maps() {
