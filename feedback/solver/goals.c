@@ -170,6 +170,12 @@ static uint64_t rank_of(struct study *study, const struct comparison *comparison
            random_below(&study->random, 1 << 24);
 }
 
+/* Of an inlined memcmp, perhaps, whose pieces must all be solved in one study. */
+static bool is_piece(const struct site *site)
+{
+    return !(site->flags & (PROBE_DECIDES | PROBE_ORDERED)) && site->kind != COMPARES_ARGUMENTS;
+}
+
 void goals_choose(struct study *study)
 {
     size_t most = MIN(MOST_GOALS, 16 + MOST_SEARCHED_BYTES / (study->input.size + 1));
@@ -184,7 +190,7 @@ void goals_choose(struct study *study)
         if ((!record->is_due && !may_help) || record->is_checksum)
             continue;
         bool closed = is_closed(study, study_site(study, comparison));
-        if (closed && is_last && record->visits <= 2)
+        if (is_last && ((closed && record->visits <= 2) || is_piece(study_site(study, comparison))))
             helpers = HELPERS_OF_A_BRANCH;
         closed |= may_help && !(study_site(study, comparison)->flags & PROBE_CONSTANT);
         if (is_worth_solving(study, comparison, closed) &&

@@ -9,10 +9,7 @@ grep -Po '^ +OBSTACLE\(\K\w+' "$source_file" | sort >all.txt
 
 # pass_all PROGRAM SEED
 pass_all() {
-    rm -f crash-*
-    "$programs/solve" "$2" "$programs/$1" @@
-    for crash in crash-*; do "$programs/$1" "$crash" || true; done 2>&1 |
-        sed -n 's/^BUG //p' | sort -u >passed.txt
+    "$programs/solve" "$(wc -l <all.txt)" "$2" "$programs/$1" | sed 's/^BUG //' | sort >passed.txt
     expect_equal "obstacles left in $1 from $2" "" "$(comm -23 all.txt passed.txt | xargs)"
 }
 
