@@ -17,7 +17,8 @@
 #define FEWEST_TRIALS 8
 #define MOST_TRIALS 200
 #define TRIALS_OF_A_HARD_GOAL 12
-#define MOST_DIGIT_TRIALS 24
+#define MOST_LATER_TRIALS 24 /* with each other filling */
+#define LARGEST_TO_COMPLEMENT 256
 
 /* A goal that changed is nearly found, and one that was not reached may not depend on the input. */
 #define WORTH_OF_CHANGED 32
@@ -26,7 +27,8 @@
 
 enum filling {
     FILL_ALIKE,
-    FILL_NUMBERS, /* with spaces between */
+    FILL_COMPLEMENT, /* which changes what any mask leaves */
+    FILL_NUMBERS,    /* with spaces between */
     FILL_DIGITS,
 };
 
@@ -122,6 +124,8 @@ static bool run_trial(struct search *search, struct span span)
         if (search->filling == FILL_ALIKE) {
             changed->bytes[i] =
                 byte_like(i < study->input.size ? changed->bytes[i] : 'x', &study->random);
+        } else if (search->filling == FILL_COMPLEMENT) {
+            changed->bytes[i] ^= UINT8_MAX;
         } else {
             digits = search->filling == FILL_NUMBERS && digits > 3 + random_below(&study->random, 3)
                          ? 0
@@ -154,7 +158,7 @@ static void keep_explaining(const struct search *search, const struct value *see
     for (const struct field *field = fields->items; field < fields->items + fields->count;
          field++) {
         bool explains =
-            search->filling != FILL_ALIKE
+            search->filling >= FILL_NUMBERS
                 ? field->form >= FORM_DECIMAL
                 : !form_is_binary(field->form) || field_holds(&study->input, field, seen->number);
         if (explains)
@@ -195,12 +199,12 @@ static bool explain_change(struct search *search, struct goal *goal, struct span
         return false;
     fields_find(&study->changed, span, now, &wanted, &fields);
     keep_explaining(search, &at->seen, &fields);
-    if (!fields.count && search->filling == FILL_ALIKE) {
+    if (!fields.count && search->filling < FILL_NUMBERS) {
         fields.places = 0;
         fields_derive(inputs, span, (const struct value[]){at->seen, *now}, &wanted, &fields);
     }
     if ((fields.places > FEW_PLACES && span.end - span.start > 1) ||
-        !propose_fields(study, goal, at->aspect, inputs[search->filling != FILL_ALIKE], &fields,
+        !propose_fields(study, goal, at->aspect, inputs[search->filling >= FILL_NUMBERS], &fields,
                         MOST_FIELDS / 2) ||
         (now->type >= VALUE_BYTES && fields.items[0].weight < 2))
         return false;
@@ -383,8 +387,12 @@ static bool may_want(const struct study *study, const struct goal *goal, enum fi
 {
     const struct site *site = study_site(study, goal->comparison);
 
-    if (goal->is_located || !goal->is_closed || site->kind == COMPARES_BITS ||
-        site_compares_numbers(site) != (filling == FILL_NUMBERS))
+    if (goal->is_located || !goal->is_closed || site->kind == COMPARES_BITS)
+        return false;
+    if (filling == FILL_COMPLEMENT)
+        return site->kind == COMPARES_INTEGERS && site->flags & PROBE_CONSTANT &&
+               comparison_number(goal->comparison, 1) && study->input.size <= LARGEST_TO_COMPLEMENT;
+    if (site_compares_numbers(site) != (filling == FILL_NUMBERS))
         return false;
     for (struct aspects at = {0}; next_aspect(study, goal, &at);)
         if (is_hard_to_guess(&at.other) &&
@@ -408,7 +416,7 @@ static void search_with(struct search *search, enum filling filling)
     }
     search->filling = filling;
     if (trials)
-        search_parts(search, whole, trials, MOST_DIGIT_TRIALS);
+        search_parts(search, whole, trials, MOST_LATER_TRIALS);
 }
 
 void locate_goals(struct study *study)
@@ -434,6 +442,6 @@ void locate_goals(struct study *study)
             guess_lengths(study, &study->goals[i]);
         }
     }
-    search_with(&search, FILL_NUMBERS);
-    search_with(&search, FILL_DIGITS);
+    for (enum filling filling = FILL_COMPLEMENT; filling <= FILL_DIGITS; filling++)
+        search_with(&search, filling);
 }

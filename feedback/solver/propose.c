@@ -111,6 +111,17 @@ static bool make_equal(const struct study *study, const struct goal *goal, struc
            field_write(input, &goal->field, &seen, &other, ENDING_KEEP);
 }
 
+/* A series ends at the branch that tests its result. */
+static bool is_same_series(const struct study *study, const struct comparison *earlier,
+                           const struct comparison *later)
+{
+    const struct site *first = study_site(study, earlier), *second = study_site(study, later);
+
+    return later - earlier <= LARGEST_GAP &&
+           (first == second || !first->branch_count ||
+            first->branches[0].at.address > second->place.address);
+}
+
 /* No branch rewards one of these alone. */
 static void propose_together(struct study *study)
 {
@@ -122,7 +133,7 @@ static void propose_together(struct study *study)
         const struct site *site = study_site(study, goal->comparison);
         if (!goal->has_field || site->kind == COMPARES_ARGUMENTS || site->flags & PROBE_ORDERED)
             continue;
-        bool goes_on = last && goal->comparison - last->comparison <= LARGEST_GAP;
+        bool goes_on = last && is_same_series(study, last->comparison, goal->comparison);
         if (!goes_on) {
             mutant_set(candidate, study->input.bytes, study->input.size);
             end = 0;

@@ -32,3 +32,7 @@ foreach(target obstacles obstacles_unoptimised obstacles_static)
   target_link_libraries(${target} PRIVATE ptedge_strict)
 endforeach()
 ptedge_script_test(solver $<TARGET_FILE_DIR:solve>)
+
+ptedge_unit_test(repair ptedge_feedback)
+target_compile_definitions(repair_test PRIVATE UNARCHIVE="$<TARGET_FILE:unarchive>"
+  SEED="${PROJECT_SOURCE_DIR}/examples/seeds/archive/notes")
