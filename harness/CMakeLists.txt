@@ -33,7 +33,7 @@ enable_language(ASM)
 file(GLOB runtime CONFIGURE_DEPENDS runtime/*.c runtime/*.S ../libdecode/x86/*.c)
 add_executable(ptedge_runtime ${runtime})
 target_compile_options(ptedge_runtime PRIVATE -mgeneral-regs-only -fno-stack-protector
-  -fcf-protection=none -U_FORTIFY_SOURCE)
+  -fcf-protection=none -U_FORTIFY_SOURCE -fno-builtin-bcmp)
 set_source_files_properties(runtime/support.c PROPERTIES COMPILE_OPTIONS -ffreestanding)
 target_link_options(ptedge_runtime PRIVATE -nostdlib -static-pie)
 ptedge_helper(ptedge_runtime runtime)
