@@ -115,7 +115,7 @@ static bool look_first(const struct fuzz_options *options, struct finding *findi
 int command_fuzz(int argc, char **argv)
 {
     char mutator[PATH_MAX], banner[BANNER_SIZE], start_file[PATH_MAX];
-    struct finding finding = {FINDING_NONE};
+    struct finding finding = {.weight = FINDING_NONE};
     input_buffer seed = {0};
     struct input_backup fixed_file = {0};
     struct fuzz_options options = {.campaign = {.banner = banner, .warn = warnx, .relay = relay}};

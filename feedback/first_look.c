@@ -83,7 +83,7 @@ static struct finding explain(const struct target_options *options,
                     "the input is read by %s, which the target starts and which is not traced; "
                     "add --follow-exec, or make that program the target",
                     seen->other_reader);
-    return (struct finding){FINDING_NONE};
+    return (struct finding){.weight = FINDING_NONE};
 }
 
 /* The time of the fastest run, which other work on the machine changes least. 0 if the runs do not
@@ -118,12 +118,12 @@ static struct finding weigh_start_up(struct runner_options options, const struct
 {
     uint64_t whole = time_runs(&options, seed, expected);
     if (whole < SHORTEST_RUN_TO_CUT)
-        return (struct finding){FINDING_NONE};
+        return (struct finding){.weight = FINDING_NONE};
     options.target.entry = place;
     options.target.looks = true;
     uint64_t rest = time_runs(&options, seed, expected);
     if (!rest || rest > whole / 2)
-        return (struct finding){FINDING_NONE};
+        return (struct finding){.weight = FINDING_NONE};
     return find(FINDING_ADVICE,
                 "most of each run is start-up: --entry %s skips it, and runs the seed %.1f times "
                 "as fast (%.2f ms, against %.2f)",
@@ -159,7 +159,7 @@ struct finding first_look(const struct runner_options *given, const struct targe
     if (target->library || target->function || target->input_in ||
         given->target.source == target_source_named("emulated") ||
         !watch_seed(*target, seed, &seen, &result))
-        return (struct finding){FINDING_NONE};
+        return (struct finding){.weight = FINDING_NONE};
 
     struct finding finding = explain(target, &seen, &result);
     if (finding.weight || target->entry || target->mode == TARGET_MODE_EXEC || result.timed_out ||
