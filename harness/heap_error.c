@@ -9,16 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 
-const char *heap_error_name(enum heap_error_kind kind)
-{
-    static const char *const names[HEAP_ERROR_KINDS] = {
-        [HEAP_OVERFLOW] = "heap overflow",        [HEAP_UNDERFLOW] = "heap underflow",
-        [HEAP_USE_AFTER_FREE] = "use after free", [HEAP_DOUBLE_FREE] = "double free",
-        [HEAP_INVALID_FREE] = "invalid free",
-    };
-    return names[kind];
-}
-
 const char *heap_error_summary(const struct heap_error *error, char text[HEAP_SUMMARY_SIZE])
 {
     static const char *const accesses[HEAP_ACCESSES] = {[HEAP_READ] = "a read",

@@ -46,8 +46,15 @@ struct heap_error {
     struct heap_stack allocated, freed;
 };
 
-/* Such as "heap overflow". */
-const char *heap_error_name(enum heap_error_kind kind);
+static inline const char *heap_error_name(enum heap_error_kind kind)
+{
+    static const char *const names[HEAP_ERROR_KINDS] = {
+        [HEAP_OVERFLOW] = "heap overflow",        [HEAP_UNDERFLOW] = "heap underflow",
+        [HEAP_USE_AFTER_FREE] = "use after free", [HEAP_DOUBLE_FREE] = "double free",
+        [HEAP_INVALID_FREE] = "invalid free",
+    };
+    return names[kind];
+}
 
 /* Such as "heap overflow: a read at offset 16 of a block of 16 bytes". Returns `text`. */
 #define HEAP_SUMMARY_SIZE 112

@@ -82,6 +82,9 @@ void faults_catch(void);
 /* Sets the allocator up, the first time. False if it is not to check this process. */
 bool heap_start(void);
 
+/* Whether it was preloaded by hand, as for a debugger. An error then aborts. */
+bool heap_is_alone(void);
+
 /* Sets the pointer at `function` to the next function of that name, unless it is set. */
 void find_next(void *function, const char *name);
 

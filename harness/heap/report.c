@@ -1,7 +1,10 @@
 #include "harness/heap/heap.h"
 
+#include <inttypes.h>
 #include <link.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -63,6 +66,10 @@ void report(enum heap_error_kind kind, enum heap_access access, const struct blo
             uintptr_t address, const struct call_stack *found)
 {
     struct shared_error *error = &shared->error;
+    if (heap_is_alone()) {
+        dprintf(STDERR_FILENO, "ptedge: %s at %#" PRIxPTR "\n", heap_error_name(kind), address);
+        abort();
+    }
     if (!atomic_exchange(&shared->is_claimed, 1)) {
         memset(error, 0, sizeof *error);
         error->kind = kind;

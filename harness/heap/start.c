@@ -14,6 +14,7 @@
 EXPORTED void ptedge_check_heap(void);
 
 struct heap_memory *shared;
+static struct heap_memory alone = {.is_running = true};
 static bool has_started, is_checking;
 
 void find_next(void *function, const char *name)
@@ -66,9 +67,14 @@ bool heap_start(void)
         return is_checking;
     has_started = true;
     char **variable = find_variable(HEAP_VARIABLE "=");
-    shared = variable ? map_shared(strchr(*variable, '/')) : NULL;
+    shared = variable ? map_shared(strchr(*variable, '/')) : &alone;
     is_checking = shared && blocks_open();
     return is_checking;
+}
+
+bool heap_is_alone(void)
+{
+    return shared == &alone;
 }
 
 static void *module_of(void *address)
@@ -103,9 +109,9 @@ static __attribute__((constructor)) void take_hold(void)
     Dl_info own;
     heap_start();
     char **variable = find_variable(HEAP_VARIABLE "=");
-    if (!shared || !variable || !dladdr(&shared, &own))
+    if (!shared || !dladdr(&shared, &own))
         return;
-    if ((*variable)[sizeof HEAP_VARIABLE] != '1') {
+    if (variable && (*variable)[sizeof HEAP_VARIABLE] != '1') {
         remove_variable(variable);
         leave_preload_list(own.dli_fname);
     }

@@ -48,6 +48,8 @@ for bits in 64 32; do
     program=$built/heap_acts$bits
     [[ -e $program ]] || { skip_part "32 bits" "no gcc-multilib" && continue; }
     "$built/heap_check" "$program" "${acts[@]}" | diff expected.txt - || fail "$bits bits"
+    expect_exit 134 '^ptedge: heap overflow at 0x' \
+        env "LD_PRELOAD=$PTEDGE_HELPERS/heap$bits.so" "$program" <<<'one_byte '
     expect_equal "stacks, $bits bits" \
         'read: read_freed act; allocated: make read_freed act; freed: drop read_freed act; ' \
         "$(functions "$program" read_freed)"
