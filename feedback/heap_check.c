@@ -16,12 +16,13 @@
  * less need more credit in hand, and a sample costs several times what it takes. */
 #define TIME_SHARE 12
 #define MOST_CREDIT ((int64_t)(100 * NS_PER_MS))
+#define CREDIT_FOR_FULL (MOST_CREDIT / 2)
 #define SAMPLE_PRICE 4
-static const int64_t credit_needed[] = {
-    [NOVELTY_NONE] = MOST_CREDIT,
-    [NOVELTY_FURTHER] = MOST_CREDIT / 2,
-    [NOVELTY_CLASS] = 0,
-    [NOVELTY_EDGE] = -MOST_CREDIT,
+static const int64_t credit_for_light[] = {
+    [NOVELTY_NONE] = INT64_MAX,
+    [NOVELTY_FURTHER] = 0,
+    [NOVELTY_CLASS] = -MOST_CREDIT,
+    [NOVELTY_EDGE] = -2 * MOST_CREDIT,
 };
 
 /* A guarded block costs about a hundred times what glibc's does. */
@@ -41,7 +42,7 @@ struct heap_checker {
     struct string_set *notices;
     struct extra_target copy;
     bool has_given_up;
-    struct novelty *novelty;
+    struct novelty *seen, *fully_seen; /* by any check, and by a full one; NULL without a map */
     int64_t credit_ns;
     uint64_t last_ns; /* when the last input was done with */
     struct index reports, kept, ignored;
@@ -64,6 +65,10 @@ struct heap_checker *heap_checker_new(const struct runner_options *options,
     checker->copy.options.pass_input = options->target.pass_input;
     checker->copy.input_file = NULL;
     checker->copy.options.checks_heap = true;
+    if (options->target.heap_check == HEAP_CHECK_NEW && options->map_size) {
+        checker->seen = novelty_new(options->map_size);
+        checker->fully_seen = novelty_new(options->map_size);
+    }
     return checker;
 }
 
@@ -72,7 +77,8 @@ void heap_checker_free(struct heap_checker *checker)
     if (!checker)
         return;
     extra_target_close(&checker->copy);
-    novelty_free(checker->novelty);
+    novelty_free(checker->seen);
+    novelty_free(checker->fully_seen);
     index_free(&checker->reports);
     index_free(&checker->kept);
     index_free(&checker->ignored);
@@ -87,7 +93,7 @@ static void tell(struct heap_checker *checker, char *text)
 }
 
 static bool run_copy(struct heap_checker *checker, const struct ordinary_run *run,
-                     struct target_result *result)
+                     enum heap_effort effort, struct target_result *result)
 {
     uint64_t slowed_ms = SLOWER_BY * run->outcome->run.duration_ns / NS_PER_MS;
     uint64_t limit_ms = checker->options->target.heap_check == HEAP_CHECK_NEW
@@ -97,9 +103,12 @@ static bool run_copy(struct heap_checker *checker, const struct ordinary_run *ru
 
     if (!checker->copy.options.pass_input) /* its start-up may read, as the first target's did */
         lseek(STDIN_FILENO, 0, SEEK_SET);
-    bool ran = input_backup_restore(run->backup, &error) &&
-               extra_target_run(&checker->copy, run->input, (unsigned)MIN(limit_ms, INT32_MAX),
-                                result, &error);
+    bool ran =
+        input_backup_restore(run->backup, &error) && extra_target_open(&checker->copy, &error);
+    if (ran)
+        target_set_heap_effort(checker->copy.target, effort);
+    ran = ran && extra_target_run(&checker->copy, run->input, (unsigned)MIN(limit_ms, INT32_MAX),
+                                  result, &error);
 
     input_backup_tidy(run->backup);
     for (const char *text; ran && (text = target_next_notice(checker->copy.target));)
@@ -118,20 +127,19 @@ static bool run_copy(struct heap_checker *checker, const struct ordinary_run *ru
 /* Call stacks are slow to take, so only the repeat of a run with an error has them. An error of
  * threads may not come again, and is no less real for that. */
 static const struct heap_error *find_error(struct heap_checker *checker,
-                                           const struct ordinary_run *run)
+                                           const struct ordinary_run *run, enum heap_effort effort)
 {
     struct target_result result;
 
-    if (!run_copy(checker, run, &result))
+    if (!run_copy(checker, run, effort, &result))
         return NULL;
     run->outcome->heap_checked = true;
     checker->counters->heap_checks++;
+    checker->counters->light_heap_checks += effort == HEAP_EFFORT_LIGHT;
     if (!result.crash.heap)
         return NULL;
     checker->first_look = *result.crash.heap;
-    target_want_heap_stacks(checker->copy.target, true);
-    bool came_again = run_copy(checker, run, &result) && result.crash.heap;
-    target_want_heap_stacks(checker->copy.target, false);
+    bool came_again = run_copy(checker, run, HEAP_EFFORT_STACKS, &result) && result.crash.heap;
     return came_again ? result.crash.heap : &checker->first_look;
 }
 
@@ -172,10 +180,11 @@ static bool is_ignored(struct heap_checker *checker, const struct heap_error *er
     return index_has_hash(&checker->ignored, heap_error_hash(error));
 }
 
-static const struct heap_error *check(struct heap_checker *checker, const struct ordinary_run *run)
+static const struct heap_error *check(struct heap_checker *checker, const struct ordinary_run *run,
+                                      enum heap_effort effort)
 {
     struct target_crash *crash = &run->outcome->run.crash;
-    const struct heap_error *error = find_error(checker, run);
+    const struct heap_error *error = find_error(checker, run, effort);
 
     if (error)
         keep(checker, run, error);
@@ -206,6 +215,32 @@ static size_t input_size(const struct ordinary_run *run)
     return fstat(STDIN_FILENO, &status) == 0 ? (size_t)status.st_size : 0;
 }
 
+/* What a run is worth. */
+struct plan {
+    bool checks, is_sample;
+    enum heap_effort effort;
+};
+
+static struct plan plan_for(struct heap_checker *checker, const struct ordinary_run *run,
+                            size_t size)
+{
+    int64_t credit = checker->credit_ns;
+    bool is_full = credit >= CREDIT_FOR_FULL;
+    enum novelty_kind kind =
+        novelty_of(is_full ? checker->fully_seen : checker->seen, run->map, size);
+
+    if (run->is_hurried && kind < NOVELTY_CLASS)
+        return (struct plan){0};
+    if (!is_full)
+        return (struct plan){.checks = credit >= credit_for_light[kind],
+                             .effort = HEAP_EFFORT_LIGHT};
+    if (kind != NOVELTY_NONE)
+        return (struct plan){.checks = true};
+    return (struct plan){.checks =
+                             credit == MOST_CREDIT && novelty_takes_sample(checker->seen, run->map),
+                         .is_sample = true};
+}
+
 static void check_if_new(struct heap_checker *checker, const struct ordinary_run *run)
 {
     uint64_t now = monotonic_ns();
@@ -214,23 +249,23 @@ static void check_if_new(struct heap_checker *checker, const struct ordinary_run
         checker->credit_ns =
             MIN(checker->credit_ns + (int64_t)(now - checker->last_ns) / TIME_SHARE, MOST_CREDIT);
     checker->last_ns = now;
-    if (checker->credit_ns < credit_needed[NOVELTY_EDGE])
-        return;
 
     size_t size = input_size(run);
-    enum novelty_kind kind = novelty_of(checker->novelty, run->map, size);
-    if (checker->credit_ns < credit_needed[kind] || (run->is_hurried && kind < NOVELTY_CLASS) ||
-        (kind == NOVELTY_NONE && !novelty_takes_sample(checker->novelty, run->map)))
+    struct plan plan = plan_for(checker, run, size);
+    if (!plan.checks)
         return;
     bool is_first = !checker->copy.target; /* the start of the copy is free */
-    const struct heap_error *error = check(checker, run);
-    if (!error || !needs_more_reports(checker, error))
-        novelty_add(checker->novelty, run->map, size);
+    const struct heap_error *error = check(checker, run, plan.effort);
+    if (!error || !needs_more_reports(checker, error)) {
+        novelty_add(checker->seen, run->map, size);
+        if (plan.effort == HEAP_EFFORT_FULL)
+            novelty_add(checker->fully_seen, run->map, size);
+    }
     checker->last_ns = monotonic_ns();
     checker->counters->heap_check_ns += checker->last_ns - now;
     if (!is_first)
         checker->credit_ns -=
-            (int64_t)(checker->last_ns - now) * (kind == NOVELTY_NONE ? SAMPLE_PRICE : 1);
+            (int64_t)(checker->last_ns - now) * (plan.is_sample ? SAMPLE_PRICE : 1);
 }
 
 void heap_checker_consider(struct heap_checker *checker, const struct ordinary_run *run)
@@ -239,10 +274,8 @@ void heap_checker_consider(struct heap_checker *checker, const struct ordinary_r
 
     if (policy <= HEAP_CHECK_OFF || checker->has_given_up || run->outcome->run.timed_out)
         return;
-    if (policy == HEAP_CHECK_NEW && run->map && !checker->novelty)
-        checker->novelty = novelty_new(checker->options->map_size);
-    if (policy == HEAP_CHECK_NEW && checker->novelty)
+    if (policy == HEAP_CHECK_NEW && checker->seen && checker->fully_seen)
         check_if_new(checker, run);
     else
-        check(checker, run);
+        check(checker, run, HEAP_EFFORT_FULL);
 }

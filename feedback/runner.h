@@ -52,7 +52,7 @@ struct runner_counters {
     uint64_t crashes;       /* that were reported */
     uint64_t unconfirmed;   /* that a fresh process did not repeat */
     uint64_t fill_ns;       /* time spent filling maps */
-    uint64_t heap_checks, heap_errors;
+    uint64_t heap_checks, light_heap_checks, heap_errors;
     uint64_t heap_check_ns; /* under HEAP_CHECK_NEW */
 };
 

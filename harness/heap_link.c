@@ -77,7 +77,8 @@ void heap_link_begin_run(struct target *target)
 {
     struct heap_memory *memory = target->heap->memory;
     memory->is_running = true;
-    memory->wants_stacks = target->options.heap_stacks;
+    memory->is_light = target->options.heap_effort == HEAP_EFFORT_LIGHT;
+    memory->wants_stacks = target->options.heap_effort == HEAP_EFFORT_STACKS;
     memory->is_claimed = memory->is_written = false;
     /* A program that starts within the run has it at another address. */
     if (target->info.mode != TARGET_MODE_EXEC && !target->options.follow_exec)
@@ -152,7 +153,7 @@ bool heap_link_judge(struct target *target, struct target_result *result, struct
            heap_link_check_start(target, error);
 }
 
-void target_want_heap_stacks(struct target *target, bool wanted)
+void target_set_heap_effort(struct target *target, enum heap_effort effort)
 {
-    target->options.heap_stacks = wanted;
+    target->options.heap_effort = effort;
 }

@@ -32,6 +32,12 @@ enum heap_check {
     HEAP_CHECK_ALL,
 };
 
+enum heap_effort {
+    HEAP_EFFORT_FULL,
+    HEAP_EFFORT_LIGHT,  /* few blocks get guard pages, so most wrong reads go unseen */
+    HEAP_EFFORT_STACKS, /* full, and an error has whole call stacks, not just their first frames */
+};
+
 struct target_names {
     const char **items;
     size_t count;
@@ -72,10 +78,10 @@ struct target_options {
     bool probe;           /* with the native source: yield operands, and no trace; see probes.h */
 
     enum heap_check heap_check;
+    enum heap_effort heap_effort; /* with checks_heap */
     /* Run with the checking allocator, a fresh process each time, and yield no trace. The source is
      * then ours to choose. Opening or running fails if the target cannot be checked. */
     bool checks_heap;
-    bool heap_stacks; /* an error has whole call stacks, not their first frames; this is slow */
 
     /* True: each run is given a struct target_input. It reaches the program in a file of ours that
      * replaces "@@" in argv, or else on standard input. Always true if target_takes_input.
@@ -262,8 +268,8 @@ bool target_change_source(struct target *target, const struct source_type *sourc
 /* Replaces the options' time limit from the next run on. */
 void target_set_timeout(struct target *target, unsigned timeout_ms);
 
-/* Replaces the options' heap_stacks likewise. */
-void target_want_heap_stacks(struct target *target, bool wanted);
+/* Replaces the options' heap_effort likewise. */
+void target_set_heap_effort(struct target *target, enum heap_effort effort);
 
 /* The next thing to tell the user, or NULL: a limit that the target met, or a fall-back. Each comes
  * once. The text lives as long as the target. */

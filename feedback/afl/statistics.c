@@ -32,6 +32,7 @@ static void print_counters(FILE *out, struct runner *runner, uint64_t elapsed_ns
         {"crashes", counters->crashes},
         {"unconfirmed", counters->unconfirmed},
         {"heap_checks", counters->heap_checks},
+        {"light_heap_checks", counters->light_heap_checks},
         {"heap_errors", counters->heap_errors},
         {"heap_check_ms", counters->heap_check_ns / NS_PER_MS},
         {"edges", edge_map_edges(runner_edges(runner))},

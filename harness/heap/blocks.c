@@ -14,8 +14,15 @@
 
 /* A live guarded block takes two mappings, of the 65,530 that a process usually may have. Those
  * from before the entry slow every fork. */
-#define MOST_GUARDED_LIVE 16384
+#define MOST_GUARDED_LIVE 24576
 #define MOST_GUARDED_AT_ENTRY 64
+
+/* The first few blocks of each caller and size are guarded also in a light check, and when any
+ * other no longer is. So are large ones. */
+#define ANY_GUARDED_LIVE 16384
+#define ANY_GUARDED 65536
+#define FIRST_OF_A_KIND 2
+#define KIND_BITS 12
 
 #define MARGIN 32 /* at least, before any block and after a packed one */
 
@@ -74,7 +81,7 @@ static bool open_arena(struct arena *arena, size_t size, size_t most, int protec
 bool blocks_open(void)
 {
     if (open_arena(&packed, BY_WIDTH(256 * MIB, 128 * MIB), 1 << 21, PROT_READ | PROT_WRITE) &&
-        open_arena(&guarded, BY_WIDTH(16384 * MIB, 768 * MIB), 1 << 16, PROT_NONE))
+        open_arena(&guarded, BY_WIDTH(16384 * MIB, 768 * MIB), 2 * ANY_GUARDED, PROT_NONE))
         return true;
     guarded = packed = (struct arena){0};
     return false;
@@ -129,6 +136,18 @@ static bool has_room(const struct arena *arena, size_t size, size_t alignment)
     return arena->count < arena->most && size + alignment + 4 * PAGE < arena->end - arena->next;
 }
 
+static bool deserves_guard(size_t size, uintptr_t caller)
+{
+    static uint8_t counts[1 << KIND_BITS];
+    uint8_t *count =
+        &counts[(uint32_t)(caller % PAGE + size * PAGE) * 2654435761u >> (32 - KIND_BITS)];
+    bool is_early = *count < FIRST_OF_A_KIND;
+    if (is_early && shared->is_running)
+        ++*count;
+    return is_early || size >= PAGE ||
+           (!shared->is_light && guarded_live < ANY_GUARDED_LIVE && guarded.count < ANY_GUARDED);
+}
+
 static uintptr_t place_guarded(size_t size, size_t alignment)
 {
     if (guarded_live >= (shared->is_running ? MOST_GUARDED_LIVE : MOST_GUARDED_AT_ENTRY) ||
@@ -168,11 +187,12 @@ void *block_new(size_t size, size_t alignment, const struct call_stack *stack)
     int saved_errno = errno;
     blocks_lock();
     struct arena *arena = &guarded;
-    uintptr_t start = place_guarded(size, alignment);
+    uintptr_t start = deserves_guard(size, stack->frames[0]) ? place_guarded(size, alignment) : 0;
     if (!start) {
         arena = &packed;
         start = place_packed(size, alignment);
-        note_shortfall(start ? HEAP_SOME_UNGUARDED : HEAP_SOME_UNCHECKED);
+        if (!start || !shared->is_light)
+            note_shortfall(start ? HEAP_SOME_UNGUARDED : HEAP_SOME_UNCHECKED);
     }
     if (start) {
         struct extent extent = extent_in(arena, start, size);

@@ -44,11 +44,11 @@ struct shared_error {
 };
 
 struct heap_memory {
-    uint32_t is_running, wants_stacks; /* ptedge's */
+    uint32_t is_running, is_light, wants_stacks; /* ptedge's */
     uint32_t state;
     _Atomic uint32_t shortfalls;
     _Atomic uint32_t is_claimed, is_written; /* `error`, by the first thread that finds one */
-    uint64_t exit_function; /* the first program's `_exit`, which checks every block */
+    _Alignas(8) uint64_t exit_function; /* the first program's `_exit`, which checks every block */
     struct shared_error error;
 };
 

@@ -173,6 +173,8 @@ static void crowd(void)
 {
     for (int i = 0; i < 20000; i++)
         make(8);
+    for (int i = 0; i < 5; i++) /* the sizes below are no longer rare */
+        make(10), make(20), make(100);
 }
 
 static void overflow_in_crowd(void)
@@ -187,6 +189,12 @@ static void write_freed_in_crowd(void)
 {
     crowd();
     drop(make(100))[70] = 1;
+}
+
+static void rare_block_in_crowd(void)
+{
+    crowd();
+    over_read();
 }
 
 /* The rest are correct. */
@@ -344,6 +352,7 @@ int act(const char *name, size_t size)
         ACT(under_handler),
         ACT(overflow_in_crowd),
         ACT(write_freed_in_crowd),
+        ACT(rare_block_in_crowd),
         ACT(strings),
         ACT(sizes),
         ACT(huge),

@@ -12,7 +12,9 @@ int main(int argc, char **argv)
     struct target_options options = {.argv = (char *[]){argv[1], NULL},
                                      .pass_input = true,
                                      .checks_heap = true,
-                                     .heap_stacks = getenv("STACKS") != NULL,
+                                     .heap_effort = getenv("STACKS")  ? HEAP_EFFORT_STACKS
+                                                    : getenv("LIGHT") ? HEAP_EFFORT_LIGHT
+                                                                      : HEAP_EFFORT_FULL,
                                      .timeout_ms = 60000};
     struct error error;
     struct target *target = target_open(&options, NULL, &error);
@@ -25,7 +27,7 @@ int main(int argc, char **argv)
             errx(EXIT_FAILURE, "%s", error.text);
         printf("%s: %s\n", argv[i], target_describe_ending(&result, ending));
         char *stacks =
-            options.heap_stacks && result.crash.heap ? heap_error_stacks(result.crash.heap) : NULL;
+            getenv("STACKS") && result.crash.heap ? heap_error_stacks(result.crash.heap) : NULL;
         fputs(stacks ? stacks : "", stdout);
         free(stacks);
     }

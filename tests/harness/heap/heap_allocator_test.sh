@@ -26,6 +26,7 @@ in_child: crashed with heap overflow: a read at offset 20 of a block of 16 bytes
 under_handler: crashed with heap overflow: a read at offset 20 of a block of 16 bytes
 overflow_in_crowd: crashed with heap overflow: a write at offset 10 of a block of 10 bytes
 write_freed_in_crowd: crashed with use after free: a write at offset 70 of a block of 100 bytes
+rare_block_in_crowd: crashed with heap overflow: a read at offset 20 of a block of 16 bytes
 strings: exited with status 0
 sizes: exited with status 0
 huge: exited with status 0
@@ -48,6 +49,7 @@ for bits in 64 32; do
     program=$built/heap_acts$bits
     [[ -e $program ]] || { skip_part "32 bits" "no gcc-multilib" && continue; }
     "$built/heap_check" "$program" "${acts[@]}" | diff expected.txt - || fail "$bits bits"
+    LIGHT=1 "$built/heap_check" "$program" "${acts[@]}" | diff expected.txt - || fail "light, $bits bits"
     expect_exit 134 '^ptedge: heap overflow at 0x' \
         env "LD_PRELOAD=$PTEDGE_HELPERS/heap$bits.so" "$program" <<<'one_byte '
     expect_equal "stacks, $bits bits" \
