@@ -11,11 +11,13 @@
 #   examples  time to the planted bugs, with AFL++ and libFuzzer
 #   obstacles time until all of tests/feedback/obstacles.c's comparisons have been passed
 #   parsers   blocks covered in four parsers: with the mutator, without, and by QEMU mode's CmpLog
+#   heap_cost runs with --heap-check new, beside off
+#   heap_bugs time to four silent heap errors
 #   maps      snapshot mode's maps against fork mode's
 #   memory    memory and descriptors through a long campaign
 # These variables change what is measured:
-#   PROGRAMS  names for speed, compute, parsers, memory; 'tuning' is speed's less the held-out ones
-#   DURATION  seconds for each campaign of speed, static, servers, modes, obstacles, parsers, memory
+#   PROGRAMS  names for speed, heap_cost, compute, parsers, memory; 'tuning' is speed's less the held-out ones
+#   DURATION  seconds for each campaign of speed, heap_cost, static, servers, modes, obstacles, parsers, memory
 #   TRIES     campaigns for each fuzzer in parsers, up to 9; 3 by default
 #   OBSTACLES 'COUNT FILE.c', another program that says "BUG NAME" and crashes behind each
 #   SOURCE    ptedge's --source
@@ -61,10 +63,12 @@ source "$parts/compute.sh"
 source "$parts/servers.sh"
 # shellcheck source=campaign/findings.sh
 source "$parts/findings.sh"
+# shellcheck source=campaign/heap.sh
+source "$parts/heap.sh"
 # shellcheck source=campaign/operands.sh
 source "$parts/operands.sh"
 
-(($#)) || set -- speed static compute servers modes examples obstacles parsers maps memory
+(($#)) || set -- speed static compute servers modes examples obstacles parsers heap_cost heap_bugs maps memory
 for part; do
     declare -F "part_$part" >/dev/null || { echo "no part is named '$part'" >&2 && exit 2; }
 done

@@ -26,6 +26,7 @@ start() {
     ptedge) command=("${fuzz[@]}" "${common[@]}" -- "${target[@]}") ;;
     ptedge-fork) command=("${fuzz[@]}" --mode fork "${common[@]}" -- "${target[@]}") ;;
     no-mutator) command=("${fuzz[@]}" --no-mutator "${common[@]}" -- "${target[@]}") ;;
+    no-heap-check) command=("${fuzz[@]}" --heap-check off "${common[@]}" -- "${target[@]}") ;;
     afl-clang-fast) command=(afl-fuzz "${common[@]}" -- ./instrumented @@) ;;
     afl-qemu)
         command=(AFL_OLD_FORKSERVER=1 AFL_PATH="$(dirname "$qemu_trace")"
