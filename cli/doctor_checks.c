@@ -83,7 +83,7 @@ static struct version version_of(const char *program, const char *option, const 
 
 static bool check_files(void)
 {
-    static const char *const needed[] = {"keeper",    "agent64.so", "driver64",
+    static const char *const needed[] = {"keeper",    "agent64.so", "heap64.so", "driver64",
                                          "plugin.so", "mutator.so", "sample64"};
     struct error error;
     char path[PATH_MAX];

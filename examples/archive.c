@@ -1,10 +1,12 @@
-/* A parser for the header of a made-up archive format, with a planted bug.
+/* A parser for the header of a made-up archive format, with a planted bug: it writes one byte
+ * past a heap block, which never crashes by itself.
  *
  * To reach the bug, six bytes must each pass a test. Each test is a branch of its own, so coverage
  * leads there a byte at a time, while six random bytes pass once in 16 million tries. But a
  * checksum follows the header, and turns away every change that does not mend it too. */
 #include "archive.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum field {
@@ -20,8 +22,6 @@ enum field {
     HEADER_SIZE = CHECKSUM + sizeof(uint32_t)
 };
 
-static const uint8_t *volatile root; /* never set: the bug */
-
 static int is_intact(const uint8_t *header)
 {
     uint32_t stored, computed = 0;
@@ -30,6 +30,19 @@ static int is_intact(const uint8_t *header)
         computed = computed * 65599 + header[i];
     memcpy(&stored, header + CHECKSUM, sizeof stored);
     return stored == computed;
+}
+
+static int count_folders(size_t depth)
+{
+    char *path = malloc(depth + 1);
+
+    if (!path)
+        return -1;
+    memset(path, '/', depth + 1);
+    path[depth + 1] = '\0'; /* NOLINT(clang-analyzer-*): the bug */
+    int count = (int)strlen(path);
+    free(path);
+    return count;
 }
 
 static int follow_link(const uint8_t *header)
@@ -44,7 +57,7 @@ static int follow_link(const uint8_t *header)
         return -1;
     if (header[MODE] < 0xf0)
         return -1;
-    return *root; /* NOLINT(clang-analyzer-core.NullDereference) */
+    return count_folders(header[DEPTH]);
 }
 
 int archive_parse(const uint8_t *data, size_t size)

@@ -30,9 +30,8 @@ static const int64_t credit_for_light[] = {
 #define LEAST_PATIENCE_MS 2000
 #define MOST_PATIENCE_MS 10000
 
-/* A fuzzer drops a crash that comes while it trims or calibrates. So a path stays new until its
- * error has come this often. */
-#define REPORTS_OF_AN_ERROR 16
+/* afl-fuzz drops a crash that comes while it trims or calibrates, so one report may not do. */
+#define SECONDS_OF_REPORTS 10
 
 #define MOST_ERRORS_KEPT 1000
 
@@ -41,11 +40,13 @@ struct heap_checker {
     struct runner_counters *counters;
     struct string_set *notices;
     struct extra_target copy;
-    bool has_given_up;
+    bool has_given_up, has_passed;
     struct novelty *seen, *fully_seen; /* by any check, and by a full one; NULL without a map */
     int64_t credit_ns;
     uint64_t last_ns; /* when the last input was done with */
-    struct index reports, kept, ignored;
+    struct index kept;
+    struct index reports; /* an error's hash, plus each number below its seconds of reports */
+    uint64_t next_count_ns;
     struct heap_error first_look;
 };
 
@@ -81,7 +82,6 @@ void heap_checker_free(struct heap_checker *checker)
     novelty_free(checker->fully_seen);
     index_free(&checker->reports);
     index_free(&checker->kept);
-    index_free(&checker->ignored);
     free(checker);
 }
 
@@ -164,20 +164,33 @@ static void keep(struct heap_checker *checker, const struct ordinary_run *run,
     free(reason);
 }
 
-/* An error that every input may have would leave a campaign nothing to start from. */
-static bool is_ignored(struct heap_checker *checker, const struct heap_error *error)
+/* Whether afl-fuzz is better off without this error. It cannot start if every seed crashes, and it
+ * never queues a crash, which would keep it from all that lies behind a silent error. */
+static bool is_withheld(struct heap_checker *checker, const struct heap_error *error)
 {
+    uint64_t hash = heap_error_hash(error), now = monotonic_ns();
     char summary[HEAP_SUMMARY_SIZE];
 
-    if (checker->options->target.heap_check != HEAP_CHECK_NEW || !checker->options->heap_folder)
+    if (checker->options->target.heap_check != HEAP_CHECK_NEW || !checker->options->serves_afl_fuzz)
         return false;
-    if (checker->counters->heap_checks == 1) {
-        index_add_hash(&checker->ignored, heap_error_hash(error));
-        tell(checker, text_format("the first input already has an error, which is therefore not "
-                                  "taken for a crash, and hides later ones in its runs: %s",
-                                  heap_error_summary(error, summary)));
+    if (!checker->has_passed) {
+        if (checker->counters->heap_checks == 1)
+            tell(checker,
+                 text_format(
+                     "the first input already has an error, which counts as a crash only once "
+                     "another input has none: %s",
+                     heap_error_summary(error, summary)));
+        return true;
     }
-    return index_has_hash(&checker->ignored, heap_error_hash(error));
+    if (index_has_hash(&checker->reports, hash + SECONDS_OF_REPORTS))
+        return true;
+    if (now >= checker->next_count_ns) {
+        while (index_has_hash(&checker->reports, hash))
+            hash++;
+        index_add_hash(&checker->reports, hash);
+        checker->next_count_ns = now + NS_PER_SECOND;
+    }
+    return false;
 }
 
 static const struct heap_error *check(struct heap_checker *checker, const struct ordinary_run *run,
@@ -188,20 +201,13 @@ static const struct heap_error *check(struct heap_checker *checker, const struct
 
     if (error)
         keep(checker, run, error);
-    if (!error || is_ignored(checker, error))
+    checker->has_passed |= !error && effort == HEAP_EFFORT_FULL;
+    if (!error || is_withheld(checker, error))
         return NULL;
     checker->counters->heap_errors++;
     if (!crash->kind)
         *crash = (struct target_crash){CRASH_HEAP, SIGABRT, .pid = run->outcome->run.pid};
     return crash->heap = error;
-}
-
-static bool needs_more_reports(struct heap_checker *checker, const struct heap_error *error)
-{
-    for (uint64_t report = 0; report < REPORTS_OF_AN_ERROR; report++)
-        if (index_add_hash(&checker->reports, heap_error_hash(error) + report))
-            return true;
-    return false;
 }
 
 static size_t input_size(const struct ordinary_run *run)
@@ -256,11 +262,9 @@ static void check_if_new(struct heap_checker *checker, const struct ordinary_run
         return;
     bool is_first = !checker->copy.target; /* the start of the copy is free */
     const struct heap_error *error = check(checker, run, plan.effort);
-    if (!error || !needs_more_reports(checker, error)) {
-        novelty_add(checker->seen, run->map, size);
-        if (plan.effort == HEAP_EFFORT_FULL)
-            novelty_add(checker->fully_seen, run->map, size);
-    }
+    novelty_add(checker->seen, run->map, size);
+    if (!error && plan.effort == HEAP_EFFORT_FULL)
+        novelty_add(checker->fully_seen, run->map, size);
     checker->last_ns = monotonic_ns();
     checker->counters->heap_check_ns += checker->last_ns - now;
     if (!is_first)

@@ -25,6 +25,7 @@ struct runner_options {
     const char *unconfirmed_folder;
     /* Optional, for a campaign: likewise, to keep an input for each heap error. */
     const char *heap_folder;
+    bool serves_afl_fuzz; /* under HEAP_CHECK_NEW, a heap error is then a crash only for a while */
     struct target_sink observer; /* sees what the decoder does */
 };
 

@@ -311,6 +311,7 @@ static void plan_heap_checks(struct proxy *proxy)
     if (tool_output_folder()) {
         snprintf(proxy->heap_folder, PATH_MAX, "%s/heap_errors", tool_output_folder());
         proxy->options.heap_folder = proxy->heap_folder;
+        proxy->options.serves_afl_fuzz = true;
         *policy = *policy ? *policy : HEAP_CHECK_NEW;
     } else if ((!*policy || *policy == HEAP_CHECK_NEW) && tool_studies_one_input()) {
         *policy = HEAP_CHECK_ALL;

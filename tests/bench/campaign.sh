@@ -16,8 +16,10 @@
 #   maps      snapshot mode's maps against fork mode's
 #   memory    memory and descriptors through a long campaign
 # These variables change what is measured:
-#   PROGRAMS  names for speed, heap_cost, compute, parsers, memory; 'tuning' is speed's less the held-out ones
-#   DURATION  seconds for each campaign of speed, heap_cost, static, servers, modes, obstacles, parsers, memory
+#   PROGRAMS  names for speed, heap_cost, compute, parsers, memory;
+#             'tuning' is speed's less the held-out ones
+#   DURATION  seconds for each campaign of speed, heap_cost, static, servers, modes, obstacles,
+#             parsers, memory
 #   TRIES     campaigns for each fuzzer in parsers, up to 9; 3 by default
 #   OBSTACLES 'COUNT FILE.c', another program that says "BUG NAME" and crashes behind each
 #   SOURCE    ptedge's --source

@@ -15,7 +15,7 @@ until_crash() {
 
 until_crash program 200000 -i "$seeds/archive" -- "$examples/unarchive" @@
 expect_equal stability 100.00% "$(statistic program stability)"
-(($(found program crashes sig:11) > 0)) || fail "the crash is not the planted one"
+grep -q '^heap overflow' program/default/heap_errors/*.txt || fail "the crash is not the planted one"
 
 library=(-i "$seeds/archive" --library "$examples/libarchive.so" --function archive_parse)
 until_crash library 200000 "${library[@]}"

@@ -8,9 +8,9 @@ libfuzzer=$PTEDGE_BUILD/bin/ptedge-libfuzzer
 library=(--library "$examples/libarchive.so" --function archive_parse)
 
 mkdir corpus
-expect_exit 77 'target crashed: Segmentation' "$libfuzzer" corpus "$seeds/archive" -seed=1 \
+expect_exit 77 'target crashed: heap overflow' "$libfuzzer" corpus "$seeds/archive" -seed=1 \
     -runs=1000000 -max_len=32 -- "${library[@]}"
-expect_exit 77 'target crashed: Segmentation' "$libfuzzer" crash-* -- "$examples/unarchive" @@
+expect_exit 77 'target crashed: heap overflow' "$libfuzzer" crash-* -- "$examples/unarchive" @@
 
 # Random changes do not pass these three magic values.
 mkdir magic
