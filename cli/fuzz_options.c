@@ -84,7 +84,7 @@ static error_t parse_afl_option(int key, const char *text, struct argp_state *st
         options->extension = text;
     if (key == 't')
         options->timeout_ms = (unsigned)strtoul(text, NULL, 10);
-    pass_on(state, key, text);
+    pass_on(state, key, strchr(AFL_FLAGS, key) ? NULL : text);
     return 0;
 }
 
@@ -237,9 +237,8 @@ static bool recall_option(char *word, uint32_t typed_count, struct argp_state *s
     if (!key)
         return recall_size(word, MAP_SIZE, &options->runner.map_size, state) ||
                recall_size(word, CACHE_SIZE, &options->runner.cache_size, state);
-    bool has_value = key <= 'z' && !strchr(AFL_FLAGS, key);
     return !(key <= 'z' && strchr(NOT_REMEMBERED, key)) && !was_typed(options, typed_count, key) &&
-           take_and_note(key, has_value ? word + 2 : NULL, state) == 0;
+           take_and_note(key, word + 2, state) == 0;
 }
 
 /* After the recall, the working directory may be another. */

@@ -1,6 +1,7 @@
 #include "feedback/first_look.h"
 
 #include "base/clock.h"
+#include "feedback/input.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -134,10 +135,14 @@ static struct finding weigh_start_up(struct runner_options options, const struct
 static bool watch_seed(struct target_options options, const struct target_input *seed,
                        struct target_sightings *seen, struct target_result *result)
 {
+    struct input_backup backup = {0};
     struct error error;
     options.looks = options.follow_exec = true;
     struct target *target = target_open(&options, NULL, &error);
+    input_backup_save(&backup, options.input_file);
     bool ran = target && target_run(target, seed, result, &error);
+    input_backup_tidy(&backup);
+    input_backup_free(&backup);
     if (ran)
         target_sightings(target, seen);
     target_close(target);

@@ -22,7 +22,7 @@ enum activity {
 };
 
 /* As ps shows it; 'X' if the thread is gone. */
-static char kernel_state(pid_t tid)
+static int kernel_state(pid_t tid)
 {
     char path[64], text[128] = "";
     snprintf(path, sizeof path, "/proc/%d/task/%d/stat", tid, tid);
@@ -31,7 +31,7 @@ static char kernel_state(pid_t tid)
         return 'X';
     const char *name_end = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
     close(fd);
-    return name_end && name_end[1] && name_end[2] != 'Z' ? name_end[2] : 'X';
+    return name_end && name_end[1] && name_end[2] != 'Z' ? (unsigned char)name_end[2] : 'X';
 }
 
 /* A thread that sleeps on a timer is at work if it has the input, or may be about to get it. */
@@ -44,7 +44,7 @@ static bool is_at_work(const struct waiter *waiter, const struct exchange *excha
 static enum activity survey(const struct watch_memory *watch)
 {
     for (size_t i = 0; i < MOST_WAITERS && watch->waiters[i].tid; i++) {
-        char state = kernel_state(watch->waiters[i].tid);
+        int state = kernel_state(watch->waiters[i].tid);
         if (state != 'X' && is_at_work(&watch->waiters[i], &watch->exchange))
             return ACTIVITY_BUSY;
         if (state != 'X' && state != 'S')

@@ -109,8 +109,8 @@ struct runtime_memory {
     _Atomic uint32_t lesson_count;
     struct stream streams[STREAM_COUNT];
     struct request requests[STREAM_COUNT];
-    _Alignas(4096) struct lesson lessons[LESSON_COUNT]; /* a ring */
     struct probe_memory probing;
+    _Alignas(4096) struct lesson lessons[LESSON_COUNT]; /* a ring */
 };
 
 /* The streams' bytes follow. */

@@ -8,7 +8,8 @@ ptedge=$PTEDGE source=native
 
 # gives INPUT EXPECTED RUN_ARGUMENT...: the lines of the target and the outcome, joined by "|".
 gives() {
-    printf %s "$1" | "$ptedge" run --source "$source" --timeout 60000 "${@:3}" >stdout.txt 2>stderr.txt ||
+    printf %s "$1" >given
+    "$ptedge" run --source "$source" --timeout 60000 "${@:3}" <given >stdout.txt 2>stderr.txt ||
         fail "run ${*:3}: $(cat stderr.txt)"
     local said
     said=$(sed '/^outcome/q' stdout.txt | sed 's/^outcome *//' | paste -sd'|')

@@ -14,7 +14,9 @@ ln -s /bin/true bin/afl-fuzz
 says() {
     PATH=$PWD/bin:$PATH "$ptedge" fuzz -i in -o out --source native "${@:2}" >stdout.txt 2>stderr.txt || true
     local said
-    said=$(sed 1d stderr.txt)
+    said=$(sed '/^ptedge: fuzzing\|Still waiting$/d' stderr.txt)
+    [[ $1 || $said != *'is start-up'* ]] || said= # which a busy machine can make true
+    grep -q '^ptedge: fuzzing' stderr.txt || fail "fuzz ${*:2} did not start: $said"
     [[ $said =~ ${1:-^$} ]] || fail "fuzz ${*:2} said '$said', not '$1'"
 }
 

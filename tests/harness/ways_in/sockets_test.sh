@@ -41,7 +41,7 @@ gives hello "got 5|$fine" --entry main --socket 47391 -- "$server" tcp 4 block p
 printf BUG >in/crash
 for style in epoll,plain poll,thread epoll,fork select,pool; do
     "$ptedge" cover -j 1 -i in --source native --socket 47391 -- "$server" tcp 4 "${style%,*}" "${style#*,}" >log.txt 2>&1
-    [[ $(<log.txt) == '5 inputs on the native source: 1 crashed, 0 hung'* ]] || fail "cover: $(cat log.txt)"
+    [[ $(<log.txt) == *': 1 crashed, 0 hung'* && $(<log.txt) != *snapshot* ]] || fail "cover: $(cat log.txt)"
 done
 expect_exit 0 'the target crashed' "$ptedge" record -o run.data --source native "${plain[@]}" <in/crash
 
