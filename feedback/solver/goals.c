@@ -50,7 +50,7 @@ bool site_is_settled(const struct study *study, const struct site *site)
 
 static bool is_due(uint32_t visits)
 {
-    return visits % LONGEST_REST == 0 || powerof2(visits);
+    return visits % LONGEST_REST == 0 || visits == 1 || visits == 4 || visits == 16;
 }
 
 /* A site with a constant that is not due still gets one reading, to count the visit. */
@@ -140,10 +140,11 @@ static uint64_t hash_of(const struct study *study, const struct comparison *comp
 static void add_goal(struct study *study, const struct choice *choice)
 {
     struct site_record *record = &study->records.items[choice->comparison->site];
-    unsigned most = study_site(study, choice->comparison)->flags & PROBE_CONSTANT
-                        ? GOALS_OF_A_CONSTANT
-                    : record->visits == 1 ? GOALS_OF_A_FRESH_SITE
-                                          : GOALS_OF_A_TRIED_SITE;
+    unsigned flags = study_site(study, choice->comparison)->flags;
+    unsigned most = flags & PROBE_SWITCH     ? 1
+                    : flags & PROBE_CONSTANT ? GOALS_OF_A_CONSTANT
+                    : record->visits == 1    ? GOALS_OF_A_FRESH_SITE
+                                             : GOALS_OF_A_TRIED_SITE;
 
     if (record->goal_count < most) {
         record->goal_count++;

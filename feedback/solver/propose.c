@@ -7,6 +7,7 @@
 #define MOST_EDIT_BYTES (16 * LARGEST_MUTANT)
 #define MOST_GROWTH 16384
 #define PLACES_OF_A_SWITCH 2
+#define FEW_CASES 12
 
 /* Comparisons that pass together are this close in the run. */
 #define LARGEST_GAP 4
@@ -47,8 +48,15 @@ bool propose_fields(struct study *study, struct goal *goal, struct aspect aspect
 
     values_of(site, goal->comparison, aspect, &seen, &wanted);
     unsigned count = seen.type < VALUE_BYTES ? wanted_numbers(site, &seen, &wanted, numbers) : 1;
-    if (site->flags & PROBE_SWITCH)
-        most = PLACES_OF_A_SWITCH;
+    /* Each case takes a run. */
+    if (site->flags & PROBE_SWITCH) {
+        bool is_fresh = study->records.items[goal->comparison->site].visits <= 2;
+        most = fields->places <= FEW_PLACES ? PLACES_OF_A_SWITCH : 1;
+        while (count > FEW_CASES && (!is_fresh || fields->places > FEW_PLACES)) {
+            unsigned dropped = random_below(&study->random, count);
+            numbers[dropped] = numbers[--count];
+        }
+    }
     for (unsigned place = 0; place < MIN(fields->count, most); place++) {
         for (unsigned i = 0; i < count; i++) {
             wanted.number = numbers[i];
