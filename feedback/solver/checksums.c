@@ -79,12 +79,11 @@ static bool search_for_field(struct study *study, const struct mutant *input,
             study_run(study, marked, 0)
                 ? study_find(study, repair->comparison.site, repair->comparison.hit)
                 : NULL;
-        if (!now ||
-            !values_of(study_site(study, now), now, repair->checksum.aspect, &stored, &computed))
-            low = span.start + 1;
-        else if (values_equal(&stored, &repair->stored))
+        bool is_reached = now && values_of(study_site(study, now), now, repair->checksum.aspect,
+                                           &stored, &computed);
+        if (is_reached && values_equal(&stored, &repair->stored))
             high = span.start;
-        else if (find_stored(marked, span, repair, &stored, found) == 1)
+        else if (is_reached && find_stored(marked, span, repair, &stored, found) == 1)
             return true;
         else
             low = span.start + 1;

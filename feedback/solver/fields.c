@@ -214,7 +214,7 @@ static void find_string(const struct mutant *input, struct span span, const stru
 {
     struct spelling spelling;
 
-    if (!spell(seen, form, 0, &spelling))
+    if (!spell(seen, form, 0, &spelling) || !spelling.size)
         return;
     size_t enough = MIN(spelling.size, ENOUGH_CHARACTERS * spelling.size / seen->size);
     int first = tolower(spelling.bytes[0]);
@@ -372,7 +372,7 @@ static void derive_bytes(const struct mutant *inputs[2], struct span span,
     size_t size = MIN(seen[0].size, seen[1].size);
 
     for (size_t offset = first_overlap(span, size + !size); offset < span.end; offset++) {
-        for (uint8_t relation = RELATION_LINEAR; relation <= RELATION_BITS; relation++) {
+        for (enum relation relation = RELATION_LINEAR; relation <= RELATION_BITS; relation++) {
             size_t same = 0, changed = 0;
             for (; same < size; same++) {
                 uint8_t was = byte_at(inputs[0], offset + same),
@@ -388,7 +388,7 @@ static void derive_bytes(const struct mutant *inputs[2], struct span span,
                 add_field(fields, (struct field){.offset = (uint32_t)offset,
                                                  .size = (uint16_t)size,
                                                  .form = FORM_PLAIN,
-                                                 .relation = relation,
+                                                 .relation = (uint8_t)relation,
                                                  .weight = (uint8_t)changed});
         }
     }

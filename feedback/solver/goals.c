@@ -210,10 +210,10 @@ void goals_choose(struct study *study)
         record->last_goal = 0;
     }
     qsort(study->goals, study->goal_count, sizeof *study->goals, compare_goals);
-    for (uint16_t i = 0; i < study->goal_count; i++) {
+    for (unsigned i = 0; i < study->goal_count; i++) {
         struct site_record *record = &study->records.items[study->goals[i].comparison->site];
         study->goals[i].earlier_goal = record->last_goal;
-        record->last_goal = i + 1;
+        record->last_goal = (uint16_t)(i + 1);
     }
     ARRAY_FREE(choices);
     index_free(&known);
