@@ -76,6 +76,7 @@ struct target_options {
     unsigned jobs;        /* how many targets this process has open at once; 0 for one */
     bool single_run;      /* a run that loses trace will not be repeated */
     bool probe;           /* with the native source: yield operands, and no trace; see probes.h */
+    bool looks;           /* fill in all of target_sightings, which slows the runs */
 
     enum heap_check heap_check;
     enum heap_effort heap_effort; /* with checks_heap */
@@ -95,15 +96,13 @@ struct target_options {
 
     /* Other ways in for the input. A `function` with no library is an entry with "rdi,rsi". */
     struct target_socket socket;
+    bool terminal;          /* standard input seems a terminal, and serves for /dev/tty */
     const char *input_in;   /* the registers for its address and its size at the entry */
     const char *input_file; /* a fixed path, which gets its earlier bytes back at the end */
-    bool terminal;          /* standard input seems a terminal, and serves for /dev/tty */
 
     /* What the program finds as its input before the entry: the file if given, else the bytes. */
     const char *start_file;
     struct target_input start_input;
-
-    bool looks; /* fill in all of target_sightings, which slows the runs */
 
     /* Optional. For what cannot wait until a call returns: that the entry is slow to come. */
     __attribute__((format(printf, 1, 2))) void (*warn)(const char *format, ...);

@@ -19,6 +19,7 @@ static void cleanup(void)
     fflush(stdout);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): on purpose */
 /* A nested one returns to the same place as the outer. */
 static void parse(struct context *context, const char *bytes, size_t size)
 {
@@ -35,6 +36,7 @@ static void descend(struct context *context, const char *bytes, size_t size)
     parse(context, bytes, size);
     context->depth--;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 static void hidden(const char *bytes, size_t size)
 {
