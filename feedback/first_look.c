@@ -13,7 +13,7 @@
 #define TIME_FOR_TIMING (NS_PER_SECOND / 2)
 
 /* A shorter run is mostly the fuzzer's own work, which no entry saves. */
-#define SHORTEST_RUN_TO_CUT (NS_PER_MS / 5)
+#define SHORTEST_RUN_TO_CUT (NS_PER_MS / 2)
 
 __attribute__((format(printf, 2, 3))) static struct finding find(enum finding_weight weight,
                                                                  const char *format, ...)
@@ -120,10 +120,15 @@ static struct finding weigh_start_up(struct runner_options options, const struct
     uint64_t whole = time_runs(&options, seed, expected);
     if (whole < SHORTEST_RUN_TO_CUT)
         return (struct finding){.weight = FINDING_NONE};
-    options.target.entry = place;
-    options.target.looks = true;
-    uint64_t rest = time_runs(&options, seed, expected);
-    if (!rest || rest > whole / 2)
+    struct runner_options shortened = options;
+    shortened.target.entry = place;
+    shortened.target.looks = true;
+    uint64_t rest = time_runs(&shortened, seed, expected);
+    if (rest && rest <= whole / 2) { /* once more, as the machine may have been busy */
+        uint64_t again = time_runs(&options, seed, expected);
+        whole = again < whole ? again : whole;
+    }
+    if (!rest || rest > whole / 2 || whole < SHORTEST_RUN_TO_CUT)
         return (struct finding){.weight = FINDING_NONE};
     return find(FINDING_ADVICE,
                 "most of each run is start-up: --entry %s skips it, and runs the seed %.1f times "
