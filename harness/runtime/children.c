@@ -235,14 +235,15 @@ long call_wait(long number, uint64_t *arguments)
 
 long call_kill(struct thread *thread, long number, uint64_t *arguments)
 {
-    size_t signal_index = number == SYS_tgkill ? 2 : 1;
+    bool names_both = number == SYS_tgkill || number == SYS_rt_tgsigqueueinfo;
+    size_t signal_index = names_both ? 2 : 1;
     int signal = (int)arguments[signal_index];
-    if (number == SYS_tgkill && (pid_t)arguments[0] == snapshot_former_pid())
+    if (names_both && (pid_t)arguments[0] == snapshot_former_pid())
         arguments[0] = (uint64_t)runtime.owner;
-    if (number != SYS_kill)
+    if (names_both || number == SYS_tkill)
         arguments[signal_index - 1] =
             (uint64_t)snapshot_current_id((pid_t)arguments[signal_index - 1]);
-    pid_t victim = (pid_t)arguments[0];
+    pid_t victim = number == SYS_pidfd_send_signal ? 0 : (pid_t)arguments[0]; /* 0 for any */
     if (signal > 0 && signal <= SIGNAL_COUNT && CRASH_SIGNALS & SIGNAL_BIT(signal) &&
         victim != thread->process->pid && victim != thread->tid)
         channel_send_event(

@@ -111,6 +111,13 @@ bool instruction_moves_gs_base(const struct instruction *instruction)
            (opcode[2] & 0xe8) == 0xc8;
 }
 
+bool instruction_writes_fs_base(const struct instruction *instruction)
+{
+    const uint8_t *opcode = instruction->opcode;
+    return instruction->repeat_prefix && opcode[0] == TWO_BYTE && opcode[1] == 0xae &&
+           (opcode[2] & 0xf8) == 0xd0;
+}
+
 static bool loads_gs(const uint8_t *opcode)
 {
     return (opcode[0] == 0x8e && (opcode[1] >> 3 & 7) == 5) ||

@@ -52,6 +52,8 @@ bool instruction_loads_stack_pointer(const struct instruction *instruction);
 /* RDGSBASE or WRGSBASE. */
 bool instruction_moves_gs_base(const struct instruction *instruction);
 
+bool instruction_writes_fs_base(const struct instruction *instruction);
+
 /* What it does that cannot be translated, as the end of "the target ...", or NULL. */
 const char *instruction_obstacle(const struct instruction *instruction);
 

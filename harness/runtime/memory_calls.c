@@ -81,6 +81,8 @@ static long map(uint64_t address, uint64_t size, unsigned protection, unsigned f
         add_anonymous(start, start + page_up(size), start, MAPPING_POOLED);
         return (long)start;
     }
+    if (is_range(address, size) && pool_has_room(address, address + page_up(size)))
+        flags = (flags & ~(unsigned)MAP_FIXED_NOREPLACE) | MAP_FIXED;
     if (flags & MAP_FIXED && is_range(address, size))
         make_way(address, address + page_up(size), SYS_mmap);
     long result = SYSCALL(mmap, address, size, protection, flags, descriptor, offset);
@@ -333,7 +335,7 @@ long call_shmat(const uint64_t *arguments)
                                       .end = (uint64_t)result + page_up(segment.shm_segsz),
                                       .origin = (uint64_t)result,
                                       .protection = (uint8_t)protection,
-                                      .flags = MAPPING_SHARED | MAPPING_WRITTEN});
+                                      .flags = MAPPING_SHARED | MAPPING_OF_FILE | MAPPING_WRITTEN});
     runtime_unlock();
     return result;
 }

@@ -10,6 +10,7 @@
 
 #define MOST_MODULES 8192
 #define MOST_REGIONS 65536
+#define COARSEST_FILE_TIME 2 /* seconds */
 
 struct module {
     struct module_key {
@@ -19,6 +20,7 @@ struct module {
     const char *path;
     uint8_t answer; /* enum mapping_answer */
     bool is_reported;
+    bool was_new; /* so the file may have changed again with no change of its time */
 };
 
 static struct module modules[MOST_MODULES];
@@ -65,10 +67,18 @@ static uint32_t add_module(const struct module_key *key, int descriptor)
 {
     if (module_count == MOST_MODULES || paths + sizeof paths - paths_end < PATH_MAX)
         return 0;
-    modules[module_count] = (struct module){.key = *key, .path = paths_end};
+    struct timespec now = {0};
+    SYSCALL(clock_gettime, CLOCK_REALTIME, &now);
+    bool is_new = (uint64_t)(now.tv_sec - key->changed.tv_sec) <= COARSEST_FILE_TIME;
+    modules[module_count] = (struct module){.key = *key, .path = paths_end, .was_new = is_new};
     descriptor_path(descriptor, paths_end);
     paths_end += strlen(paths_end) + 1;
     return module_count++;
+}
+
+bool modules_are_crowded(void)
+{
+    return module_count > MOST_MODULES / 2 || (size_t)(paths_end - paths) > sizeof paths / 2;
 }
 
 uint32_t module_of_file(int descriptor, const struct mapping *mapping)
@@ -82,7 +92,7 @@ uint32_t module_of_file(int descriptor, const struct mapping *mapping)
     while (number && (modules[number].key.start != key.start ||
                       memcmp(&modules[number].key, &key, sizeof key) != 0))
         number--;
-    if (!number && !(number = add_module(&key, descriptor)))
+    if ((!number || modules[number].was_new) && !(number = add_module(&key, descriptor)))
         return 0;
     if (!modules[number].is_reported)
         report_module(&modules[number], key.start, key.end);
@@ -129,6 +139,18 @@ uint32_t region_number(uint64_t origin)
     region_count += region_count < MOST_REGIONS;
     regions[region_count - 1] = origin;
     return region_count;
+}
+
+void regions_forget(uint32_t count)
+{
+    FOR_MAPPINGS (mapping, 0, region_count > count ? UINT64_MAX : 0) {
+        if (!(mapping->protection & PROT_EXEC) || mapping->module)
+            continue;
+        for (uint32_t i = count; i < region_count; i++)
+            if (regions[i] == mapping->origin)
+                links_revoke(mapping->start, mapping->end);
+    }
+    region_count = count;
 }
 
 void module_report_block(struct block *block)

@@ -10,6 +10,9 @@
 /* Reports a file that is mapped as code. Returns its number, or 0 if it counts as generated. */
 uint32_t module_of_file(int descriptor, const struct mapping *mapping);
 
+/* Whether the next run might find no numbers left. */
+bool modules_are_crowded(void);
+
 /* The number for code that has no file and never changes, and is not traced. */
 #define MODULE_VDSO 1
 
@@ -23,6 +26,9 @@ uint64_t module_place(uint32_t module, uint64_t address);
  * does not depend on their addresses. */
 uint32_t region_number(uint64_t origin);
 extern uint32_t region_count;
+
+/* Takes back all numbers but the first `count`. Those regions get one anew when they next run. */
+void regions_forget(uint32_t count);
 
 /* Reports again the files of the snapshot that a run has covered with other code. */
 void modules_refresh(void);

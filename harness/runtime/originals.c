@@ -145,6 +145,6 @@ bool originals_restore(struct rusage *usage)
     address_space.count = saved.count;
     address_space.program_break = saved.program_break;
     address_space.changed = false;
-    region_count = saved_region_count;
+    regions_forget(saved_region_count);
     return true;
 }

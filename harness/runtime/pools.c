@@ -59,6 +59,12 @@ uint64_t pool_find_room(uint64_t size)
     return end - size;
 }
 
+bool pool_has_room(uint64_t start, uint64_t end)
+{
+    const struct mapping *next = mapping_from(start);
+    return end <= pool_end(start) && (next == mappings_end() || next->start >= end);
+}
+
 bool pool_take(uint64_t start, uint64_t end)
 {
     return SYSCALL(mprotect, start, end - start, READ_WRITE) == 0;

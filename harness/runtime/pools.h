@@ -18,6 +18,9 @@ uint64_t pool_after(uint64_t address);
 /* Where the pool for mmap has room, or 0. It depends on this run's calls alone. */
 uint64_t pool_find_room(uint64_t size);
 
+/* Whether a range is free for the guest, though the kernel sees a pool there. */
+bool pool_has_room(uint64_t start, uint64_t end);
+
 /* Makes a free range of a pool zeroed, writable memory. */
 bool pool_take(uint64_t start, uint64_t end);
 

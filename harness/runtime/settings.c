@@ -28,6 +28,7 @@ static struct {
     struct rlimit limits[RLIM_NLIMITS];
 } saved;
 static _Atomic unsigned changed, changed_limits;
+static bool distrusts_fs_base;
 static int64_t spent_user, spent_system; /* in microseconds */
 
 void settings_save(void)
@@ -120,6 +121,11 @@ void settings_note(long number, const uint64_t *arguments)
     }
 }
 
+void settings_distrust_fs_base(void)
+{
+    distrusts_fs_base = true;
+}
+
 bool settings_restore(const struct guest *leader)
 {
     static const struct itimerval off;
@@ -135,7 +141,7 @@ bool settings_restore(const struct guest *leader)
         SYSCALL(setitimer, timer, &off, NULL);
     if (changed & SETTING_NAME)
         SYSCALL(prctl, PR_SET_NAME, saved.name);
-    if (changed & SETTING_FS_BASE)
+    if (changed & SETTING_FS_BASE || distrusts_fs_base)
         SYSCALL(arch_prctl, ARCH_SET_FS, leader->fs_base);
     if (changed || changed_limits)
         changed = changed_limits = 0;

@@ -13,6 +13,9 @@ void settings_save(void);
 /* Before a system call that has no handler of its own. */
 void settings_note(long number, const uint64_t *arguments);
 
+/* The guest has code that sets it with no system call. */
+void settings_distrust_fs_base(void);
+
 /* `leader` is the worker's first thread, as it was at the snapshot. */
 bool settings_restore(const struct guest *leader);
 

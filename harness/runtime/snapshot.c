@@ -8,6 +8,7 @@
 #include "harness/runtime/pools.h"
 #include "harness/runtime/read_ahead.h"
 #include "harness/runtime/settings.h"
+#include "harness/runtime/shared_pages.h"
 #include "harness/runtime/signals.h"
 #include "harness/runtime/syscalls.h"
 #include "harness/runtime/trace.h"
@@ -31,6 +32,12 @@ static struct {
     bool is_mask_stale; /* the kernel's differs from the snapshot's */
 } worker;
 
+static bool has_child(void)
+{
+    siginfo_t info;
+    return SYSCALL(waitid, P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL, NULL) == 0;
+}
+
 void snapshot_take(struct thread *thread)
 {
     size_t count = 1;
@@ -47,6 +54,8 @@ void snapshot_take(struct thread *thread)
     settings_save();
     has_all_descriptors = descriptors_save();
     originals_save();
+    if (!has_child()) /* which may be using them */
+        shared_pages_save();
     pools_open();
 }
 
@@ -148,6 +157,7 @@ void snapshot_begin_run(struct thread *thread)
     thread->crash.signal = 0;
     thread->is_alone = threads->is_alone;
     vector_state_load(threads->vector_state);
+    shared_pages_restore();
     update_kept_id(thread);
     trace_open(thread, NULL);
     watch_begin_run(thread);
@@ -160,12 +170,6 @@ void snapshot_begin_run(struct thread *thread)
     runtime_unlock();
     if (worker.is_mask_stale || thread_count > 1)
         signals_apply_mask(thread);
-}
-
-static bool has_child(void)
-{
-    siginfo_t info;
-    return SYSCALL(waitid, P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL, NULL) == 0;
 }
 
 static void restore_actions(struct process *current)
@@ -203,13 +207,14 @@ static bool restore(struct thread *thread)
     if (thread->guest.robust_list != threads->guest.robust_list)
         SYSCALL(set_robust_list, threads->guest.robust_list, sizeof(struct robust_list_head));
     settings_spend(&usage);
-    return pages_end_run();
+    return pages_end_run() && !modules_are_crowded();
 }
 
 void snapshot_obey_end(struct thread *thread)
 {
     if (thread != worker.leader)
         thread_end(thread, 0);
+    read_ahead_end(); /* a run may end with no system call */
     trace_close(thread);
     threads_await_others();
     thread->process->order = ORDER_NONE;

@@ -155,6 +155,9 @@ long syscall_pass(struct thread *thread, long number, uint64_t *arguments)
     case SYS_kill:
     case SYS_tkill:
     case SYS_tgkill:
+    case SYS_rt_sigqueueinfo:
+    case SYS_rt_tgsigqueueinfo:
+    case SYS_pidfd_send_signal:
         return call_kill(thread, number, arguments);
 
     case SYS_fork:

@@ -4,6 +4,7 @@
 #include "harness/runtime/entry.h"
 #include "harness/runtime/links.h"
 #include "harness/runtime/probing.h"
+#include "harness/runtime/settings.h"
 #include "harness/runtime/trace.h"
 
 #define TNT_CAPACITY 6
@@ -483,6 +484,8 @@ static bool translate_instruction(struct translation *t, const struct instructio
             copy(t, instruction, instruction->address); /* it faults */
         return false;
     default:
+        if (instruction_writes_fs_base(instruction))
+            settings_distrust_fs_base();
         if (instruction_moves_gs_base(instruction))
             move_gs_base(t, instruction);
         else

@@ -12,7 +12,7 @@ endfunction()
 
 plain_program(acts programs acts.c contexts.c signals.c processes.c files.c memory.c generated.c
   defences.c)
-foreach(name avx512 launcher unpacker)
+foreach(name avx512 launcher leftovers unpacker)
   plain_program(${name} programs ${name}.c)
 endforeach()
 add_executable(streams programs/streams.cc)

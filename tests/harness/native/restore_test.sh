@@ -23,3 +23,18 @@ set_inputs confine confine
 drive --output "$built/acts" @@ <inputs >/dev/null
 expect_notice 'prctl'
 expect_notice 'workers 2,'
+
+# same_as_forks OPTION...
+same_as_forks() {
+    drive --timeout 60000 --mode fork "$@" <inputs >forked
+    drive --timeout 60000 --mode snapshot "$@" <inputs >restored
+    expect_same "snapshots of $*" forked restored
+}
+
+# No system call ends these runs, so none tells the runtime that its copy of the input is old.
+set_inputs 'read a byte at a time' short
+same_as_forks --exit finish "$built/leftovers"
+
+# Together these map more files than the runtime has numbers for.
+set_inputs many many many load
+same_as_forks "$built/leftovers" "$programs/libodd64.so"

@@ -175,12 +175,40 @@ static void patch_through_proc(void)
     close(memory);
 }
 
-static uint8_t *early_code;
+static uint8_t *early_code, *unused_code[2];
 
 static __attribute__((constructor)) void generate_early(void)
 {
     early_code = generate(constant, sizeof constant);
     call(early_code, 0);
+    for (int i = 0; i < 2; i++)
+        unused_code[i] = generate(constant, sizeof constant);
+}
+
+/* A region's number must not be the one that an earlier run gave it. */
+static void second_region(void)
+{
+    SHOW(call(unused_code[1], 0));
+}
+
+static void both_regions(void)
+{
+    SHOW(call(unused_code[0], 1));
+    second_region();
+}
+
+/* Only the first of these writes changes the file's time. */
+static void rewrite_file(void)
+{
+    int fd = open("code", O_RDWR | O_CREAT | O_TRUNC, 0600);
+    SHOW(ftruncate(fd, PAGE));
+    uint8_t *writable = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    for (int value = 1; value < 4; value++) {
+        write_constant(writable, value);
+        uint8_t *code = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+        SHOW(call(code, 0));
+        munmap(code, PAGE);
+    }
 }
 
 static void patch_early_code(void)
@@ -235,6 +263,9 @@ const struct act generated_acts[] = {
     {"patch-program", patch_program},
     {"patch-through-proc", patch_through_proc},
     {"patch-early-code", patch_early_code},
+    {"second-region", second_region},
+    {"both-regions", both_regions},
+    {"rewrite-file", rewrite_file},
     {"patch-from-thread", patch_from_thread},
     {"patch-in-child", patch_in_child},
     {0},

@@ -5,18 +5,24 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define EARLY_PAGES 8
 #define LARGE (1 << 20)
+#define HAS_FSGSBASE 2
 
-static char *volatile large, *volatile pages, *volatile sealed, *volatile reserved;
+static char *volatile large, *volatile pages, *volatile sealed, *volatile reserved,
+                                                                    *volatile shared;
 static _Alignas(PAGE) char untouched[4 * PAGE];
 
 static __attribute__((constructor)) void allocate_early(void)
 {
+    shared = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    shared[0] = 3;
     large = memset(malloc(LARGE), 1, LARGE);
     pages = memset(map_pages(EARLY_PAGES, PROT_READ | PROT_WRITE), 2, EARLY_PAGES * PAGE);
     sealed = memset(map_pages(1, PROT_READ | PROT_WRITE), 3, PAGE);
@@ -102,6 +108,28 @@ static __attribute__((noinline)) void deep_stack(void)
         room[i] = 7;
 }
 
+static void write_shared(void)
+{
+    SHOW(shared[0]++);
+}
+
+/* As an allocator does that wants an aligned piece. */
+static void map_where_freed(void)
+{
+    char *place = map_pages(2, PROT_READ | PROT_WRITE);
+    place[0] = 1;
+    munmap(place, 2 * (size_t)PAGE);
+    char *again = mmap(place, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    SHOW(again == place);
+    SHOW(again[0]++);
+}
+
+static void lose_fs_base(void)
+{
+    if (getauxval(AT_HWCAP2) & HAS_FSGSBASE)
+        __asm__ volatile("wrfsbase %1; syscall" : : "a"(SYS_exit_group), "D"(0L));
+}
+
 /* No snapshot can undo this one. */
 static void confine(void)
 {
@@ -118,6 +146,9 @@ const struct act memory_acts[] = {
     {"map-over", map_over},
     {"kernel-writes", kernel_writes},
     {"deep-stack", deep_stack},
+    {"write-shared", write_shared},
+    {"map-where-freed", map_where_freed},
+    {"lose-fs-base", lose_fs_base},
     {"confine", confine},
     {0},
 };

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -192,6 +193,30 @@ static void read_clock(void)
     SHOW(sched_getcpu() >= 0);
 }
 
+static pid_t start_sleeper(void)
+{
+    pid_t child = fork();
+    while (child == 0)
+        pause();
+    return child;
+}
+
+/* A child that its parent kills has not crashed, whichever call does it. */
+static void abort_by_queue(void)
+{
+    pid_t child = start_sleeper();
+    sigqueue(child, SIGABRT, (union sigval){0});
+    show_end(child);
+}
+
+static void abort_by_descriptor(void)
+{
+    pid_t child = start_sleeper();
+    if (syscall(SYS_pidfd_send_signal, syscall(SYS_pidfd_open, child, 0), SIGABRT, NULL, 0) != 0)
+        kill(child, SIGABRT);
+    show_end(child);
+}
+
 const struct act process_acts[] = {
     {"threads", threads},
     {"cancel", cancel},
@@ -202,6 +227,8 @@ const struct act process_acts[] = {
     {"spawn", spawn},
     {"inherited", show_inherited},
     {"identity", identity},
+    {"abort-by-queue", abort_by_queue},
+    {"abort-by-descriptor", abort_by_descriptor},
     {"clock", read_clock},
     {0},
 };
