@@ -196,8 +196,9 @@ static void read_clock(void)
 static pid_t start_sleeper(void)
 {
     pid_t child = fork();
-    while (child == 0)
-        pause();
+    if (child == 0)
+        for (;;)
+            pause();
     return child;
 }
 
