@@ -112,8 +112,7 @@ static bool run_copy(struct heap_checker *checker, const struct ordinary_run *ru
 
     input_backup_tidy(run->backup);
     for (const char *text; ran && (text = target_next_notice(checker->copy.target));)
-        if (strstr(text, "heap")) /* the first target has given the others */
-            string_set_add(checker->notices, text);
+        string_set_add(checker->notices, text);
     if (!ran) {
         tell(checker, text_format("the heap is not checked: %s", error.text));
         checker->has_given_up = true;

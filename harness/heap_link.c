@@ -27,12 +27,31 @@ static bool check_program(const struct program *program, struct error *error)
            error_set(error, OWN_ALLOCATOR);
 }
 
+static bool uses_any(const struct program *program, const char *const *names)
+{
+    while (*names && !file_has_symbol(program->path, *names, false))
+        names++;
+    return *names != NULL;
+}
+
+/* One under other names shows only in that the program takes memory from the kernel alone. */
+static bool may_have_own_allocator(const struct program *program)
+{
+    static const char *const from_kernel[] = {"mmap", "mmap64", "sbrk", "brk", NULL};
+    static const char *const from_library[] = {"malloc", "calloc", "realloc", "free", "_Znwm",
+                                               "_Znwj",  "_Znam",  "_Znaj",   NULL};
+    return uses_any(program, from_kernel) && !uses_any(program, from_library);
+}
+
 bool heap_link_open(struct target *target, struct error *error)
 {
     if (!target->options.checks_heap)
         return true;
     if (!target->options.library && !check_program(&target->program, error))
         return false;
+    if (may_have_own_allocator(&target->program))
+        host_notice(&target->host, "the target maps memory and calls no malloc; if it has its own "
+                                   "allocator, that heap is not checked");
     if (!(target->heap = calloc(1, sizeof *target->heap)))
         return error_no_memory(error);
     struct heap_memory *memory = channel_map(keeper_fd(&target->keeper, CHANNEL_HEAP),
@@ -137,10 +156,10 @@ bool heap_link_judge(struct target *target, struct target_result *result, struct
     struct heap_memory *memory = target->heap->memory;
     memory->is_running = false;
     if (memory->shortfalls & HEAP_SOME_UNGUARDED)
-        source_notice(&target->host, "a run had more heap blocks than can have guard pages; in the "
-                                     "others, only wrong writes are found");
+        host_notice(&target->host, "a run had more heap blocks than can have guard pages; in the "
+                                   "others, only wrong writes are found");
     if (memory->shortfalls & HEAP_SOME_UNCHECKED)
-        source_notice(&target->host, "a run had more heap blocks than can be checked");
+        host_notice(&target->host, "a run had more heap blocks than can be checked");
     if (read_error(target)) {
         result->timed_out = false;
         result->crash = (struct target_crash){.kind = CRASH_HEAP,

@@ -71,6 +71,12 @@ void source_end(struct source_host *host)
 
 void source_notice(struct source_host *host, const char *text)
 {
+    if (!host->options->checks_heap) /* or the traced copy has said what matters */
+        host_notice(host, text);
+}
+
+void host_notice(struct source_host *host, const char *text)
+{
     for (size_t i = 0; i < host->notice_count; i++)
         if (strcmp(host->notices[i], text) == 0)
             return;

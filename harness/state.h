@@ -133,6 +133,9 @@ bool target_check_loading(const struct target *target, struct error *error);
 bool host_open(struct source_host *host, struct error *error);
 void host_close(struct source_host *host);
 
+/* As source_notice, but also for a target that checks the heap. */
+void host_notice(struct source_host *host, const char *text);
+
 /* A new fork server's mappings are about to come. */
 void host_forget_entry(struct source_host *host);
 

@@ -61,7 +61,9 @@ void *reserve(size_t size, int protection)
     void *memory = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         return NULL;
-    madvise(memory, size, MADV_NOHUGEPAGE); /* each fork would clear or copy one */
+    /* Each fork would clear or copy one. Guards must stay like a new mapping, to be joined. */
+    if (protection != PROT_NONE)
+        madvise(memory, size, MADV_NOHUGEPAGE);
     return memory;
 }
 

@@ -45,6 +45,7 @@ says 'not checked: the target is linked statically' "$PTEDGE" cover -i in -- "$b
 expect_equal notices 1 "$(grep -c 'not checked' said.txt)"
 says 'not checked: the target has its own allocator' "${checked[@]}" \
     --env "LD_PRELOAD=$built/libheap_own_allocator.so" -- "$program" in/one_byte
+says 'calls no malloc; if it has its own allocator' "${checked[@]}" -- "$built/heap_pool"
 
 # A campaign finds an error that no edge and no count tells of, and the tools repeat it.
 inputs seeds 'xx'

@@ -262,6 +262,17 @@ static void many(void)
         drop(blocks[i]);
 }
 
+static void freed_blocks_take_no_mapping(void)
+{
+    int lines = 0;
+    for (int i = 0; i < 1000; i++)
+        drop(make(100));
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (int byte; (byte = getc(maps)) != EOF;)
+        lines += byte == '\n';
+    require(lines < 500);
+}
+
 static void no_mappings_left(void)
 {
     char *early = make(100);
@@ -357,6 +368,7 @@ int act(const char *name, size_t size)
         ACT(sizes),
         ACT(huge),
         ACT(many),
+        ACT(freed_blocks_take_no_mapping),
         ACT(no_mappings_left),
         ACT(threads_and_forks),
         ACT(own_protection),

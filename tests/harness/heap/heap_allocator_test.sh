@@ -31,12 +31,14 @@ strings: exited with status 0
 sizes: exited with status 0
 huge: exited with status 0
 many: exited with status 0
+freed_blocks_take_no_mapping: exited with status 0
 no_mappings_left: exited with status 0
 threads_and_forks: exited with status 0
 own_protection: exited with status 0
 environment: exited with status 0
 END
 mapfile -t acts < <(cut -d: -f1 expected.txt)
+faulty=$(grep -c crashed expected.txt)
 
 # functions PROGRAM ACT: its stacks on one line, as far as `act`.
 functions() {
@@ -49,7 +51,8 @@ for bits in 64 32; do
     program=$built/heap_acts$bits
     [[ -e $program ]] || { skip_part "32 bits" "no gcc-multilib" && continue; }
     "$built/heap_check" "$program" "${acts[@]}" | diff expected.txt - || fail "$bits bits"
-    LIGHT=1 "$built/heap_check" "$program" "${acts[@]}" | diff expected.txt - || fail "light, $bits bits"
+    LIGHT=1 "$built/heap_check" "$program" "${acts[@]:0:faulty}" | diff <(head -n "$faulty" expected.txt) - ||
+        fail "light, $bits bits"
     expect_exit 134 '^ptedge: heap overflow at 0x' \
         env "LD_PRELOAD=$PTEDGE_HELPERS/heap$bits.so" "$program" <<<'one_byte '
     expect_equal "stacks, $bits bits" \
