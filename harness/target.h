@@ -78,8 +78,6 @@ struct target_options {
     bool probe;           /* with the native source: yield operands, and no trace; see probes.h */
     bool looks;           /* fill in all of target_sightings, which slows the runs */
 
-    enum heap_check heap_check;
-    enum heap_effort heap_effort; /* with checks_heap */
     /* Run with the checking allocator, a fresh process each time, and yield no trace. The source is
      * then ours to choose. Opening or running fails if the target cannot be checked. */
     bool checks_heap;
@@ -93,6 +91,9 @@ struct target_options {
 
     const char *input_extension; /* of the file that replaces "@@", without its dot */
     const char *input_parent;    /* where the folder of that file is made; else TMPDIR or /tmp */
+
+    enum heap_check heap_check;
+    enum heap_effort heap_effort; /* with checks_heap */
 
     /* Other ways in for the input. A `function` with no library is an entry with "rdi,rsi". */
     struct target_socket socket;

@@ -14,21 +14,22 @@ enum bug {
 #define BUG OVERFLOW
 #endif
 
+static const enum bug planted = BUG;
 static volatile unsigned char sink;
 
 /* NOLINTBEGIN(clang-analyzer-*): the errors are the point. */
 static void parse(const unsigned char *record)
 {
     unsigned char *volatile table = calloc(48, 1);
-    if (BUG == OVERFLOW && record[0] == 'w')
+    if (planted == OVERFLOW && record[0] == 'w')
         for (int i = 0; i < 40 + record[1] % 16; i++)
             table[i] = record[2];
-    if (BUG == OVER_READ && record[0] == 'r')
+    if (planted == OVER_READ && record[0] == 'r')
         sink = table[record[1] % 52];
-    if (BUG == UNDERFLOW && record[0] == 'u')
+    if (planted == UNDERFLOW && record[0] == 'u')
         table[record[1] % 32 - 1] = 0;
     free(table);
-    if (BUG == USE_AFTER_FREE && record[0] == 'f')
+    if (planted == USE_AFTER_FREE && record[0] == 'f')
         sink = table[20];
 }
 /* NOLINTEND(clang-analyzer-*) */

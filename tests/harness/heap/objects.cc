@@ -32,11 +32,11 @@ void use_correctly()
     delete[] hidden(new Aligned[3]);
     ::operator delete(::operator new(100), 100);
     ::operator delete(::operator new(0));
-    sink = hidden(new (std::nothrow) char[SIZE_MAX / 2 - static_cast<size_t>(sink & 1)]) != nullptr;
+    sink = hidden(new (std::nothrow) char[SIZE_MAX / 2 - (sink ? 1 : 0)]) != nullptr;
     try {
         throw std::runtime_error(std::string(100, 'x'));
     } catch (const std::exception &error) {
-        sink = error.what()[99];
+        sink = error.what()[99] == 0;
     }
 }
 
@@ -50,7 +50,7 @@ int main(int argc, char **argv)
     if (error == "array")
         hidden(new int[5])[5] = 1;
     if (error == "aligned")
-        sink = hidden(new Aligned)[1].bytes[0];
+        sink = hidden(new Aligned)[1].bytes[0] == 0;
     if (error == "vector") {
         std::vector<int> numbers(4);
         const int *first = hidden(numbers.data());
