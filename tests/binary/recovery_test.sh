@@ -28,6 +28,7 @@ check 64 libdw.a ".functions_found >= 0.9 * .functions and .cases_found >= 0.9 *
 corpus inputs aab
 for compiler in gcc clang; do
     for flags in -O0 -O2 "-O2 -fno-pie -no-pie" "-O0 -m32" "-O2 -m32"; do
+        [[ $flags != *-m32 ]] || has_qemu "$compiler $flags" || continue
         # shellcheck disable=SC2086 # several flags
         $compiler $flags -s -pthread -o scenes "$here/scenes.c"
         cover -i inputs --json report.json -- ./scenes >/dev/null

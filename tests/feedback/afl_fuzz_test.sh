@@ -46,6 +46,7 @@ grep -aq 'Loaded 3 autodictionary entries' log.txt || fail "no dictionary: $(cat
 
 # A crash that needs an earlier input is counted, not reported.
 inputs stateful R. F.
+cp stateful/{F.,last} # versions of AFL++ take the seeds in opposite orders
 fuzz state 1 -i stateful --library "$outcomes_library" --function act
 grep -q 'did not repeat' state/default/ptedge.log || fail "the crash was not checked"
 

@@ -116,6 +116,7 @@ mv slow/{W.,1}
 says 'killed by signal 6' afl-showmap -t 20000 -i slow -o maps -- \
     "$PTEDGE" run --env SLOW_START=1 --library "$outcomes_library" --function act
 inputs stateful R. F.
+cp stateful/{F.,last} # versions of AFL++ take the seeds in opposite orders
 quietly "$PTEDGE" fuzz -E 1 -t 5000 -i stateful -o state --library "$outcomes_library" --function act
 kept=(state/default/unconfirmed/*)
 expect_equal "the input that is kept" F. "$(<"${kept[0]}")"

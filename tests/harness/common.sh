@@ -38,9 +38,10 @@ expect_same() {
     diff "$2" "$3" >difference.txt || fail "$1 (< expected, > actual): $(head -20 difference.txt)"
 }
 
-# address_of SYMBOL PROGRAM
+# address_of SYMBOL PROGRAM. Newer 32-bit start-up code hands glibc a __wrap_main that jumps to main.
 address_of() {
-    nm "$2" | awk -v name="$1" '$3 == name { print $1 }'
+    nm "$2" | awk -v name="$1" '$3 == name || $3 == "__wrap_" name { print $3 == name, $1 }' |
+        sort | awk 'NR == 1 { print $2 }'
 }
 
 # wait_until WHAT COMMAND...

@@ -44,7 +44,7 @@ static void write_call(struct writer *writer)
 {
     static const char *const calls[] = {
         "call to",
-        "bnd call to",
+        ".byte 0xf2; call to",
         "lea to(%rip), @p; call *@p",
         "lea to(%rip), @p; mov @p, AT(POINTER); call *AT(POINTER)",
         "lea to(%rip), %rcx; mov %rcx, AT(POINTER); lea AT(POINTER), @p; call *(@p)",
