@@ -57,7 +57,7 @@ parser_cell() {
     done)
     printf ' %s (%s); %.0f s; %s |' "$(median <<<"$blocks")" "$(paste -sd' ' <<<"$blocks")" \
         "$(cat "$1"-?-"$2".cpu | median)" "$(for out in "$1"-?-"$2"; do
-            find "$out/default/queue" -maxdepth 1 -name '*op:ptedge*' -o -name '*op:its*' | wc -l
+            find "$out/default/queue" -maxdepth 1 -regex '.*op:\(ptedge\|its\|colorization\).*' | wc -l
         done | median)"
 }
 
