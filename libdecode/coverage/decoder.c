@@ -306,6 +306,7 @@ void decoder_decode(ptedge_coverage *coverage, const uint8_t *bytes, size_t size
 {
     size_t slice = budget(coverage) / GROWTH_PER_BYTE;
 
+    coverage->memo.early_psb_limit = 0;
     slice = slice < MIN_SLICE ? MIN_SLICE : lesser(slice, MAX_SLICE);
     for (size_t i = 0; i < lesser(size, 1024); i += 64)
         __builtin_prefetch(bytes + i);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* PSBs that come closer than this are worth stripping. */
+/* PSBs that come closer than this in one piece of a trace are worth stripping. */
 #define SHORT_PSB_PERIOD 8192
 
 static void replay_phrases(const void *owner, uint32_t mark, uint32_t skipped,
@@ -56,8 +56,8 @@ size_t memo_measure_rare_phrase(struct memo *memo, const uint8_t *bytes, size_t 
             return 0;
         }
         if (type == PTEDGE_PACKET_PSB) {
-            memo->wants_strip |= offset - memo->last_psb - 1 < SHORT_PSB_PERIOD;
-            memo->last_psb = offset;
+            memo->wants_strip |= offset < memo->early_psb_limit;
+            memo->early_psb_limit = offset + SHORT_PSB_PERIOD;
         }
         size += packet.size;
         if (type == PTEDGE_PACKET_TIP || type == PTEDGE_PACKET_TIP_PGE ||

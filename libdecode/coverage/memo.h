@@ -23,7 +23,7 @@ struct memo {
     const uint8_t *copy;
     struct checkpoint *next_point, *last_point;
     bool wants_strip;                   /* the trace has padding, timing or frequent PSBs */
-    uint64_t last_psb;                  /* its offset */
+    uint64_t early_psb_limit;           /* the offset before which another PSB is frequent */
     uint64_t learnt_bytes;              /* ever */
     uint16_t sightings[MEMO_SIGHTINGS]; /* part of each key that found no entry, and a count */
 };

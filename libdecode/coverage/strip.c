@@ -65,7 +65,8 @@ size_t strip_copy(struct strip *strip, const struct reader *reader, const struct
     strip->last_ip = state->last_ip;
     strip->mode = state->mode;
     strip->after_byte = false;
-    const uint8_t *elides_from = elides && state->has_last_ip ? bytes : strip->end;
+    /* A PSB+ that opens each run is no reason to go on stripping, and ends no match. */
+    const uint8_t *elides_from = elides && state->has_last_ip ? bytes + 1 : strip->end;
     while (strip->in < strip->end) {
         if (loops->strip && strip->in < stop)
             loops->strip(strip, stop);
