@@ -7,8 +7,9 @@
 #include "libdecode/coverage/phrases.h"
 
 #define SPAN_MAX_PHRASES 127
-#define PASSAGES_MAX_PHRASES (UINT32_C(1) << 23) /* in all together */
-#define PASSAGES_MAX_APPENDED 1024               /* bytes at a time */
+#define PASSAGES_MAX_PHRASES                                                                       \
+    (UINT32_C(1) << 21)            /* in all; more would mostly be of inputs long past */
+#define PASSAGES_MAX_APPENDED 1024 /* bytes at a time */
 
 /* Beside links, the memo's trail has marks for a phrase, and for a span of phrases in a passage. */
 static inline uint32_t mark_of_phrase(uint32_t id)
