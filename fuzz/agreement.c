@@ -229,7 +229,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (changes_code && dice_one_in(&dice, 2))
             change_code(&sample, images[1], &dice);
         for (struct trial *trial = trials; trial < trials + TRACES; trial++) {
-            for (size_t i = 0; i < COUNT_OF(images); i++)
+            for (size_t i = 0; i < 2; i++)
                 trial->images[i] = images[dice_below(&dice, 2)];
             if (!round || changes_code)
                 work_out_expected(trial, image, &config, &dice);

@@ -103,6 +103,7 @@ bool sections_replace(struct section_tree **tree, uint64_t first, uint64_t last,
     if (last_covered != UINT64_MAX)
         split(covered, last_covered + 1, &covered, &high, &failed);
     sections_release(covered);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the old tree still holds head and tail */
     if (head && head->first < first)
         low = append(low, *head, head->first, first - 1, &failed);
     if (section)

@@ -58,7 +58,7 @@ static inline int ip_payload_size(unsigned form)
     return form < 8 ? sizes[form] : -1;
 }
 
-static inline int is_ip_opcode(unsigned first)
+static inline _Bool is_ip_opcode(unsigned first)
 {
     return (1U << OPCODE_TIP | 1U << OPCODE_TIP_PGE | 1U << OPCODE_TIP_PGD | 1U << OPCODE_FUP) >>
                (first & IP_OPCODE_BITS) &
@@ -66,7 +66,7 @@ static inline int is_ip_opcode(unsigned first)
 }
 
 /* Outside a block of items. */
-static inline int is_short_tnt(unsigned first)
+static inline _Bool is_short_tnt(unsigned first)
 {
     return first % 2 == 0 && first > OPCODE_ESCAPE;
 }

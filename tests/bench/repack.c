@@ -152,7 +152,7 @@ struct trace_set repack(const struct trace_set *set, struct packing packing)
             else
                 put_event(&writer, &item.event);
         }
-        if (status != PTEDGE_END)
+        if (status != PTEDGE_END || !writer.bytes.items)
             errx(EXIT_FAILURE, "cannot repack %s: %s", set->name, ptedge_status_text(status));
         flush_bits(&writer);
         writer.bytes.items[writer.bytes.count] = LIBXDC_END_MARK;
