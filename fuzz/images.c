@@ -1,7 +1,6 @@
 /* Any bytes as an ELF file, as the list of a page dump, and as changes to an image, whose code must
  * then be what a plain array says. */
 #include "fuzz/files.h"
-#include "libdecode/image/image.h"
 #include "libdecode/image/store.h"
 
 #include <elf.h>
@@ -17,12 +16,13 @@
 /* Reads the start of each stretch of code. */
 static void read_all(ptedge_image *image)
 {
-    struct ptedge_space any = {PTEDGE_ANY_SPACE, PTEDGE_ANY_SPACE};
-    struct image_code code;
+    struct ptedge_code code;
     uint8_t bytes[100];
 
-    for (uint64_t address = 0; image_next_address(image, &address); address += code.size) {
-        REQUIRE(image_find(image, any, address, &code) && code.size);
+    for (uint64_t address = 0; ptedge_image_next_code(image, NULL, address, &code);
+         address += code.size) {
+        REQUIRE(code.start.address >= address && code.size);
+        address = code.start.address;
         REQUIRE(ptedge_image_read(image, NULL, address + code.size - 1, bytes, sizeof bytes));
         if (address + code.size < address || address + code.size == 0)
             break;

@@ -39,6 +39,14 @@ static bool find_link(struct checkpoint *point, const struct phrase *phrase, uns
     return false;
 }
 
+/* The offset after the packet at `offset` if it has this opcode; else `offset`. */
+static uint32_t skip_ip(const uint8_t *bytes, uint32_t offset, unsigned opcode)
+{
+    return (bytes[offset] & IP_OPCODE_BITS) == opcode
+               ? offset + 1 + (uint32_t)ip_payload_size(bytes[offset] >> 5)
+               : offset;
+}
+
 static bool holds(struct checkpoint *point, const struct phrases *phrases)
 {
     const struct phrase *phrase = phrase_of(phrases, point->phrase);
@@ -60,8 +68,8 @@ static bool holds(struct checkpoint *point, const struct phrases *phrases)
     point->link = phrase->link_count;
     if (!point->inside)
         return from->walk.phase != WALK_ON;
-    return (phrase->bytes[i] & IP_OPCODE_BITS) == OPCODE_TIP_PGD &&
-           i + 1 + (uint32_t)ip_payload_size(phrase->bytes[i] >> 5) == point->inside;
+    i = skip_ip(phrase->bytes, i, OPCODE_FUP);
+    return i < point->inside && skip_ip(phrase->bytes, i, OPCODE_TIP_PGD) == point->inside;
 }
 
 static bool in_order(const struct checkpoint *a, const struct checkpoint *b)

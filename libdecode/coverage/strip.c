@@ -68,7 +68,11 @@ size_t strip_copy(struct strip *strip, const struct reader *reader, const struct
     /* A PSB+ that opens each run is no reason to go on stripping, and ends no match. */
     const uint8_t *elides_from = elides && state->has_last_ip ? bytes + 1 : strip->end;
     while (strip->in < strip->end) {
-        if (loops->strip && strip->in < stop)
+        /* Rare packets come in groups, and the vector loop is slow to start. */
+        while (strip->in + 1 < strip->end && *strip->in == OPCODE_PAD)
+            strip->in++;
+        if (loops->strip && strip->in < stop && *strip->in != OPCODE_ESCAPE &&
+            *strip->in != OPCODE_MODE)
             loops->strip(strip, stop);
         const uint8_t *in = strip->in;
         if (in >= elides_from && (*in == OPCODE_ESCAPE || (*in & IP_OPCODE_BITS) == OPCODE_FUP))

@@ -349,15 +349,6 @@ bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address
     return true;
 }
 
-bool image_next_address(const ptedge_image *image, uint64_t *address)
-{
-    const struct image_section *lowest = lowest_section(image, space_or_any(NULL), *address);
-
-    if (lowest && lowest->first > *address)
-        *address = lowest->first;
-    return lowest;
-}
-
 bool ptedge_image_next_code(ptedge_image *image, const struct ptedge_space *space, uint64_t address,
                             struct ptedge_code *next)
 {

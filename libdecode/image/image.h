@@ -26,10 +26,6 @@ static inline bool same_location(const struct ptedge_location *a, const struct p
 bool image_find(ptedge_image *image, struct ptedge_space space, uint64_t address,
                 struct image_code *code);
 
-/* Raises `address` to the first at which a section of any space has code. False if there is none.
- */
-bool image_next_address(const ptedge_image *image, uint64_t *address);
-
 /* Gives an image the code of one of its copies, as a change. False if out of memory. */
 bool image_assign(ptedge_image *image, const ptedge_image *other);
 
