@@ -13,6 +13,8 @@
 static struct saved {
     int descriptor, copy, descriptor_flags, status_flags;
     long offset; /* negative to leave it */
+    ino_t pipe;  /* if it is an end of one that is empty */
+    bool is_emptied;
 } saved[MOST_SAVED];
 static size_t saved_count;
 static struct descriptor_set originals;
@@ -91,6 +93,30 @@ long call_on_descriptor(struct thread *thread, long number, const uint64_t *argu
     return gate_syscall(number, arguments);
 }
 
+static int unread_bytes(int pipe)
+{
+    int size = 0;
+    SYSCALL(ioctl, pipe, FIONREAD, &size);
+    return size;
+}
+
+/* A pipe whose ends are both the guest's holds nothing but what its runs wrote. */
+static void find_own_pipes(void)
+{
+    for (struct saved *reader = saved; reader < saved + saved_count; reader++)
+        for (const struct saved *writer = saved; writer < saved + saved_count; writer++)
+            reader->is_emptied |= reader->pipe && reader->pipe == writer->pipe &&
+                                  (reader->status_flags & O_ACCMODE) == O_RDONLY &&
+                                  (writer->status_flags & O_ACCMODE) == O_WRONLY;
+}
+
+static void empty_pipe(int pipe)
+{
+    char bytes[PAGE];
+    while (unread_bytes(pipe) > 0 && SYSCALL(read, pipe, bytes, sizeof bytes) > 0)
+        continue;
+}
+
 static bool save(int descriptor)
 {
     struct stat file = {0};
@@ -99,11 +125,13 @@ static bool save(int descriptor)
     struct saved *item = &saved[saved_count++];
     *item =
         (struct saved){descriptor, own_copy(descriptor), (int)SYSCALL(fcntl, descriptor, F_GETFD),
-                       (int)SYSCALL(fcntl, descriptor, F_GETFL), -1};
+                       (int)SYSCALL(fcntl, descriptor, F_GETFL), .offset = -1};
     /* ptedge rewinds standard input, and output goes on where the last run's ended. */
     if (descriptor > STDERR_FILENO && SYSCALL(fstat, descriptor, &file) == 0 &&
         (S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)))
         item->offset = SYSCALL(lseek, descriptor, 0, SEEK_CUR);
+    if (S_ISFIFO(file.st_mode) && unread_bytes(descriptor) == 0)
+        item->pipe = file.st_ino;
     descriptor_set_add(&originals, (uint64_t)descriptor);
     return item->copy >= 0;
 }
@@ -123,6 +151,7 @@ bool descriptors_save(void)
     }
     if (folder >= 0)
         own_close(folder);
+    find_own_pipes();
     flags_changed = true;
     return complete;
 }
@@ -132,6 +161,8 @@ static void rewind_saved(bool with_flags)
     for (const struct saved *item = saved; item < saved + saved_count; item++) {
         if (item->offset >= 0)
             SYSCALL(lseek, item->descriptor, item->offset, SEEK_SET);
+        if (item->is_emptied)
+            empty_pipe(item->descriptor);
         if (with_flags) {
             SYSCALL(fcntl, item->descriptor, F_SETFL, item->status_flags);
             SYSCALL(fcntl, item->descriptor, F_SETFD, item->descriptor_flags);

@@ -29,7 +29,11 @@ static struct {
 } saved;
 static _Atomic unsigned changed, changed_limits;
 static bool distrusts_fs_base;
-static int64_t spent_user, spent_system; /* in microseconds */
+
+/* By the earlier runs, in microseconds. */
+static struct spending {
+    int64_t user, system;
+} spent, spent_by_children;
 
 void settings_save(void)
 {
@@ -153,16 +157,23 @@ static int64_t microseconds(const struct timeval *time)
     return time->tv_sec * MICROSECONDS + time->tv_usec;
 }
 
-void settings_spend(const struct rusage *usage)
+static struct spending spending_of(const struct rusage *usage)
 {
-    spent_user = microseconds(&usage->ru_utime);
-    spent_system = microseconds(&usage->ru_stime);
+    return (struct spending){microseconds(&usage->ru_utime), microseconds(&usage->ru_stime)};
+}
+
+void settings_spend(const struct rusage *usage, bool had_children)
+{
+    struct rusage children = {0};
+    spent = spending_of(usage);
+    if (had_children && SYSCALL(getrusage, RUSAGE_CHILDREN, &children) == 0)
+        spent_by_children = spending_of(&children);
 }
 
 /* `time` is seconds and then parts of one, of which a microsecond has `scale`. */
-static void subtract(int64_t time[2], int64_t spent, int64_t scale)
+static void subtract(int64_t time[2], int64_t part, int64_t scale)
 {
-    int64_t left = MAX((time[0] * MICROSECONDS - spent) * scale + time[1], 0);
+    int64_t left = MAX((time[0] * MICROSECONDS - part) * scale + time[1], 0);
     time[0] = left / (MICROSECONDS * scale);
     time[1] = left % (MICROSECONDS * scale);
 }
@@ -172,23 +183,26 @@ long call_for_cpu_time(long number, const uint64_t *arguments)
     long result = gate_syscall(number, arguments);
     uint64_t address = arguments[number != SYS_times];
     int64_t times[4];
-    size_t size = number == SYS_getrusage ? sizeof times : sizeof times / 2;
+    size_t size = number == SYS_clock_gettime ? sizeof times / 2 : sizeof times;
     int subject = (int)arguments[0];
     bool is_leader = this_thread()->tid == runtime.owner;
     if (failed(result) || !snapshot_is_worker() || !address || !guest_read(times, address, size))
         return result;
 
     if (number == SYS_times) {
-        times[0] = MAX(times[0] - spent_user / TICK_MICROSECONDS, 0);
-        times[1] = MAX(times[1] - spent_system / TICK_MICROSECONDS, 0);
+        const int64_t parts[] = {spent.user, spent.system, spent_by_children.user,
+                                 spent_by_children.system};
+        for (size_t i = 0; i < COUNT(times); i++)
+            times[i] = MAX(times[i] - parts[i] / TICK_MICROSECONDS, 0);
     } else if (number == SYS_getrusage) {
-        if (subject != RUSAGE_SELF && !(subject == RUSAGE_THREAD && is_leader))
+        const struct spending *earlier = subject == RUSAGE_CHILDREN ? &spent_by_children : &spent;
+        if (subject == RUSAGE_THREAD && !is_leader)
             return result;
-        subtract(times, spent_user, 1);
-        subtract(times + 2, spent_system, 1);
+        subtract(times, earlier->user, 1);
+        subtract(times + 2, earlier->system, 1);
     } else if (subject == CLOCK_PROCESS_CPUTIME_ID ||
                (subject == CLOCK_THREAD_CPUTIME_ID && is_leader)) {
-        subtract(times, spent_user + spent_system, 1000);
+        subtract(times, spent.user + spent.system, 1000);
     }
     guest_write(address, times, size);
     return result;

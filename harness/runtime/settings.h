@@ -20,7 +20,7 @@ void settings_distrust_fs_base(void);
 bool settings_restore(const struct guest *leader);
 
 /* The worker has used this much so far. */
-void settings_spend(const struct rusage *usage);
+void settings_spend(const struct rusage *usage, bool had_children);
 
 /* clock_gettime, getrusage and times, less what the earlier runs used. */
 long call_for_cpu_time(long number, const uint64_t *arguments);

@@ -102,15 +102,15 @@ struct lesson {
 };
 
 struct runtime_memory {
+    _Alignas(4096) struct lesson lessons[LESSON_COUNT]; /* a ring */
+    struct stream streams[STREAM_COUNT];
+    struct request requests[STREAM_COUNT];
+    struct probe_memory probing;
     _Atomic uint32_t started;
     _Atomic uint32_t streams_used; /* none from here on has been taken */
     _Atomic uint32_t no_stream;    /* a thread found them all taken */
     _Atomic uint32_t unfollowed;   /* the target started a program that is not traced */
     _Atomic uint32_t lesson_count;
-    struct stream streams[STREAM_COUNT];
-    struct request requests[STREAM_COUNT];
-    struct probe_memory probing;
-    _Alignas(4096) struct lesson lessons[LESSON_COUNT]; /* a ring */
 };
 
 /* The streams' bytes follow. */

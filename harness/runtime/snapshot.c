@@ -206,7 +206,7 @@ static bool restore(struct thread *thread)
     thread->process->own_memory = 0;
     if (thread->guest.robust_list != threads->guest.robust_list)
         SYSCALL(set_robust_list, threads->guest.robust_list, sizeof(struct robust_list_head));
-    settings_spend(&usage);
+    settings_spend(&usage, worker.has_children);
     return pages_end_run() && !modules_are_crowded();
 }
 

@@ -31,7 +31,7 @@ fi
 for change in "${changes[@]}"; do
     expect_notice "$change.*cannot undo"
 done
-[[ $how != emulated ]] || expect_notice 'protected memory.*with mprotect'
+[[ $how != emulated ]] || expect_notice 'protected memory.*system call mprotect'
 drive --output --mode fork "$scenes" @@ <inputs >forked
 sed -i /^daemon/d forked restored # the child may or may not have started
 expect_same "runs after a lasting change" forked restored

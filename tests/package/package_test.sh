@@ -81,4 +81,5 @@ grep -q "its files in $prefix/lib/ptedge" log.txt || fail "other files are used:
 quietly "${as_user[@]}" ptedge fuzz -i archive -o out -E 300 -s 1 -t 10000 -- ./unarchive @@
 (($(find out/default/queue -name 'id:*' | wc -l) > 1)) || fail "the corpus did not grow"
 quietly "${as_user[@]}" ptedge cover -i out --html report -- ./unarchive @@
-grep -q unarchive report/index.html || fail "the report does not name the program"
+grep -q '^unarchive ' log.txt || fail "the summary does not name the program: $(cat log.txt)"
+[[ -s report/index.html ]] || fail "there is no page"

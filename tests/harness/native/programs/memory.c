@@ -8,7 +8,9 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define EARLY_PAGES 8
@@ -17,12 +19,15 @@
 
 static char *volatile large, *volatile pages, *volatile sealed, *volatile reserved,
                                                                     *volatile shared;
+static int early_pipe[2];
 static _Alignas(PAGE) char untouched[4 * PAGE];
 
 static __attribute__((constructor)) void allocate_early(void)
 {
     shared = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     shared[0] = 3;
+    if (pipe2(early_pipe, O_NONBLOCK) != 0)
+        abort();
     large = memset(malloc(LARGE), 1, LARGE);
     pages = memset(map_pages(EARLY_PAGES, PROT_READ | PROT_WRITE), 2, EARLY_PAGES * PAGE);
     sealed = memset(map_pages(1, PROT_READ | PROT_WRITE), 3, PAGE);
@@ -113,6 +118,23 @@ static void write_shared(void)
     SHOW(shared[0]++);
 }
 
+static void fill_pipe(void)
+{
+    char byte;
+    SHOW(read(early_pipe[0], &byte, 1));
+    SHOW(write(early_pipe[1], "left", 4));
+}
+
+static void time_children(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    SHOW(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec > 0);
+    if (fork() == 0)
+        _exit(EXIT_SUCCESS);
+    wait(NULL);
+}
+
 /* As an allocator does that wants an aligned piece. */
 static void map_where_freed(void)
 {
@@ -144,6 +166,8 @@ const struct act memory_acts[] = {
     {"unprotect", unprotect},
     {"unmap", unmap},
     {"map-over", map_over},
+    {"fill-pipe", fill_pipe},
+    {"time-children", time_children},
     {"kernel-writes", kernel_writes},
     {"deep-stack", deep_stack},
     {"write-shared", write_shared},
