@@ -40,8 +40,13 @@ export PKG_CONFIG_PATH=$libraries/pkgconfig
 read -ra flags < <(pkg-config --cflags --libs ptedge)
 quietly "$cc" "$here/user/user.c" -o user/pc_shared "${flags[@]}" -Wl,-rpath,"$libraries"
 read -ra flags < <(pkg-config --static --cflags --libs ptedge)
-quietly "$cc" -static "$here/user/user.c" -o user/pc_static "${flags[@]}"
-for program in user/{with,pc}_{shared,static}; do
+if "$cc" -static -x c - -o probe -u elf_begin "${flags[@]}" <<<'int main(void) { return 0; }' 2>log.txt ||
+    ! grep -q "undefined reference to .eu_" log.txt; then
+    quietly "$cc" -static "$here/user/user.c" -o user/pc_static "${flags[@]}"
+else
+    skip_part "a wholly static program" "this libelf.a lacks its own eu_ functions, as Debian 13's does"
+fi
+for program in user/with_{shared,static} user/pc_*; do
     expect_equal "$program" '1001 1000 3' "$("$program")"
     needed=$(readelf -d "$program" | grep -o 'libptedge[.a-z0-9]*' || true)
     expect_equal "$program needs" "$([[ $program == *static ]] || echo libptedge.so.0)" "$needed"

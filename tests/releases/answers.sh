@@ -30,7 +30,7 @@ recording_answers() {
 # The bytes that AFL++ sees.
 map_answers() {
     for program in with_id without_id; do
-        afl-showmap -q -r -t 60000 -o map.txt -- "$PTEDGE" run ./$program <seeds/letters
+        afl-showmap -q -r -t 60000 -o map.txt -- "$PTEDGE" run ./$program <seeds/letters >/dev/null
         cat map.txt
     done
     rm map.txt

@@ -30,7 +30,8 @@ diff <(jq -r '.lines[] | "\(.line_number) \(.branches[].count, (select(.branches
     <(sed -nE 's/-$/0/; s/^BRDA:([0-9]+),.*,/\1 /p' scenes.info | sort) || fail "the branches differ from gcov's"
 
 genhtml --branch-coverage -o pages scenes.info >genhtml.txt 2>&1 || fail "genhtml: $(cat genhtml.txt)"
-! grep -iE 'warning|error' genhtml.txt || fail "genhtml complained"
+# lcov 2 would like each function's last line, which lcov 1 cannot read.
+! grep -vE 'begin/end line|unsupported,unsupported|1 warning message' genhtml.txt | grep -iE 'warning|error' || fail "genhtml complained"
 
 for command in "clang -g" "clang -gdwarf-4 -gsplit-dwarf" "gcc -g -gsplit-dwarf"; do
     $command -O0 -pthread -o other "$here/scenes.c"

@@ -2,6 +2,7 @@
 # A stream of our own gives one result from any cache, from a pipe, and on several threads.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
+need_qemu
 
 "$1" --work first --rounds 1 --generate stream --count 30 --seed /bin/true -- readelf -a @@ >/dev/null
 expect_same_maps stream
