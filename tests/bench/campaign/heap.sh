@@ -29,7 +29,7 @@ part_heap_bugs() {
     mkdir -p heap-seeds && printf 'aaaa' >heap-seeds/record
     five_tries_heading
     for bug in OVERFLOW UNDERFLOW OVER_READ USE_AFTER_FREE; do
-        cc -O2 -s -DBUG=$bug "$parts/heap_bugs.c" -o heap-bug
+        cc -O0 -s -DBUG=$bug "$parts/heap_bugs.c" -o heap-bug # or the wrong writes are optimised away
         five_tries "$(tr 'A-Z_' 'a-z ' <<<$bug)" until_crash -i heap-seeds -- ./heap-bug @@
     done
 }
