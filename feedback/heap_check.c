@@ -13,11 +13,11 @@
 #include <unistd.h>
 
 /* Under `new`, checks earn credit from the time of the other runs, and spend it. Those that matter
- * less need more credit in hand, and a sample costs several times what it takes. */
-#define TIME_SHARE 12
+ * less need more credit in hand, and a sample costs more than it takes. */
+#define TIME_SHARE 16
 #define MOST_CREDIT ((int64_t)(100 * NS_PER_MS))
 #define CREDIT_FOR_FULL (MOST_CREDIT / 2)
-#define SAMPLE_PRICE 4
+#define SAMPLE_PRICE 2
 static const int64_t credit_for_light[] = {
     [NOVELTY_NONE] = INT64_MAX,
     [NOVELTY_FURTHER] = 0,
