@@ -61,6 +61,8 @@ static void remove_abandoned(const char *parent)
 
 int scratch_make(const char *parent, char path[PATH_MAX])
 {
+    /* A name is not used again soon, as its last owner may remove it twice. */
+    static _Atomic unsigned made;
     char absolute[PATH_MAX];
     int fd = -1;
     if (realpath(parent, absolute)) {
@@ -68,7 +70,8 @@ int scratch_make(const char *parent, char path[PATH_MAX])
         errno = EEXIST;
     }
     for (unsigned i = 0; fd < 0 && errno == EEXIST && i < MOST_FOLDERS; i++) {
-        if (snprintf(path, PATH_MAX, "%s/" NAME_FORMAT, absolute, getpid(), i) >= PATH_MAX)
+        if (snprintf(path, PATH_MAX, "%s/" NAME_FORMAT, absolute, getpid(),
+                     made++ % MOST_FOLDERS) >= PATH_MAX)
             errno = ENAMETOOLONG;
         else if (mkdir(path, 0700) == 0)
             fd = open_folder(path);
