@@ -261,8 +261,12 @@ static size_t strip_and_scan(ptedge_coverage *coverage, const uint8_t *bytes, si
                              !coverage->plain_slices);
     size_t kept = strip->copy.count;
 
-    if (!done)
-        return reader_read(reader, bytes, size, 1);
+    if (!done) {
+        do
+            done += reader_read(reader, bytes + done, size - done, 1);
+        while (done < lesser(wanted, ENGINE_SLICE) && !reader_at_rest(reader));
+        return done;
+    }
     if (!strip->checkpoints.count) {
         scan(coverage, strip->copy.items, kept, kept);
     } else if (!scan_checked(coverage)) {
