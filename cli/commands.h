@@ -7,6 +7,7 @@
 int command_fuzz(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_record(int argc, char **argv);
+int command_triage(int argc, char **argv);
 int command_cover(int argc, char **argv);
 int command_edges(int argc, char **argv);
 int command_map(int argc, char **argv);

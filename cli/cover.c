@@ -5,6 +5,7 @@
 #include "cli/warning.h"
 #include "report/baseline.h"
 #include "report/corpus.h"
+#include "report/output/output.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -88,16 +89,15 @@ static bool collect(struct cover_options *options, struct report *report)
     struct error error;
     if (!options->corpora.count)
         return read_traces(options, report);
-    for (uint32_t i = 0; i < options->corpora.count; i++)
-        if (!said(corpus_list(options->corpora.items[i], report, &error), &error))
-            return false;
-    /* Many programs choose their parser by it. */
-    if (!options->target.input_extension)
-        options->target.input_extension = corpus_shared_extension(report);
-    if (!options->target.start_file && options->target.argv &&
-        (options->target.entry || options->target.function))
-        options->target.start_file = report->inputs.items[0].path;
-    return cover_run_corpus(options, report);
+    struct corpus corpus = {.warn = warn_printable};
+    bool fine = true;
+    for (uint32_t i = 0; fine && i < options->corpora.count; i++)
+        fine = said(corpus_list(&corpus, options->corpora.items[i], &error), &error);
+    corpus_suit_target(&corpus, &options->target);
+    for (uint32_t i = 0; i < corpus.paths.count; i++) /* which the report now owns */
+        PUSH(report->inputs, (struct report_input){.path = corpus.paths.items[i]});
+    ARRAY_FREE(corpus.paths);
+    return fine && cover_run_corpus(options, report);
 }
 
 static char *title_of(const struct cover_options *options)
@@ -118,6 +118,15 @@ static char *title_of(const struct cover_options *options)
     return title;
 }
 
+static bool write_report(const void *report, size_t kind, FILE *out, struct error *error)
+{
+    static report_writer *const writers[OUTPUT_COUNT] = {[OUTPUT_DRCOV] = write_drcov,
+                                                         [OUTPUT_LCOV] = write_lcov,
+                                                         [OUTPUT_JSON] = write_json,
+                                                         [OUTPUT_HTML] = write_html};
+    return writers[kind](report, out, error);
+}
+
 static bool publish(struct cover_options *options, const struct report *report)
 {
     struct error error;
@@ -135,7 +144,7 @@ static bool publish(struct cover_options *options, const struct report *report)
         options->outputs[OUTPUT_LCOV].path = NULL;
         fine = false;
     }
-    if (!said(outputs_write(options->outputs, report, &error), &error))
+    if (!said(outputs_write(options->outputs, OUTPUT_COUNT, write_report, report, &error), &error))
         return false;
     char page[PATH_MAX], shown[TEXT_SIZE];
     if (options->outputs[OUTPUT_HTML].path && output_file(&options->outputs[OUTPUT_HTML], page))
@@ -171,8 +180,8 @@ static bool cover(struct cover_options *options, struct baseline *baseline, stru
 {
     struct error error;
     if ((options->baseline && !said(baseline_read(baseline, options->baseline, &error), &error)) ||
-        !said(outputs_write(options->outputs, NULL, &error), &error) || !collect(options, report) ||
-        !said(report_analyse(report, &error), &error))
+        !said(outputs_check(options->outputs, OUTPUT_COUNT, &error), &error) ||
+        !collect(options, report) || !said(report_analyse(report, &error), &error))
         return false;
     if (!report->totals.blocks.covered) {
         warnx("no code of the chosen modules ran, so there is no report");

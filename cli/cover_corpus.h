@@ -3,6 +3,7 @@
 #define CLI_COVER_CORPUS_H
 
 #include "cli/cover_options.h"
+#include "report/report.h"
 
 /* False after saying why the target could not be run. */
 bool cover_run_corpus(const struct cover_options *options, struct report *report);

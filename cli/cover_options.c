@@ -1,13 +1,12 @@
 #include "cli/cover_options.h"
 
+#include "cli/corpus_options.h"
 #include "cli/memory.h"
 #include "cli/numbers.h"
 #include "cli/remembered.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_JOBS 1024
@@ -41,12 +40,6 @@ static const struct argp_option option_list[] = {
     {"fail-under", KEY_FAIL_UNDER, "PERCENT", 0, "Exit with 1 if fewer of the blocks ran", 0},
     {0},
 };
-
-static unsigned cpu_count(void)
-{
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : 1;
-}
 
 static double parse_percent(const char *text, struct argp_state *state)
 {
@@ -132,7 +125,6 @@ static void add_argument(struct cover_options *options, char *text, struct argp_
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct cover_options *options = state->input;
-    struct stat status;
     if (key >= KEY_OUTPUT && key < KEY_OUTPUT + OUTPUT_COUNT) {
         if (!*text)
             argp_error(state, "an output's name is empty");
@@ -151,9 +143,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         options->jobs = jobs_option(state, text, MAX_JOBS);
         return 0;
     case 'e':
-        if (strchr(text, '/'))
-            argp_error(state, "-e takes the end of a file's name, such as png, not '%s'", text);
-        options->target.input_extension = text + (*text == '.');
+        options->target.input_extension = extension_option(state, text);
         return 0;
     case KEY_BASELINE:
         options->baseline = text;
@@ -162,9 +152,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         options->fail_under = parse_percent(text, state);
         return 0;
     case KEY_DEBUG_DIR:
-        if (stat(text, &status) != 0 || !S_ISDIR(status.st_mode))
-            errx(EXIT_FAILURE, "--debug-dir %s: no such directory", text);
-        options->debug_dir = text;
+        options->debug_dir = folder_option("--debug-dir", text);
         return 0;
     case ARGP_KEY_ARG:
         add_argument(options, text, state);
@@ -191,13 +179,10 @@ void cover_options_parse(struct cover_options *options, int argc, char **argv)
                "'ptedge fuzz' remembers its target. Here --timeout is 5000 "
                "by default, and --cache-size is 8M for each job.",
         .children = children};
-    *options = (struct cover_options){
-        .target = {.timeout_ms = DEFAULT_TIMEOUT_MS, .pass_input = true},
-        .jobs = cpu_count(),
-        .outputs = {[OUTPUT_DRCOV] = {.write = write_drcov},
-                    [OUTPUT_LCOV] = {.write = write_lcov},
-                    [OUTPUT_JSON] = {.write = write_json},
-                    [OUTPUT_HTML] = {.write = write_html, .leaf = "index.html"}}};
+    *options =
+        (struct cover_options){.target = {.timeout_ms = DEFAULT_TIMEOUT_MS, .pass_input = true},
+                               .jobs = usable_cpus(),
+                               .outputs = {[OUTPUT_HTML] = {.leaf = "index.html"}}};
     argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, options);
     if (!options->image.has_cache_size)
         options->image.cache_size = DEFAULT_CACHE_SIZE;

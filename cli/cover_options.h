@@ -2,9 +2,18 @@
 #ifndef CLI_COVER_OPTIONS_H
 #define CLI_COVER_OPTIONS_H
 
-#include "cli/cover_outputs.h"
 #include "cli/image_options.h"
+#include "cli/outputs.h"
 #include "cli/target_options.h"
+
+enum output_kind {
+    OUTPUT_DRCOV,
+    OUTPUT_LCOV,
+    OUTPUT_JSON,
+    OUTPUT_HTML,
+    OUTPUT_COUNT,
+};
+_Static_assert(OUTPUT_COUNT <= MOST_OUTPUTS, "outputs_write takes them all");
 
 struct cover_options {
     ARRAY(char *) corpora;   /* if there are none, `arguments` are traces */

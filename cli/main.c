@@ -15,6 +15,7 @@ static const struct command {
 } commands[] = {
     {"fuzz", command_fuzz, "fuzz a program with AFL++"},
     {"run", command_run, "run a program once, or be the fork server of an AFL++ tool"},
+    {"triage", command_triage, "sort crashes and hangs into bugs"},
     {"record", command_record, "record a run as a perf.data"},
     {"cover", command_cover, "report the coverage of a corpus or of traces"},
     {"edges", command_edges, "print the edges of traces, with their counts"},

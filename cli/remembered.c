@@ -17,6 +17,7 @@ static struct stored_command stored;
 static ARRAY(char *) kept;
 
 static char typed_in[PATH_MAX]; /* the working directory that was left, or empty */
+static struct surroundings surroundings;
 
 static char *keep(char *text)
 {
@@ -63,6 +64,11 @@ const char *remembered_typed_path(const char *path)
     return keep(text_format("%s/%s", typed_in, path));
 }
 
+const struct surroundings *remembered_surroundings(void)
+{
+    return &surroundings;
+}
+
 void print_word(FILE *out, const char *word)
 {
     static char shown[TEXT_SIZE];
@@ -99,6 +105,8 @@ static void enter_directory(const char *directory)
         err(EXIT_FAILURE,
             "type the target's command after '--', as its working directory is not there: %s",
             PRINTABLE(directory, shown));
+    else
+        surroundings.directory = directory;
 }
 
 /* A variable of AFL++'s that is set now is an option that was given. */
@@ -108,8 +116,12 @@ static void take_variables(void)
         const char *variable = stored.words[WORD_VARIABLE].items[i],
                    *equals = strchr(variable, '=');
         char *name = equals ? allocated(strndup(variable, (size_t)(equals - variable))) : NULL;
+        const char *now = name ? getenv(name) : NULL;
+        bool is_afls = name && strncmp(name, "AFL_", 4) == 0;
+        if (name && !is_afls && !(now && strcmp(now, equals + 1) == 0))
+            PUSH(surroundings.variables, variable);
         if (name)
-            setenv(name, equals + 1, strncmp(name, "AFL_", 4) != 0);
+            setenv(name, equals + 1, !is_afls);
         free(name);
     }
 }

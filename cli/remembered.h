@@ -4,6 +4,7 @@
 
 #include "feedback/afl/stored_command.h"
 #include "harness/target.h"
+#include "report/triage/repeat.h"
 
 #include <stdio.h>
 
@@ -20,6 +21,9 @@ const struct stored_command *remembered_recall(const char *path, struct target_o
 
 /* A path that the user has typed, as it holds after the recall. Takes NULL and "-". */
 const char *remembered_typed_path(const char *path);
+
+/* What the recall has changed, for a command that the user is to type. */
+const struct surroundings *remembered_surroundings(void);
 
 /* Writes a space and the word, as a shell would take it. */
 void print_word(FILE *out, const char *word);

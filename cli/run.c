@@ -43,7 +43,7 @@ static const struct argp parser = {
     .args_doc = RUNNER_OPTIONS_USAGE,
     .doc =
         "Under an AFL++ tool, stand in for an instrumented program. Otherwise run the target once "
-        "and print a summary, with the last branches before a crash.\v"
+        "and print a summary, with an account of a crash or a hang.\v"
         "Examples:\n"
         "  afl-fuzz -i seeds -o out -- ptedge run -- ./program @@\n"
         "  ptedge run -- ./program out/default/crashes/id:000000*\n"

@@ -1,8 +1,8 @@
 #include "cli/run_summary.h"
 
+#include "cli/run_crash.h"
 #include "cli/runner_options.h"
 #include "feedback/input.h"
-#include "harness/last_branches.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -40,64 +40,21 @@ static void print_coverage(struct runner *runner, const uint8_t *map, size_t map
     printf("map      %zu bytes set, hash %016" PRIx64 "\n", bytes_set, XXH3_64bits(map, map_size));
 }
 
-static void print_location(const struct ptedge_location *location)
-{
-    if (location->module)
-        printf("%s+", basename(location->module->path));
-    printf("0x%" PRIx64, location->offset);
-}
-
-static void print_history(void *context, const struct branch_history *history)
-{
-    static const char *const kinds[] = {
-        [PTEDGE_CLASS_CONDITIONAL] = "branch", [PTEDGE_CLASS_JUMP] = "jump",
-        [PTEDGE_CLASS_CALL] = "call",          [PTEDGE_CLASS_RETURN] = "return",
-        [PTEDGE_CLASS_FAR_JUMP] = "far",       [PTEDGE_CLASS_FAR_CALL] = "far",
-        [PTEDGE_CLASS_FAR_RETURN] = "far",
-    };
-
-    (void)context;
-    if (history->is_only_thread)
-        printf("\nlast branches\n");
-    else
-        printf("\nlast branches of thread %d\n", history->tid);
-    for (unsigned i = 0; i < history->count; i++) {
-        const struct taken_branch *branch = &history->branches[i];
-        printf("  %-7s", kinds[branch->kind]);
-        print_location(&branch->from);
-        printf(" -> ");
-        if (branch->has_to)
-            print_location(&branch->to);
-        else
-            fputs(branch->left ? "untraced code" : "?", stdout);
-        putchar('\n');
-    }
-    if (history->stopped) {
-        printf("  stopped at ");
-        print_location(&history->stop);
-        putchar('\n');
-    }
-}
-
 static void print_heap(const struct runner_outcome *outcome, enum heap_check policy)
 {
     const struct target_crash *crash = &outcome->run.crash;
     char summary[HEAP_SUMMARY_SIZE];
 
-    if (crash->heap) {
-        char *stacks = heap_error_stacks(crash->heap);
-        printf("heap     %s\n%s", heap_error_summary(crash->heap, summary), stacks ? stacks : "");
-        free(stacks);
-    } else if (outcome->heap_checked) {
+    if (crash->heap)
+        printf("heap     %s\n", heap_error_summary(crash->heap, summary));
+    else if (outcome->heap_checked)
         printf("heap     no error found\n");
-    } else if (!policy) {
+    else if (!policy && !crash->kind) /* the account of a crash checks it */
         printf("heap     not checked; --heap-check all looks for silent errors\n");
-    }
 }
 
 static bool run_and_print(struct runner *runner, const struct target_input *input,
-                          const struct runner_options *options,
-                          const struct last_branches *branches)
+                          const struct runner_options *options, struct run_crash *crash)
 {
     size_t map_size = options->map_size;
     uint8_t *map = calloc(map_size, 1);
@@ -112,12 +69,7 @@ static bool run_and_print(struct runner *runner, const struct target_input *inpu
         printf("outcome  %s\n", target_describe_ending(&outcome.run, ending));
         print_coverage(runner, map, map_size);
         print_heap(&outcome, options->target.heap_check);
-        if ((outcome.run.crash.kind && outcome.run.crash.kind != CRASH_HEAP) ||
-            outcome.run.timed_out)
-            last_branches_visit(branches, runner_target(runner),
-                                outcome.run.crash.tid ? outcome.run.crash.tid
-                                                      : outcome.run.crash.pid,
-                                print_history, NULL);
+        run_crash_note(crash, runner_target(runner), &outcome.run);
     } else {
         warnx("%s", error.text);
     }
@@ -137,12 +89,12 @@ static bool is_given_a_crash(const struct target_options *options)
 
 int run_with_summary(struct runner_options options)
 {
-    struct last_branches branches = {0};
+    struct run_crash crash;
     input_buffer buffer = {0};
     struct error error;
 
     options.target.show_output = true;
-    options.observer = last_branches_sink(&branches);
+    options.observer = run_crash_start(&crash);
     bool is_passed = target_takes_input(&options.target);
     bool has_input =
         is_passed ? input_read_single(&options.target, &buffer, &error)
@@ -157,10 +109,10 @@ int run_with_summary(struct runner_options options)
         print_notices(runner);
     else
         warnx("%s", error.text);
-    bool done = ready && run_and_print(runner, is_passed ? &options.target.start_input : NULL,
-                                       &options, &branches);
+    const struct target_input *input = is_passed ? &options.target.start_input : NULL;
+    bool done = ready && run_and_print(runner, input, &options, &crash);
     runner_close(runner);
-    last_branches_free(&branches);
+    run_crash_finish(&crash, &options.target, input);
     ARRAY_FREE(buffer);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

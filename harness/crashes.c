@@ -18,8 +18,21 @@ static bool was_sent(const struct target *target, const struct event *about)
     return false;
 }
 
+static void note_fault_word(struct target *target, const struct event *event)
+{
+    if (target->awaits_fault && event->tid == target->crash.tid &&
+        (uint32_t)event->value < FAULT_WORDS)
+        memcpy((char *)&target->crash.fault + (size_t)event->value * sizeof event->address,
+               &event->address, sizeof event->address);
+}
+
 void crashes_note(struct target *target, const struct event *event)
 {
+    if (event->type == EVENT_FAULT_WORD) {
+        note_fault_word(target, event);
+        return;
+    }
+    target->awaits_fault &= event->tid != target->crash.tid;
     if (!is_crash_signal(event->value) || was_sent(target, event))
         return;
     if (event->type == EVENT_SIGNAL_SENT) {
@@ -29,6 +42,7 @@ void crashes_note(struct target *target, const struct event *event)
     } else if (!target->crash.kind) {
         target->crash = (struct target_crash){CRASH_CHILD, event->value, event->pid, event->tid,
                                               .address = event->address};
+        target->awaits_fault = true;
     }
 }
 

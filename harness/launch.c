@@ -110,6 +110,23 @@ static void list_arguments(const struct target *target, struct strings *argument
         add_argument(arguments, options->argv[i], target->input.path);
 }
 
+char **target_driver_command(const struct target *target)
+{
+    struct strings arguments = {0};
+    list_arguments(target, &arguments);
+    if (!arguments.failed && ARRAY_PUSH(arguments.list, NULL))
+        return arguments.list.items;
+    strings_free(&arguments);
+    return NULL;
+}
+
+void target_driver_command_free(char **command)
+{
+    for (char **word = command; word && *word; word++)
+        free(*word);
+    free(command);
+}
+
 static bool write_strings(int fd, const struct strings *strings)
 {
     for (uint32_t i = 0; i < strings->list.count; i++) {
@@ -126,7 +143,8 @@ static bool write_command(int fd, const struct root_command *command, bool keep_
                             .variable_count = command->variables.list.count};
     if (keep_errors)
         launch.flags |= LAUNCH_KEEP_ERRORS;
-    if (!command->serves) /* so that what the decoder has learnt serves the next run */
+    /* So that what the decoder has learnt serves the next run. */
+    if (!command->serves && !command->options->is_alone)
         launch.flags |= LAUNCH_FIXED_ADDRESSES;
     return lseek(fd, 0, SEEK_SET) == 0 && write(fd, &launch, sizeof launch) == sizeof launch &&
            write(fd, command->file, strlen(command->file) + 1) > 0 &&
@@ -136,6 +154,7 @@ static bool write_command(int fd, const struct root_command *command, bool keep_
 bool launch_write(struct target *target, bool keep_errors, struct error *error)
 {
     struct root_command *command = &target->command;
+    keep_errors |= errors_are_kept(target);
     launch_free(command);
     *command = (struct root_command){.options = &target->options,
                                      .program = &target->program,

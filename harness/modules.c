@@ -65,7 +65,7 @@ static bool matches(const struct source_host *host, const char *name, const char
             names_file(name, base_name(host->program->as_found)));
 }
 
-static bool is_runtime(const char *path)
+bool target_is_runtime(const char *path)
 {
     const char *file = base_name(path);
     if (strncmp(file, "ld-linux", 8) == 0 || strncmp(file, "ld-musl", 7) == 0 ||
@@ -113,7 +113,7 @@ bool modules_choose(struct source_host *host, const char *path)
     if (!is_program && is_ours(host, path))
         return false;
     bool chosen = options->modules.count == 0 &&
-                  (is_program || !(is_runtime(path) || is_preloaded_allocator(host, path)));
+                  (is_program || !(target_is_runtime(path) || is_preloaded_allocator(host, path)));
     for (size_t i = 0; i < options->modules.count; i++)
         if (matches(host, options->modules.items[i], path))
             chosen = host->module_found[i] = true;

@@ -67,6 +67,7 @@ static void handle_event(void *context, const struct event *event)
         target->idle_checks = 1;
         break;
     case EVENT_CRASHED:
+    case EVENT_FAULT_WORD:
     case EVENT_SIGNAL_SENT:
         crashes_note(target, event);
         break;
@@ -99,6 +100,7 @@ static void poll_once(struct target *target, int milliseconds)
         target->source->ops->drain(target->source, false);
     if (fds[0].revents)
         keeper_read_events(&target->keeper, handle_event, target);
+    errors_trim(target);
     if (fds[1].revents) {
         target->keeper_dead = true;
         note_exit(&target->root, SIGKILL);
@@ -295,6 +297,7 @@ bool processes_explain_failure(struct target *target, struct error *error)
         target->root.status == LOADER_FAILED ? ERROR_NOT_LOADED : ERROR_ENDED_EARLY;
     describe_status(target->root.status, how, sizeof how);
     processes_end_root(target);
+    errors_clear(target);
     if (launch_write(target, true, error) && processes_spawn_root(target, error) &&
         processes_release_root(target, error))
         processes_wait(target, root_has_started, START_LIMIT_SECONDS * NS_PER_SECOND);

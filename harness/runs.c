@@ -134,7 +134,9 @@ static bool release(struct target *target, struct error *error)
     target->lasting = LASTING_NONE;
     target->lasting_call = NO_SYSCALL;
     target->crash = (struct target_crash){0};
+    target->awaits_fault = false;
     target->signals_sent.count = 0;
+    errors_clear(target);
     target->watch->exchange.is_offered = false;
     if (target->heap)
         heap_link_begin_run(target);

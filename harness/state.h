@@ -109,6 +109,7 @@ struct target {
 
     /* What the run's processes have reported. */
     struct target_crash crash;
+    bool awaits_fault; /* its words may follow */
     ARRAY(struct event) signals_sent;
     signed char is_rust; /* 0 until that matters, then 1 or -1 */
 
@@ -162,9 +163,15 @@ bool modules_check(const struct source_host *host, struct error *error);
 /* True if no file that is loaded from now on can be chosen. */
 bool modules_complete(const struct source_host *host);
 
+/* errors.c; these do nothing unless they are kept. */
+
+bool errors_are_kept(const struct target *target);
+void errors_clear(struct target *target);
+void errors_trim(struct target *target);
+
 /* crashes.c */
 
-/* For EVENT_CRASHED and EVENT_SIGNAL_SENT. */
+/* For EVENT_CRASHED, EVENT_FAULT_WORD and EVENT_SIGNAL_SENT. */
 void crashes_note(struct target *target, const struct event *event);
 
 /* Fills in `result->crash` from the rest of it, and from what was noted. */

@@ -53,12 +53,18 @@ static bool pick_source(struct target *target, struct error *error)
     if (target->options.checks_heap) /* translated only if the options need the runtime */
         return try_source(target, &untraced_source, error) ||
                try_source(target, &native_source, error);
+    if (target->options.is_alone) {
+        target->info.source = &untraced_source;
+        return (target->launcher = &preload_launcher); /* which in exec mode preloads nothing */
+    }
     if (target->options.source)
         return try_source(target, target->options.source, error);
     const struct source_type *source;
     for (size_t i = 0; (source = target_source_at(i)); i++)
         if (source->is_asked_for && source->is_asked_for() && try_source(target, source, error))
             return true;
+    if (target->options.explains_crashes && try_source(target, &native_source, error))
+        return true;
     for (size_t i = 0; target_source_at(i); i++)
         if (try_source(target, target_source_at(i), error))
             return true;

@@ -8,6 +8,7 @@
 #define HARNESS_TARGET_H
 
 #include "base/error.h"
+#include "harness/common/fault.h"
 #include "harness/heap_error.h"
 #include "ptedge.h"
 
@@ -77,6 +78,11 @@ struct target_options {
     bool single_run;      /* a run that loses trace will not be repeated */
     bool probe;           /* with the native source: yield operands, and no trace; see probes.h */
     bool looks;           /* fill in all of target_sightings, which slows the runs */
+
+    /* Keep standard error for target_errors, and have `auto` prefer the native source, which knows
+     * most of a crash and tells threads apart. */
+    bool explains_crashes;
+    bool is_alone; /* with exec mode: nothing of ours is in the process, and there is no trace */
 
     /* Run with the checking allocator, a fresh process each time, and yield no trace. The source is
      * then ours to choose. Opening or running fails if the target cannot be checked. */
@@ -196,6 +202,7 @@ struct target_crash {
     /* What the checking allocator found, or NULL; it lives until the next run. A runner adds it to
      * a crash of another kind too. */
     const struct heap_error *heap;
+    struct fault fault;
 };
 
 struct target_result {
@@ -297,6 +304,14 @@ void target_sightings(const struct target *target, struct target_sightings *sigh
 /* The code of the process that made the last run, until the next one begins. */
 ptedge_image *target_image(struct target *target);
 
+/* Under explains_crashes: the end of what the last run wrote to standard error. Returns `text`. */
+const char *target_errors(struct target *target, char *text, size_t size);
+
+/* For a library: a command that calls its function once with standard input, with no ptedge around
+ * it. It ends with NULL, and is NULL if out of memory. */
+char **target_driver_command(const struct target *target);
+void target_driver_command_free(char **command);
+
 /* Of a target that was opened with `probe`; it lives as long. */
 struct probe_memory *target_probes(struct target *target);
 
@@ -305,6 +320,9 @@ const char *target_preload_list(const struct target_options *options);
 
 /* Whether a name, as --module and --exclude take it, means the file at `path`. */
 bool target_name_matches(const char *name, const char *path);
+
+/* Whether the file is a part of the C or C++ runtime, which is not traced by default. */
+bool target_is_runtime(const char *path);
 
 /* NULL past the last source, and for any other name. */
 const struct source_type *target_source_at(size_t index);

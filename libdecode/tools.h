@@ -73,6 +73,14 @@ struct trace_clock *clock_new(void);
 struct clock_reading clock_read(struct trace_clock *clock, const struct ptedge_config *config,
                                 const struct ptedge_packet *packet, bool calibrates);
 
+/* ---- A flow whose trace comes in pieces */
+
+/* After PTEDGE_END: the bytes that were used. The others are the start of a packet. */
+size_t flow_bytes_read(const ptedge_flow *flow);
+
+/* Goes on in `trace`, which begins with those others. Offsets then count from there. */
+void flow_continue(ptedge_flow *flow, const void *trace, size_t size);
+
 /* ---- Code */
 
 /* The part of a PT_LOAD segment that the file holds. */

@@ -1,5 +1,8 @@
 #include "report/corpus.h"
 
+#include "base/sorted.h"
+#include "base/text.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
@@ -61,9 +64,10 @@ static bool starts_with(const char *text, const char *prefix)
 }
 
 /* A resumed campaign keeps its earlier finds in folders such as crashes.2024-01-31-12:00:00. */
-static bool holds_finds(const char *name)
+static bool holds_finds(const struct corpus *corpus, const char *name)
 {
-    return strcmp(name, "queue") == 0 || starts_with(name, "crashes") || starts_with(name, "hangs");
+    return (strcmp(name, "queue") == 0 && !corpus->only_failures) || starts_with(name, "crashes") ||
+           starts_with(name, "hangs");
 }
 
 static bool is_crashes_folder(const char *path)
@@ -72,12 +76,13 @@ static bool is_crashes_folder(const char *path)
     return realpath(path, real) && starts_with(basename(real), "crashes");
 }
 
-static bool is_wanted(const struct folder *folder, const char *name, const char *path)
+static bool is_wanted(const struct corpus *corpus, const struct folder *folder, const char *name,
+                      const char *path)
 {
     if (name[0] == '.')
         return false;
     if (folder->kind == FOLDER_INSTANCE)
-        return holds_finds(name) && has_entry(path, ".");
+        return holds_finds(corpus, name) && has_entry(path, ".");
     if (folder->kind == FOLDER_CAMPAIGN)
         return has_entry(path, "queue/");
     return strcmp(name, "README.txt") != 0 || !is_crashes_folder(folder->path);
@@ -93,8 +98,7 @@ static uint64_t time_found(const char *path)
 
 static int compare_inputs(const void *left, const void *right)
 {
-    const char *a = ((const struct report_input *)left)->path,
-               *b = ((const struct report_input *)right)->path;
+    const char *a = *(char *const *)left, *b = *(char *const *)right;
     uint64_t a_time = time_found(a), b_time = time_found(b);
     return a_time != b_time ? COMPARE(a_time, b_time) : strverscmp(a, b);
 }
@@ -108,12 +112,18 @@ static bool is_inside_itself(const struct folder *folder)
     return false;
 }
 
+static bool add_path(struct corpus *corpus, const char *path)
+{
+    char *copy = ARRAY_RESERVE(corpus->paths, 1) ? strdup(path) : NULL;
+    return copy && ARRAY_PUSH(corpus->paths, copy);
+}
+
 /* NOLINTBEGIN(misc-no-recursion): bounded by the longest path */
 /* Both are false if out of memory. */
-static bool take_path(const char *path, const struct folder *parent, struct report *report);
+static bool take_path(const char *path, const struct folder *parent, struct corpus *corpus);
 
 /* Entry by entry: fts would hold some 300 bytes for each file of the folder. */
-static bool take_folder(struct folder folder, struct report *report)
+static bool take_folder(struct folder folder, struct corpus *corpus)
 {
     if (is_inside_itself(&folder))
         return true;
@@ -125,53 +135,73 @@ static bool take_folder(struct folder folder, struct report *report)
     bool fine = directory || errno != ENOMEM;
     for (struct dirent *entry; directory && fine && (errno = 0, entry = readdir(directory));) {
         char *path = text_format("%s%s%s", folder.path, separator, entry->d_name);
-        fine =
-            path && (!is_wanted(&folder, entry->d_name, path) || take_path(path, &folder, report));
+        fine = path && (!is_wanted(corpus, &folder, entry->d_name, path) ||
+                        take_path(path, &folder, corpus));
         free(path);
     }
     if (fine && errno)
-        report->warn("cannot read %s: %s", folder.path, strerror(errno));
+        corpus->warn("cannot read %s: %s", folder.path, strerror(errno));
     if (directory)
         closedir(directory);
     return fine;
 }
 
-static bool take_path(const char *path, const struct folder *parent, struct report *report)
+static bool take_path(const char *path, const struct folder *parent, struct corpus *corpus)
 {
     struct stat status;
     if (stat(path, &status) != 0)
-        report->warn("cannot read %s: %s", path, strerror(errno));
+        corpus->warn("cannot read %s: %s", path, strerror(errno));
     else if (S_ISREG(status.st_mode))
-        return report_add_input(report, path);
+        return add_path(corpus, path);
     else if (S_ISDIR(status.st_mode))
         return take_folder(
-            (struct folder){path, FOLDER_PLAIN, status.st_dev, status.st_ino, parent}, report);
+            (struct folder){path, FOLDER_PLAIN, status.st_dev, status.st_ino, parent}, corpus);
     else
-        report->warn("%s is left out: it is neither a file nor a folder", path);
+        corpus->warn("%s is left out: it is neither a file nor a folder", path);
     return true;
 }
 /* NOLINTEND(misc-no-recursion) */
 
-bool corpus_list(const char *path, struct report *report, struct error *error)
+bool corpus_list(struct corpus *corpus, const char *path, struct error *error)
 {
-    uint32_t first = report->inputs.count;
+    uint32_t first = corpus->paths.count;
     if (access(path, R_OK) != 0)
         return error_set(error, "cannot read %s: %s", path, strerror(errno));
-    if (!take_path(path, NULL, report))
+    if (!take_path(path, NULL, corpus))
         return error_no_memory(error);
-    if (report->inputs.count == first)
+    bool is_campaign = is_instance(path) || holds_instance(path);
+    if (is_campaign && !corpus->campaign)
+        corpus->campaign = path;
+    if (corpus->paths.count == first && is_campaign && corpus->only_failures)
+        return true;
+    if (corpus->paths.count == first)
         return error_set(
             error, "%s holds no inputs; give a folder of files, or an AFL++ output folder", path);
-    qsort(report->inputs.items + first, report->inputs.count - first, sizeof *report->inputs.items,
+    qsort(corpus->paths.items + first, corpus->paths.count - first, sizeof *corpus->paths.items,
           compare_inputs);
     return true;
 }
 
-const char *corpus_shared_extension(const struct report *report)
+void corpus_free(struct corpus *corpus)
+{
+    for (uint32_t i = 0; i < corpus->paths.count; i++)
+        free(corpus->paths.items[i]);
+    ARRAY_FREE(corpus->paths);
+}
+
+bool corpus_names_hang(const char *path)
+{
+    const char *folder = basename(path) - (basename(path) != path);
+    while (folder > path && folder[-1] != '/')
+        folder--;
+    return starts_with(folder, "hangs") && starts_with(basename(path), "id:");
+}
+
+static const char *shared_extension(const struct corpus *corpus)
 {
     const char *shared = NULL;
-    for (uint32_t i = 0; i < report->inputs.count; i++) {
-        const char *dot = strrchr(basename(report->inputs.items[i].path), '.');
+    for (uint32_t i = 0; i < corpus->paths.count; i++) {
+        const char *dot = strrchr(basename(corpus->paths.items[i]), '.');
         if (!dot || strlen(dot + 1) > LONGEST_EXTENSION ||
             (shared && strcasecmp(shared, dot + 1) != 0))
             return NULL;
@@ -179,4 +209,13 @@ const char *corpus_shared_extension(const struct report *report)
             shared = dot + 1;
     }
     return shared;
+}
+
+void corpus_suit_target(const struct corpus *corpus, struct target_options *target)
+{
+    if (!target->input_extension)
+        target->input_extension = shared_extension(corpus);
+    if (!target->start_file && target->argv && (target->entry || target->function) &&
+        corpus->paths.count)
+        target->start_file = corpus->paths.items[0];
 }

@@ -2,13 +2,27 @@
 #ifndef REPORT_CORPUS_H
 #define REPORT_CORPUS_H
 
-#include "report/report.h"
+#include "base/array.h"
+#include "harness/target.h"
 
-/* Appends them to the report's: a campaign's in the order found, and others by name. It is an error
- * if there are none. */
-bool corpus_list(const char *path, struct report *report, struct error *error);
+/* Set the fields before `paths`, and zero the rest. */
+struct corpus {
+    bool only_failures; /* of a campaign: leave out its queue, and let there be nothing else */
+    __attribute__((format(printf, 1, 2))) void (*warn)(const char *format, ...);
+    ARRAY(char *) paths;
+    const char *campaign; /* the first path listed that is a campaign's folder, or NULL */
+};
 
-/* What follows the last dot in every input's name, or NULL if they differ. */
-const char *corpus_shared_extension(const struct report *report);
+/* Appends them: a campaign's in the order found, and others by name. It is an error if there are
+ * none. */
+bool corpus_list(struct corpus *corpus, const char *path, struct error *error);
+void corpus_free(struct corpus *corpus);
+
+/* Gives a target the inputs' extension, by which many programs choose their parser, and an input to
+ * find before its entry; each unless it has one. The options then point into the paths. */
+void corpus_suit_target(const struct corpus *corpus, struct target_options *target);
+
+/* Whether AFL++ has saved the file as a hang. */
+bool corpus_names_hang(const char *path);
 
 #endif

@@ -1,6 +1,7 @@
 /* usage: driver LIBRARY [MODULE:]FUNCTION ADDRESS ARGUMENTS
  * The program that calls a library's function with each input. ADDRESS is the function's in the
- * library, or empty. ARGUMENTS is two digits: which of them get the input's address and size. */
+ * library, or empty. ARGUMENTS is two digits: which of them get the input's address and size.
+ * With no ptedge around it, as under a debugger, it makes one call with its standard input. */
 #include "harness/agent/agent.h"
 #include "harness/heap/shared.h"
 #include "harness/runtime/shared.h"
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 #define ARGUMENT_COUNT 6
+#define LARGEST_INPUT ((size_t)257 << 20)
 
 typedef int fuzzed_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 typedef int initializer(int *argc, char ***argv);
@@ -125,13 +127,27 @@ static _Noreturn void run_in_runtime(char **argv, const uint64_t *input)
     finish();
 }
 
+static _Noreturn void run_alone(char **argv)
+{
+    uint64_t *input = mmap(NULL, LARGEST_INPUT, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (input == MAP_FAILED)
+        fail("no memory for the input");
+    input[0] = fread(input + 1, 1, LARGEST_INPUT - sizeof *input, stdin);
+    call(load(argv), input);
+    fflush(NULL);
+    _exit(EXIT_SUCCESS);
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 5 || !agent_configure())
+    if (argc != 5)
         fail("This program is a part of ptedge, which starts it.");
-    interposed_hook_exit();
     address_argument = (size_t)(argv[4][0] - '0') % ARGUMENT_COUNT;
     size_argument = (size_t)(argv[4][1] - '0') % ARGUMENT_COUNT;
+    if (!agent_configure())
+        run_alone(argv);
+    interposed_hook_exit();
     const uint64_t *input = map_input();
     if (syscall(RUNTIME_CALL, RUNTIME_CALL_NEXT_RUN) == 0)
         run_in_runtime(argv, input);

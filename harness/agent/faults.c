@@ -20,24 +20,49 @@ static struct sigaction wanted[SIGSYS + 1]; /* where the kernel has our handler 
 /* The fault whose handler this thread is in. */
 static _Thread_local __attribute__((tls_model("initial-exec"))) struct handling {
     struct event crash;
+    struct fault fault;
     const volatile int *mark; /* in our handler's frame; NULL if there is no such fault */
 } handling;
 
 static void adopt(int number);
 
+static struct fault describe_fault(const siginfo_t *info, const greg_t *registers)
+{
+#ifdef __x86_64__
+    static const uint8_t order[] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
+                                    REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                    REG_R12, REG_R13, REG_R14, REG_R15};
+#else
+    static const uint8_t order[] = {REG_EAX, REG_ECX, REG_EDX, REG_EBX,
+                                    REG_ESP, REG_EBP, REG_ESI, REG_EDI};
+#endif
+    struct fault fault = {.known = FAULT_REGISTERS,
+                          .signal = (uint64_t)info->si_signo,
+                          .code = (uint64_t)info->si_code,
+                          .address = (uintptr_t)info->si_addr,
+                          .page_error = (uintptr_t)registers[REG_ERR],
+                          .handler = (uintptr_t)wanted[info->si_signo].sa_handler};
+    if (info->si_code > 0)
+        fault.known |=
+            FAULT_CAUSE | (registers[REG_TRAPNO] == PAGE_FAULT_TRAP ? FAULT_PAGE_ERROR : 0);
+    for (size_t i = 0; i < sizeof order; i++)
+        fault.registers[i] = (uintptr_t)registers[order[i]];
+    return fault;
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     struct sigaction own = wanted[number];
     bool is_crash = info->si_code > 0 || info->si_pid == getpid();
-    struct event crash = {
-        .type = EVENT_CRASHED,
-        .pid = getpid(),
-        .value = number,
-        .address = (uintptr_t)((ucontext_t *)context)->uc_mcontext.gregs[INSTRUCTION_POINTER],
-        .tid = gettid()};
+    const greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    struct fault fault = describe_fault(info, registers);
+    struct event crash = {.pid = getpid(),
+                          .value = number,
+                          .address = (uintptr_t)registers[INSTRUCTION_POINTER],
+                          .tid = gettid()};
     if (own.sa_handler == SIG_DFL) {
         if (is_crash)
-            agent_send_event(crash);
+            send_crash(agent_send_event, crash, &fault);
         next_sigaction(number, &own, NULL);
         raise(number);
         return;
@@ -48,7 +73,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     struct handling outer = handling;
     volatile int mark = MARK;
     if (is_crash && is_fault_signal(number))
-        handling = (struct handling){crash, &mark};
+        handling = (struct handling){crash, fault, &mark};
     own.sa_sigaction(number, info, context);
     handling = outer;
 }
@@ -108,7 +133,7 @@ void faults_before_exit(void)
 {
     uintptr_t depth = (uintptr_t)handling.mark - (uintptr_t)__builtin_frame_address(0);
     if (handling.mark && depth < DEEPEST_HANDLER && *handling.mark == MARK)
-        agent_send_event(handling.crash);
+        send_crash(agent_send_event, handling.crash, &handling.fault);
 }
 
 EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *earlier)

@@ -7,6 +7,8 @@
 #ifndef HARNESS_COMMON_PROTOCOL_H
 #define HARNESS_COMMON_PROTOCOL_H
 
+#include "harness/common/fault.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -77,6 +79,8 @@ enum event_type {
     EVENT_SIGNAL_SENT,
     EVENT_WORKER_WORN, /* worker, before EVENT_RUN_DONE: a new one would be faster */
     EVENT_ALL_WAIT,    /* any process, under --socket: no thread of the run is busy */
+    /* After EVENT_CRASHED, from its thread: `address` is word `value` of its struct fault. */
+    EVENT_FAULT_WORD,
 };
 
 /* SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS. */
@@ -116,5 +120,22 @@ struct event {
     int32_t tid;
     int32_t call; /* of EVENT_CANNOT_UNDO: the system call to blame, or NO_SYSCALL */
 };
+
+static inline void send_crash(void (*send)(struct event), struct event crash,
+                              const struct fault *fault)
+{
+    union {
+        struct fault fault;
+        uint64_t words[FAULT_WORDS];
+    } parts = {*fault};
+
+    crash.type = EVENT_CRASHED;
+    send(crash);
+    crash.type = EVENT_FAULT_WORD;
+    /* The first word last, so that a thread that is killed meanwhile claims nothing. */
+    for (crash.value = FAULT_WORDS; crash.value--;)
+        if ((crash.address = parts.words[crash.value]))
+            send(crash);
+}
 
 #endif

@@ -192,6 +192,7 @@ static void answer_fork(struct reader *self, pid_t pid, const struct request *re
 {
     if (request->child_stream >= STREAM_COUNT)
         return;
+    read_process(self, pid); /* so that a sink knows where the child begins */
     source_fork(self->host, pid, request->child);
     struct stream *stream = &self->memory->streams[request->child_stream];
     stream->pid = stream->tid = request->child;

@@ -70,11 +70,9 @@ void channel_send(enum event_type type, int value)
 void channel_send_crash(int signal, uint64_t address)
 {
     const struct thread *thread = this_thread();
-    channel_send_event((struct event){.type = EVENT_CRASHED,
-                                      .pid = thread->process->pid,
-                                      .value = signal,
-                                      .address = address,
-                                      .tid = thread->tid});
+    struct event crash = {
+        .pid = thread->process->pid, .value = signal, .address = address, .tid = thread->tid};
+    send_crash(channel_send_event, crash, &thread->fault);
 }
 
 uint8_t channel_receive(int descriptor)

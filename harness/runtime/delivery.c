@@ -128,10 +128,29 @@ static void enter_handler(struct thread *thread, const struct held_signal *held,
     }
 }
 
+static void note_fault(struct thread *thread, const struct held_signal *held, uint64_t handler)
+{
+    struct fault *fault = &thread->fault;
+    *fault = (struct fault){.known = FAULT_REGISTERS,
+                            .signal = (uint64_t)held->info.si_signo,
+                            .handler = handler > HANDLER_IGNORE ? handler : 0,
+                            .target = thread->refused_target};
+    thread->refused_target = 0;
+    memcpy(fault->registers, thread->guest.registers, sizeof fault->registers);
+    if (!held->is_fault)
+        return;
+    fault->known |= FAULT_CAUSE | (held->trap == PAGE_FAULT_TRAP ? FAULT_PAGE_ERROR : 0);
+    fault->code = (uint64_t)held->info.si_code;
+    fault->address = (uintptr_t)held->info.si_addr;
+    fault->page_error = held->error_code;
+}
+
 static void deliver(struct thread *thread, const struct held_signal *held, uint64_t mask)
 {
     int number = held->info.si_signo;
     uint64_t handler = thread->process->actions[number].handler;
+    if (is_crash(thread, held) && !signals_in_crash_handler(thread))
+        note_fault(thread, held, handler);
     if (handler > HANDLER_IGNORE && !(mask & SIGNAL_BIT(number))) {
         trace_interrupt(thread);
         enter_handler(thread, held, mask);

@@ -132,6 +132,7 @@ static bool finish_indirect(struct thread *thread, const struct exit *exit)
         return true;
     }
     registers[RSP] -= (uint64_t)exit->popped;
+    thread->refused_target = target;
     signals_raise_fault(thread, SIGSEGV, SI_KERNEL, 0);
     return false;
 }

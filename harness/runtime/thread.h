@@ -2,6 +2,7 @@
 #ifndef HARNESS_RUNTIME_THREAD_H
 #define HARNESS_RUNTIME_THREAD_H
 
+#include "harness/common/fault.h"
 #include "harness/runtime/gate.h"
 #include "harness/runtime/kernel.h"
 #include "harness/runtime/shared.h"
@@ -102,6 +103,8 @@ struct thread {
     uint64_t waiting_mask; /* of sigsuspend or its like, if `has_waiting_mask` */
     bool has_waiting_mask;
     struct handled_crash crash;
+    uint64_t refused_target; /* of a branch that is about to fault for it; else 0 */
+    struct fault fault; /* of that crash, or of the one that the thread dies of */
 
     struct command *exec_room; /* see exec.c; reserved when first needed */
     struct process own_process;

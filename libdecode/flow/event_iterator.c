@@ -249,6 +249,16 @@ void event_iterator_start(ptedge_events *events, const void *trace, size_t size)
     events->backward_from = size;
 }
 
+void event_iterator_continue(ptedge_events *events, const void *trace, size_t size)
+{
+    events->trace = trace;
+    events->size = events->backward_from = size;
+    events->cursor.offset = events->resting_offset = skip_padding(events, 0);
+    events->sync_offset = events->forward_from = events->skip_end = 0;
+    if (events->status == PTEDGE_END)
+        events->status = PTEDGE_OK;
+}
+
 enum segment {
     SEGMENT_INCOMPLETE, /* the trace ends inside its PSB+ */
     SEGMENT_EMPTY,

@@ -33,6 +33,9 @@ struct ptedge_events {
 /* Puts an iterator, whose `config` and `options` are set, at the first byte of a trace. */
 void event_iterator_start(ptedge_events *events, const void *trace, size_t size);
 
+/* After the end of the bytes, goes on in others that begin where the cursor stands. */
+void event_iterator_continue(ptedge_events *events, const void *trace, size_t size);
+
 /* If the next event is a TNT or TIP with nothing else to it, reads its packet and returns true. */
 bool event_iterator_next_branch(ptedge_events *events, struct arrival *arrival);
 

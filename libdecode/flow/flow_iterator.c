@@ -1,6 +1,6 @@
 /* Joins the follower's marks into blocks, and splits those into instructions. */
 #include "libdecode/flow/follower.h"
-#include "ptedge/flow.h"
+#include "libdecode/tools.h"
 
 #include <string.h>
 
@@ -197,6 +197,20 @@ void ptedge_flow_set_trace(ptedge_flow *flow, const void *trace, size_t size)
 {
     event_iterator_start(&flow->follower.events, trace, size);
     restart(flow);
+}
+
+size_t flow_bytes_read(const ptedge_flow *flow)
+{
+    return flow->follower.events.cursor.offset;
+}
+
+void flow_continue(ptedge_flow *flow, const void *trace, size_t size)
+{
+    event_iterator_continue(&flow->follower.events, trace, size);
+    if (flow->follower.now.status == PTEDGE_END) {
+        flow->follower.now.status = PTEDGE_OK;
+        flow->has_stopped = false;
+    }
 }
 
 void ptedge_flow_set_image(ptedge_flow *flow, ptedge_image *image)

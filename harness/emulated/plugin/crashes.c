@@ -14,18 +14,15 @@ static THREAD_LOCAL struct range signal_stack;
 /* The fault whose handler this thread is in. */
 static THREAD_LOCAL struct {
     int signal; /* 0 if there is none */
-    uint64_t address;
+    uint64_t address, handler;
     uint64_t lowest, highest; /* the stack pointer, as long as the handler runs */
     const void *registers;
 } handling;
 
-static void report(int number, uint64_t address)
+static void report(int number, uint64_t address, const struct fault *fault)
 {
-    slots_send((struct event){.type = EVENT_CRASHED,
-                              .pid = getpid(),
-                              .value = number,
-                              .address = address,
-                              .tid = gettid()});
+    struct event crash = {.pid = getpid(), .value = number, .address = address, .tid = gettid()};
+    send_crash(slots_send, crash, fault);
 }
 
 void crashes_note_signal_stack(uint64_t start, uint64_t size)
@@ -40,6 +37,7 @@ void crashes_enter_handler(int number, uint64_t address, uint64_t frame, const v
     bool on_signal_stack = frame >= signal_stack.start && frame < signal_stack.end;
     handling.signal = number;
     handling.address = address;
+    handling.handler = signals_handler(number);
     handling.lowest = on_signal_stack ? signal_stack.start : frame - MIN(frame, DEEPEST_HANDLER);
     handling.highest = frame;
     handling.registers = registers;
@@ -62,15 +60,15 @@ void crashes_watch_handler(void)
 void crashes_before_exit(void)
 {
     if (handling.signal)
-        report(handling.signal, handling.address);
+        report(handling.signal, handling.address, &(struct fault){.handler = handling.handler});
     crashes_forget_handler();
 }
 
-void crashes_before_death(int number, uint64_t address)
+void crashes_before_death(int number, uint64_t address, const struct fault *fault)
 {
     crashes_before_exit(); /* the first fault is the one that matters */
     if (is_crash_signal(number))
-        report(number, address);
+        report(number, address, fault);
 }
 
 void crashes_before_kill(pid_t victim, uint64_t number)

@@ -164,6 +164,7 @@ void code_after_fork(void);
 uint64_t signals_instruction_pointer(const void *registers);
 uint64_t signals_stack_pointer(const void *registers);
 void signals_set_handler(uint64_t number, uint64_t address);
+uint64_t signals_handler(int number);
 bool signals_is_handler(uint64_t address);
 qemu_block_callback signals_on_handler_block;
 
@@ -179,7 +180,7 @@ void crashes_watch_handler(void);
 void crashes_forget_handler(void);
 
 void crashes_before_exit(void);
-void crashes_before_death(int number, uint64_t address);
+void crashes_before_death(int number, uint64_t address, const struct fault *fault);
 void crashes_before_kill(pid_t victim, uint64_t number);
 void crashes_after_wait(pid_t child, int status);
 

@@ -64,6 +64,11 @@ bool signals_is_handler(uint64_t address)
     return false;
 }
 
+uint64_t signals_handler(int number)
+{
+    return handlers[number];
+}
+
 void signals_set_handler(uint64_t number, uint64_t address)
 {
     if (number > LAST_SIGNAL)
@@ -168,13 +173,23 @@ void signals_on_handler_block(unsigned cpu, void *data)
     packets_enter(block, registers);
 }
 
+static struct fault fault_of(const void *registers)
+{
+    struct fault fault = {.known = registers ? FAULT_REGISTERS : 0};
+    for (size_t i = 0; registers && i < (guest.is_64_bit ? RIP : EIP); i++)
+        fault.registers[i] =
+            guest.is_64_bit ? ((const uint64_t *)registers)[i] : ((const uint32_t *)registers)[i];
+    return fault;
+}
+
 /* The plugin is also preloaded into QEMU, which ends with this call on a fatal signal, the guest's
  * registers being exact. The guest's own kill goes another way. */
 EXPORTED int kill(pid_t pid, int number)
 {
     const void *registers = packets_registers();
+    struct fault fault = fault_of(registers);
     if (number != SIGSTOP && pid == getpid())
-        crashes_before_death(number,
-                             registers ? interrupt_at(position_of(registers), number).address : 0);
+        crashes_before_death(
+            number, registers ? interrupt_at(position_of(registers), number).address : 0, &fault);
     return (int)syscall(SYS_kill, pid, number);
 }

@@ -1,4 +1,4 @@
-#include "cli/cover_outputs.h"
+#include "cli/outputs.h"
 
 #include "base/whole_file.h"
 
@@ -15,7 +15,7 @@ struct open_output {
 };
 
 /* Global for the sake of the signal handler. */
-static struct open_output opened[OUTPUT_COUNT];
+static struct open_output opened[MOST_OUTPUTS];
 
 bool output_is_standard(const struct output *output)
 {
@@ -48,10 +48,10 @@ static bool make_folders(struct open_output *open)
 /* Only calls that are safe in a signal handler. */
 static void remove_drafts(void)
 {
-    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+    for (size_t i = 0; i < MOST_OUTPUTS; i++)
         if (opened[i].file.stream)
             unlink(opened[i].file.draft);
-    for (struct open_output *open = opened; open < opened + OUTPUT_COUNT; open++) {
+    for (struct open_output *open = opened; open < opened + MOST_OUTPUTS; open++) {
         for (char *slash;
              open->made_from && (slash = strrchr(open->path + open->made_from, '/'));) {
             *slash = '\0';
@@ -124,41 +124,47 @@ static bool open_output(const struct output *output, struct open_output *open, s
     return true;
 }
 
-static bool fill(const struct output *output, struct open_output *open, const struct report *report,
-                 struct error *error)
+static bool fill(const struct output *output, size_t index, output_writer *write,
+                 const void *subject, struct error *error)
 {
+    struct open_output *open = &opened[index];
     if (open->file.stream)
-        return output->write(report, open->file.stream, error) &&
+        return write(subject, index, open->file.stream, error) &&
                (whole_file_sync(&open->file) || cannot_write(open, error));
     FILE *out = output_is_standard(output) ? stdout : fopen(open->path, "we");
     if (!out)
         return cannot_write(open, error);
-    bool fine = output->write(report, out, error) &&
+    bool fine = write(subject, index, out, error) &&
                 ((fflush(out) == 0 && !ferror(out)) || cannot_write(open, error));
     if (out != stdout)
         fclose(out);
     return fine;
 }
 
-bool outputs_write(const struct output outputs[OUTPUT_COUNT], const struct report *report,
-                   struct error *error)
+bool outputs_write(const struct output *outputs, size_t count, output_writer *write,
+                   const void *subject, struct error *error)
 {
     bool fine = true;
     memset(opened, 0, sizeof opened);
-    if (report)
+    if (write)
         signal(SIGXFSZ, SIG_IGN);
     handle_ending_signals(remove_drafts_and_die);
-    for (size_t i = 0; fine && i < OUTPUT_COUNT; i++)
+    for (size_t i = 0; fine && i < count; i++)
         fine = !outputs[i].path || open_output(&outputs[i], &opened[i], error);
-    for (size_t i = 0; report && fine && i < OUTPUT_COUNT; i++)
-        fine = !outputs[i].path || fill(&outputs[i], &opened[i], report, error);
-    for (size_t i = 0; report && fine && i < OUTPUT_COUNT; i++)
+    for (size_t i = 0; write && fine && i < count; i++)
+        fine = !outputs[i].path || fill(&outputs[i], i, write, subject, error);
+    for (size_t i = 0; write && fine && i < count; i++)
         fine = !opened[i].file.stream || whole_file_commit(&opened[i].file) ||
                cannot_write(&opened[i], error);
-    if (!report || !fine)
+    if (!write || !fine)
         remove_drafts();
-    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+    for (size_t i = 0; i < count; i++)
         whole_file_discard(&opened[i].file);
     handle_ending_signals(SIG_DFL);
     return fine;
+}
+
+bool outputs_check(const struct output *outputs, size_t count, struct error *error)
+{
+    return outputs_write(outputs, count, NULL, NULL, error);
 }
