@@ -194,6 +194,8 @@ static bool cover(struct cover_options *options, struct baseline *baseline, stru
     if (seems_to_ignore_input(options, report))
         warnx("no input reached more than the first; if the target does not read standard input, "
               "put @@ where it takes a file name");
+    if (report->source)
+        cover_study_corpus(options, report);
     if (options->baseline)
         baseline_compare(baseline, report);
     bool published = publish(options, report);

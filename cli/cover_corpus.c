@@ -1,14 +1,19 @@
 #include "cli/cover_corpus.h"
 
+#include "cli/memory.h"
 #include "cli/progress.h"
+#include "cli/remembered.h"
+#include "cli/triage_progress.h"
 #include "cli/warning.h"
 #include "feedback/input.h"
 #include "feedback/pool.h"
 
 #include <malloc.h>
+#include <sys/param.h>
 
 #define LARGE_ALLOCATION (128 << 10)
 #define FEW_INPUTS 32
+#define KNOWN_HANG_MS 1000
 
 struct corpus_run {
     struct report *report;
@@ -55,6 +60,7 @@ static bool add_run(void *context, uint32_t index, struct runner *runner,
     struct report_input *input = &corpus->report->inputs.items[index];
     struct target *target = runner_target(runner);
     corpus->report->source = target_source_name(target_info(target)->source);
+    corpus->report->bits = target_info(target)->bits;
     input->outcome = outcome->run.timed_out    ? OUTCOME_HUNG
                      : outcome->run.crash.kind ? OUTCOME_CRASHED
                                                : OUTCOME_EXITED;
@@ -109,4 +115,37 @@ bool cover_run_corpus(const struct cover_options *options, struct report *report
     if (!done)
         warn_printable("%s", error.text);
     return done;
+}
+
+static void sort_crashes(const struct cover_options *options, struct report *report)
+{
+    struct triage *triage = &report->triage;
+    unsigned timeout_ms = options->target.timeout_ms;
+    struct error error;
+    *triage = (struct triage){.target = options->target,
+                              .surroundings = *remembered_surroundings(),
+                              .jobs = options->jobs,
+                              .files.debug_dir = options->debug_dir};
+    for (uint32_t i = 0; i < report->inputs.count; i++) {
+        const struct report_input *input = &report->inputs.items[i];
+        bool hung = input->outcome == OUTCOME_HUNG;
+        if (hung || input->outcome == OUTCOME_CRASHED)
+            PUSH(triage->inputs,
+                 (struct triage_input){.path = input->path,
+                                       .timeout_ms =
+                                           hung ? MIN(timeout_ms, KNOWN_HANG_MS) : timeout_ms});
+    }
+    if (!triage_with_progress(triage, &error)) {
+        warn_printable("the page lacks its crashes: %s", error.text);
+        triage_free(triage);
+    }
+}
+
+void cover_study_corpus(const struct cover_options *options, struct report *report)
+{
+    struct error error;
+    if (report->bits == 64 && !report_read_operands(report, &options->target, &error))
+        warn_printable("the frontier lacks its operands: %s", error.text);
+    if (options->outputs[OUTPUT_HTML].path)
+        sort_crashes(options, report);
 }

@@ -8,4 +8,8 @@
 /* False after saying why the target could not be run. */
 bool cover_run_corpus(const struct cover_options *options, struct report *report);
 
+/* After the analysis: reads the frontier's operands, and sorts the crashes for the page. A failure
+ * is a warning. */
+void cover_study_corpus(const struct cover_options *options, struct report *report);
+
 #endif

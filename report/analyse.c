@@ -200,5 +200,11 @@ void report_free(struct report *report)
     ARRAY_FREE(report->modules);
     index_free(&report->module_index);
     ARRAY_FREE(report->inputs);
+    for (uint32_t i = 0; i < report->frontier.count; i++) {
+        for (unsigned k = 0; k < VALUES_SHOWN; k++)
+            free(report->frontier.items[i].seen[k]);
+        free(report->frontier.items[i].wanted);
+    }
     ARRAY_FREE(report->frontier);
+    triage_free(&report->triage);
 }

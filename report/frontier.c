@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 /* Each branch is a search of its own, so a module's branches share this many visits of a block. */
 #define VISITS_PER_MODULE (UINT32_C(1) << 28)
@@ -85,6 +86,8 @@ static bool add_branches(struct report *report, const struct module *module)
 static int compare_branches(const void *left, const void *right)
 {
     const struct frontier_branch *a = left, *b = right;
+    if (a->dependence != b->dependence)
+        return COMPARE(a->dependence, b->dependence);
     if (a->behind != b->behind)
         return COMPARE(b->behind, a->behind);
     if (a->module != b->module)
@@ -92,13 +95,26 @@ static int compare_branches(const void *left, const void *right)
     return COMPARE(a->block, b->block);
 }
 
+void report_rank_frontier(struct report *report)
+{
+    SORT(report->frontier, compare_branches);
+}
+
 bool report_find_frontier(struct report *report)
 {
     for (uint32_t i = 0; i < report->modules.count; i++)
         if (!add_branches(report, report->modules.items[i]))
             return false;
-    SORT(report->frontier, compare_branches);
+    report_rank_frontier(report);
     return true;
+}
+
+char *frontier_seen(const struct frontier_branch *branch, char *text)
+{
+    char *end = text;
+    for (unsigned i = 0; i < VALUES_SHOWN && branch->seen[i]; i++)
+        end += sprintf(end, "%s%s", i ? ", " : "", branch->seen[i]);
+    return end != text && stpcpy(end, branch->saw_more ? ", ..." : "") ? text : NULL;
 }
 
 static bool never_ran(const void *counts, const struct switch_case *it)

@@ -7,6 +7,7 @@
 #include "binary/listing.h"
 #include "ptedge/coverage.h"
 #include "report/counts.h"
+#include "report/triage/triage.h"
 
 struct coverage_share {
     uint64_t covered, total;
@@ -36,6 +37,15 @@ struct function_coverage {
     uint32_t first_input;
 };
 
+/* What a branch's operands did from input to input. The most promising first. */
+enum dependence {
+    DEPENDENCE_VARIES = -1,
+    DEPENDENCE_UNKNOWN, /* they were not read, or for only one input */
+    DEPENDENCE_CONSTANT,
+};
+
+#define VALUES_SHOWN 4
+
 /* A conditional branch that only ever went one way, or a switch with cases that it never took. */
 struct frontier_branch {
     const struct module *module;
@@ -45,6 +55,11 @@ struct frontier_branch {
     uint32_t
         behind;    /* the blocks that never ran, and that missed ways lead to through such blocks */
     bool at_least; /* counting them was cut short */
+
+    /* From report_read_operands. The texts are printable, or NULL. */
+    enum dependence dependence;
+    char *seen[VALUES_SHOWN], *wanted;
+    bool saw_more;
 };
 
 /* Instructions that are followed by more, with no branch between. */
@@ -109,12 +124,14 @@ struct report {
 
     ARRAY(struct module *) modules;
     struct index module_index; /* by identity, until the analysis */
+    unsigned bits;             /* of the target; 0 for recorded traces */
     uint32_t generated_modules;
     bool lacks_generated_code; /* there was too much of it */
     struct coverage_totals totals;
     uint32_t outcomes[OUTCOME_COUNT], incomplete_inputs;
-    ARRAY(struct frontier_branch) frontier; /* most code behind first */
+    ARRAY(struct frontier_branch) frontier; /* by dependence, then most code behind first */
     const char *baseline;                   /* the path of the one compared with, or NULL */
+    struct triage triage; /* of the inputs that crashed or hung; the page shows its buckets */
 };
 
 /* collect.c */
@@ -136,8 +153,6 @@ struct module *report_module(struct report *report, const struct ptedge_module *
 struct module *report_new_module(struct report *report, uint64_t identity);
 
 /* generated.c */
-
-struct target_code;
 
 /* Keeps generated or rewritten code before it runs, and gives it the module of its version. */
 bool report_add_code(struct report *report, struct target_code *code, struct error *error);
@@ -180,8 +195,20 @@ bool block_next_span(const struct module *module, const struct basic_block *bloc
 /* False if out of memory. */
 bool report_find_frontier(struct report *report);
 
+void report_rank_frontier(struct report *report);
+
+/* The values seen, as a list in `text` of TEXT_SIZE bytes; or NULL. */
+char *frontier_seen(const struct frontier_branch *branch, char *text);
+
 /* Such as "never taken", in `text` of TEXT_SIZE bytes. */
 char *frontier_verdict(const struct frontier_branch *branch, char *text);
+
+/* branch_operands.c */
+
+/* After the analysis, runs some inputs again, and ranks the frontier by what it compares. It needs
+ * a 64-bit target. After an error the report is whole, but for that. */
+bool report_read_operands(struct report *report, const struct target_options *target,
+                          struct error *error);
 
 static inline bool trace_has_holes(ptedge_coverage *decoder)
 {

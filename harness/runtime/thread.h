@@ -104,7 +104,7 @@ struct thread {
     bool has_waiting_mask;
     struct handled_crash crash;
     uint64_t refused_target; /* of a branch that is about to fault for it; else 0 */
-    struct fault fault; /* of that crash, or of the one that the thread dies of */
+    struct fault fault;      /* of that crash, or of the one that the thread dies of */
 
     struct command *exec_room; /* see exec.c; reserved when first needed */
     struct process own_process;

@@ -18,7 +18,7 @@ EMBED(page_start, PAGE_FILE("page.html"));
 EMBED(page_style, PAGE_FILE("page.css"));
 EMBED(page_base,
       PAGE_FILE("data.js") PAGE_FILE("place.js") PAGE_FILE("widgets.js") PAGE_FILE("table.js"));
-EMBED(page_lists, PAGE_FILE("lists.js") PAGE_FILE("inputs.js"));
+EMBED(page_lists, PAGE_FILE("lists.js") PAGE_FILE("inputs.js") PAGE_FILE("crashes.js"));
 EMBED(page_overview, PAGE_FILE("treemap.js") PAGE_FILE("growth.js") PAGE_FILE("overview.js"));
 EMBED(page_graph, PAGE_FILE("layout.js") PAGE_FILE("camera.js") PAGE_FILE("graph.js"));
 EMBED(page_main, PAGE_FILE("listing.js") PAGE_FILE("code.js") PAGE_FILE("main.js"));
@@ -128,6 +128,7 @@ bool write_html(const struct report *report, FILE *out, struct error *error)
     json_open(json, NULL, '{');
     json_overview(json, report);
     json_text(json, "folder", getcwd(folder, sizeof folder));
+    json_buckets(json, &report->triage);
     json_count(json, "modules", report->modules.count);
     json_close(json, '}');
     write_element(json, "report", 0, 0, out);

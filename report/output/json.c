@@ -176,6 +176,14 @@ static void write_block(struct json_writer *json, const struct report *report,
     json_close(json, '}');
 }
 
+void json_dependence(struct json_writer *json, const char *key, enum dependence dependence)
+{
+    if (dependence == DEPENDENCE_UNKNOWN)
+        json_text(json, key, NULL);
+    else
+        json_flag(json, key, dependence == DEPENDENCE_VARIES);
+}
+
 static void write_frontier_branch(struct json_writer *json, const struct frontier_branch *branch)
 {
     static const char *const ways[] = {[SUCCESSOR_NEXT] = "fall-through",
@@ -192,6 +200,12 @@ static void write_frontier_branch(struct json_writer *json, const struct frontie
     json_address(json, "to", cfg->blocks.items[branch->missed.block].address);
     json_count(json, "blocks_behind", branch->behind);
     json_flag(json, "at_least", branch->at_least);
+    json_dependence(json, "varies", branch->dependence);
+    json_open(json, "seen", '[');
+    for (unsigned i = 0; i < VALUES_SHOWN && branch->seen[i]; i++)
+        json_text(json, NULL, branch->seen[i]);
+    json_close(json, ']');
+    json_text(json, "wanted", branch->wanted);
     json_close(json, '}');
 }
 

@@ -34,6 +34,7 @@ void json_flag(struct json_writer *json, const char *key, bool flag);
 void json_text(struct json_writer *json, const char *key, const char *text);
 
 /* json.c: the members that the JSON report and the page both have. */
+void json_dependence(struct json_writer *json, const char *key, enum dependence dependence);
 void json_overview(struct json_writer *json, const struct report *report);
 void json_module_overview(struct json_writer *json, const struct report *report,
                           const struct module *module);

@@ -170,6 +170,9 @@ static void write_frontier_branch(struct json_writer *json, const struct frontie
     json_flag(json, NULL, branch->at_least);
     json_count(json, NULL, module->blocks[branch->block].hits);
     write_input(json, module->blocks[branch->block].first_input);
+    json_dependence(json, NULL, branch->dependence);
+    json_text(json, NULL, frontier_seen(branch, text));
+    json_text(json, NULL, branch->wanted);
     json_close(json, ']');
 }
 

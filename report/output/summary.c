@@ -72,6 +72,23 @@ static void write_place(const struct module *module, uint64_t address, uint32_t 
         fprintf(out, " (%s)", text);
 }
 
+static void write_operands(const struct frontier_branch *branch, FILE *out)
+{
+    char text[TEXT_SIZE];
+    const char *seen = frontier_seen(branch, text);
+    if (!seen && !branch->dependence)
+        return;
+    fprintf(out, "%11s%s", "",
+            branch->dependence == DEPENDENCE_VARIES     ? "varies with the input"
+            : branch->dependence == DEPENDENCE_CONSTANT ? "never varied"
+                                                        : "one input");
+    if (seen)
+        fprintf(out, ": saw %s", seen);
+    if (branch->wanted)
+        fprintf(out, "; wants %s", branch->wanted);
+    putc('\n', out);
+}
+
 static void write_frontier(const struct report *report, FILE *out)
 {
     if (!report->frontier.count)
@@ -86,6 +103,7 @@ static void write_frontier(const struct report *report, FILE *out)
         write_place(branch->module, block_last_address(block), block->function, out);
         fprintf(out, ": %s %s\n", listing_condition(&branch->module->cfg, block, condition),
                 frontier_verdict(branch, verdict));
+        write_operands(branch, out);
     }
 }
 

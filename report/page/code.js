@@ -87,7 +87,8 @@ async function codeView(func, input) {
   if (!blocks.length) return leftOutView(func);
   const graph = graphPane(func, blocks, index => move(blocks[index].address));
   const cases = new Map(blocks.flatMap(block => block.ways).filter(way => way.cases).map(it => [it.address, it.cases]));
-  const elements = blocks.map(block => blockElement(func, block, cases.get(block.address)));
+  const marks = bugMarks(func);
+  const elements = blocks.map(block => blockElement(func, block, cases.get(block.address), marks));
   const listing = fill(html('section', {class: 'panel listing', 'aria-label': 'Disassembly'}), {}, elements);
   const scroller = listingScroller(listing, elements), tours = toursFor(input);
   let selected = 0, current = func.address;

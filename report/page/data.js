@@ -6,24 +6,26 @@
  * @typedef {[number, string, number]} LinkRow
  * @typedef {[string, string | null, number, number, number, number, number, number, number, number, number[],
  *   LinkRow?]} FunctionRow
- * @typedef {[string, string, string | null, string, number, boolean, number, number]} FrontierRow
+ * @typedef {[string, string, string | null, string, number, boolean, number, number, boolean | null, string | null,
+ *   string | null]} FrontierRow
  * @typedef {[number, number, number, number, string | null, (string | number)[],
  *   [number, number, number, string?][], ...LinkRow[]]} BlockRow
- * @typedef {{name: string, path: string | null, totals: Totals, left_out: number, functions: FunctionRow[],
- *   frontier: FrontierRow[]}} StoredModule
+ * @typedef {{name: string, path: string | null, identity: string, totals: Totals, left_out: number,
+ *   functions: FunctionRow[], frontier: FrontierRow[]}} StoredModule
  * @typedef {{title: string, source: string | null, baseline: string | null, folder: string | null, totals: Totals,
  *   inputs: {total: number, crashed: number, hung: number, skipped: number, incomplete: number},
- *   notable_inputs: Input[], modules: number}} Report
+ *   notable_inputs: Input[], buckets: Bug[], modules: number}} Report
  *
  * @typedef {{index: number, path: string, new_blocks: number, outcome: string, incomplete: boolean,
  *   finds: Find[]}} Input
  * @typedef {{func: Func, address: bigint, count: number}} Find The blocks of a function that an input reached first.
- * @typedef {{index: number, name: string, path: string | null, totals: Totals, leftOut: number,
+ * @typedef {{index: number, name: string, path: string | null, identity: string, totals: Totals, leftOut: number,
  *   functions: Func[]}} Module
  * @typedef {{module: Module, index: number, address: bigint, size: number, name: string, blocks: Share,
  *   directions: Share, hits: number, input?: Input, gained: number, lost: number, stubFor?: LinkRow}} Func
  * @typedef {{func: Func, address: bigint, condition: string, source: string | null,
- *   verdict: string, behind: number, atLeast: boolean, hits: number, input?: Input}} Branch
+ *   verdict: string, behind: number, atLeast: boolean, hits: number, input?: Input, varies: boolean | null,
+ *   seen: string | null, wanted: string | null}} Branch
  * @typedef {{func: Func, address: bigint}} Target
  * @typedef {Target & {kind: string, hits: number, cases?: string}} Way
  * @typedef {{address: bigint, text: string, hits: number}} Instruction
@@ -113,15 +115,23 @@ function addFunction(module, row) {
 }
 
 /** @param {StoredModule} stored */
-function addModule({name, path, totals, left_out: leftOut, functions, frontier: branches}) {
+function addModule({name, path, identity, totals, left_out: leftOut, functions, frontier: branches}) {
   /** @type {Module} */
-  const module = {index: modules.length, name, path, totals, leftOut, functions: []};
+  const module = {index: modules.length, name, path, identity, totals, leftOut, functions: []};
   modules.push(module);
   for (const row of functions) addFunction(module, row);
-  for (const [address, condition, source, verdict, behind, atLeast, hits, input] of branches) {
+  for (const [address, condition, source, verdict, behind, atLeast, hits, input, varies, seen, wanted] of branches) {
     frontier.push({func: targetAt(module, BigInt(address)).func, address: BigInt(address), condition, source,
-      verdict, behind, atLeast, hits, input: inputsByIndex.get(input)});
+      verdict, behind, atLeast, hits, input: inputsByIndex.get(input), varies, seen, wanted});
   }
+}
+
+/**
+ * Those that vary with the input are highest, and those that never did lowest.
+ * @param {Branch} branch
+ */
+function dependence({varies}) {
+  return varies === null ? 1 : varies ? 2 : 0;
 }
 
 async function loadReport() {
@@ -129,7 +139,7 @@ async function loadReport() {
   for (const input of report.notable_inputs) inputsByIndex.set(input.index, Object.assign(input, {finds: []}));
   const elements = Array.from({length: report.modules}, (_, i) => storedElements(`module-${i}`)[0]);
   for (const stored of await Promise.all(elements.map(unpack))) addModule(stored);
-  frontier.sort((a, b) => b.behind - a.behind);
+  frontier.sort((a, b) => dependence(b) - dependence(a) || b.behind - a.behind);
 }
 
 /**

@@ -99,7 +99,7 @@ function inputView(input) {
   const summary = html('section', 'panel',
     html('div', 'controls', html('code', 'path', wholePath(input)), copyButton(input)),
     html('p', '', outcomeBadges(input), html('span', 'quiet', ` · ${inputNoun()} ${grouped(input.index + 1)} of ` +
-      `${grouped(report.inputs.total)} · the first to reach ${counted(input.new_blocks, 'block')}`)));
+      `${grouped(report.inputs.total)} · the first to reach ${counted(input.new_blocks, 'block')}`), bugLinkOf(input)));
   return sheet(shortInputName(input), summary, input.finds.length > 0 && tablePanel({
     rows: input.finds, sortBy: 'New blocks', filters: moduleFilters((/** @type {Find} */ find) => find.func),
     columns: [

@@ -33,13 +33,15 @@ function wayLink(func, way) {
 /**
  * @param {Instruction} instruction
  * @param {Child} target
+ * @param {HTMLElement[]} marks of the bugs that show here
  */
-function instructionRow({address, text, hits}, target) {
+function instructionRow({address, text, hits}, target, marks = []) {
   const [, mnemonic, operands, comment] = /^(\S*) ?(.*?)( ; .*)?$/su.exec(text) || [];
-  return html('div', {class: hits ? 'instruction' : 'instruction unrun', 'data-address': hex(address)},
+  const style = `instruction${hits ? '' : ' unrun'}${marks.length ? ' faulting' : ''}`;
+  return html('div', {class: style, 'data-address': hex(address)},
     html('span', 'hits', grouped(hits)), html('span', 'quiet', address.toString(16)),
     html('span', 'text', html('span', 'mnemonic', `${mnemonic.padEnd(6)} `), operands,
-      target && operands && ' ', target, comment && html('span', 'quiet', comment)));
+      target && operands && ' ', target, comment && html('span', 'quiet', comment)), ...marks);
 }
 
 /** @param {string} cases values, or where those are unknown the numbers of a table's entries */
@@ -65,8 +67,9 @@ function wayRow(func, block, way) {
  * @param {Func} func
  * @param {Block} block
  * @param {string | undefined} cases that lead to it
+ * @param {Map<bigint, HTMLElement[]>} marks
  */
-function blockElement(func, block, cases) {
+function blockElement(func, block, cases, marks) {
   const target = directTarget(block), last = block.instructions.length - 1;
   const choices = block.decides ? [block.ways[1], block.ways[0], ...block.ways.slice(2)].filter(() => block.hits)
     : block.ways.filter(way => way.kind.endsWith('out') || (!target && way.kind !== 'next'));
@@ -77,7 +80,8 @@ function blockElement(func, block, cases) {
     html('span', 'input quiet text', block.input ? 'first reached by ' : 'never ran',
       block.input && inputLink(block.input), block.input && copyButton(block.input)));
   const rows = [label,
-    ...block.instructions.map((it, i) => instructionRow(it, i === last && target && wayLink(func, target))),
+    ...block.instructions.map((it, i) =>
+      instructionRow(it, i === last && target && wayLink(func, target), marks.get(it.address))),
     ...choices.map(way => wayRow(func, block, way))];
   return fill(html('div', {class: `block ${block.state}`, tabindex: -1, style: `--rows: ${rows.length}`}), {}, rows);
 }

@@ -111,18 +111,36 @@ const frontierColumns = [
     html('code', '', branch.condition), ' ', html('span', 'badge half', branch.verdict))},
 ];
 
+/** @type {Column<Branch>} */
+const operandsColumn = {title: 'Operands', style: 'text', key: dependence, descending: true,
+  cell: ({varies, seen, wanted}) => html('span', '',
+    varies !== null && html('span', varies ? 'badge ran' : 'badge plain', varies ? 'varies' : 'never varied'),
+    seen && html('span', '', html('span', 'quiet', ' saw '), html('code', '', seen)),
+    wanted && html('span', '', html('span', 'quiet', ' wants '), html('code', '', wanted)))};
+
 function frontierView() {
+  const hasOperands = frontier.some(branch => branch.varies !== null || branch.seen);
+  /** @type {Filter<Branch>} */
+  const operands = {name: 'operands', any: 'Any operands', choices: [
+    ['varies', 'Varies with the input', branch => branch.varies === true],
+    ['unknown', 'Not known to vary', branch => branch.varies === null],
+    ['constant', 'Never varied', branch => branch.varies === false],
+  ]};
   /** @param {Branch} branch */
   const place = branch => `${branch.func.module.name} ${hex(branch.address)}`;
   /** @param {Branch} branch */
   const shownPlace = branch => branch.source || place(branch);
   /** @param {Branch} it */
-  const text = it => `${it.func.name} ${place(it)} ${it.source || ''} ${it.condition} ${it.verdict}`.toLowerCase();
+  const text = it => [it.func.name, place(it), it.source, it.condition, it.verdict, it.seen, it.wanted]
+    .join(' ').toLowerCase();
   return sheet('Frontier',
-    html('p', 'quiet', 'Branches that ran but never went some way, with the unreached blocks that lie that way.'),
+    html('p', 'quiet', 'Branches that ran but never went some way, with the unreached blocks that lie that way.',
+      hasOperands && ' Those whose operands vary with the input come first.'),
     tablePanel({
-      rows: frontier, sortBy: 'Unreached', filters: moduleFilters((/** @type {Branch} */ branch) => branch.func),
-      columns: [...frontierColumns, {title: 'Place', style: 'mono quiet', cell: shownPlace, key: shownPlace},
+      rows: frontier, sortBy: hasOperands ? 'Operands' : 'Unreached',
+      filters: [...moduleFilters((/** @type {Branch} */ branch) => branch.func), ...hasOperands ? [operands] : []],
+      columns: [...frontierColumns, ...hasOperands ? [operandsColumn] : [],
+        {title: 'Place', style: 'mono quiet', cell: shownPlace, key: shownPlace},
         countColumn('Hits', branch => branch.hits), firstInputColumn()],
       hint: 'Search by function, place or condition',
       matches: (branch, {words, modules: named, address}) => named

@@ -7,7 +7,8 @@ let lastCode;
 let navigations = 0;
 
 function tabTitles() {
-  return {overview: 'Overview', functions: 'Functions', frontier: 'Frontier', inputs: inputsTitle()};
+  return {overview: 'Overview', functions: 'Functions', frontier: 'Frontier', inputs: inputsTitle(),
+    ...report.source ? {crashes: 'Crashes'} : {}};
 }
 
 /**
@@ -29,8 +30,9 @@ function requestedView() {
     return codeViewOf(targetNamed(...rest).func, query.has('input') ? inputNamed(query.get('input') || '') : undefined);
   }
   if (name === 'input' && rest.length <= 1) return inputView(inputNamed(...rest));
+  if (name === 'bug' && rest.length <= 1) return bugView(...rest);
   const make = new Map([['', overviewView], ['overview', overviewView], ['functions', functionsView],
-    ['frontier', frontierView], ['inputs', inputsView]]).get(path.join('/'));
+    ['frontier', frontierView], ['inputs', inputsView], ['crashes', crashesView]]).get(path.join('/'));
   if (!make) throw new BadPlace(`There is no view “${path.join('/')}”.`);
   return make();
 }

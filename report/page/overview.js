@@ -26,7 +26,8 @@ function inputsCard() {
     .filter(([, count]) => count).map(([what, count]) => `${grouped(count)} ${what}`);
   return card(inputsTitle(), grouped(total),
     html('div', '', report.source ? `run on the ${report.source} source` : 'recorded earlier'),
-    troubles.length > 0 && html('a', {href: '#inputs', class: 'trouble'}, troubles.join(', ')));
+    troubles.length > 0 && html('a', {href: report.buckets.length ? '#crashes' : '#inputs', class: 'trouble'},
+      troubles.join(', '), report.buckets.length > 0 && `: ${counted(report.buckets.length, 'bug')}`));
 }
 
 /** @param {string} path */

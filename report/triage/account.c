@@ -227,7 +227,9 @@ static bool explain_crash(const struct inquiry *inquiry)
 
     /* A handler may end a fault by an abort. */
     account->signal = fault->signal ? (int)fault->signal : inquiry->crash->signal;
-    bool gave_up = account->signal != SIGSEGV && account->signal != SIGBUS && account->signal != SIGFPE && account->signal != SIGILL && account->signal != SIGTRAP;
+    bool gave_up = account->signal != SIGSEGV && account->signal != SIGBUS &&
+                   account->signal != SIGFPE && account->signal != SIGILL &&
+                   account->signal != SIGTRAP;
     take_registers(inquiry);
     if (!(gave_up ? explain_giving_up(inquiry) : explain_fault(inquiry)))
         return false;

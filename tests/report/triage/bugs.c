@@ -28,10 +28,12 @@ SCENE void read_at(const uint8_t *argument)
 
 SCENE void smash(const uint8_t *argument)
 {
-    char buffer[16];
-    char *volatile start = buffer;
-    for (int i = 0; i < 200; i++)
-        ((volatile char *)start)[i + 32 * (i < 32)] = (char)argument[0];
+    static volatile char *volatile at;
+    static char byte;
+    volatile char buffer[16];
+    byte = (char)argument[0];
+    for (at = buffer, sink = 0; sink < 200; sink++)
+        *at++ = byte;
 }
 
 SCENE void call_pointer(const uint8_t *argument)
