@@ -1,6 +1,7 @@
 ptedge_script_test(cover_command)
 ptedge_script_test(cover_counts $<TARGET_FILE:single_step>)
 ptedge_script_test(cover_lcov)
+ptedge_script_test(cover_operands)
 ptedge_script_test(cover_page)
 ptedge_script_test(cover_traces)
 ptedge_script_test(cover_recordings)

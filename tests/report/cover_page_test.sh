@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes three reports, and has page_test.js use their pages in Chromium.
+# Makes four reports, and has page_test.js use their pages in Chromium.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -39,6 +39,11 @@ wait $scenes
 cc -O0 -o generator "$here/generator.c"
 corpus made a12 p
 cover -i made -j 1 --source native --html generated --json generated.json -- ./generator >/dev/null
+
+cc -w -O0 -pthread -o faulty "$here/triage/bugs.c"
+corpus crashes x WAAAA J xJ M A
+cover -i crashes --html bugs --json bugs.json -- ./faulty >/dev/null
+"$PTEDGE" triage -i crashes --json buckets.json -- ./faulty >/dev/null
 
 # With nothing covered at all there is no page.
 expect_exit 1 'no code of the chosen modules ran' cover -i out --module libidle --html nothing -- ./long

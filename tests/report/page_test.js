@@ -7,7 +7,8 @@ const {readFileSync} = require('fs');
 const {pathToFileURL} = require('url');
 const Browser = require('./browser');
 
-const CHECKS = {'the page': require('./page_views'), campaign: require('./page_places'), generated: [generatedCode]};
+const CHECKS = {'the page': require('./page_views'), campaign: require('./page_places'), generated: [generatedCode],
+  bugs: require('./page_bugs')};
 
 const browser = new Browser('profile'), urls = [];
 

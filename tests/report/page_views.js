@@ -91,6 +91,9 @@ async function inputsAndHangs({browser, blocksOf, column, shows}) {
   await browser.click('td[data-title="Reached first"] a');
   await shows('h1', HANG);
   await shows('.block.ran.found .label b:first-child', ...blocksOf(HANG).map(block => block.address));
+  await shows('.faulting .badge', 'hang in this loop');
+  await browser.click('.faulting .badge');
+  await shows('h1, img, main script', `hang in ${HANG}`);
 }
 
 async function lostBlocks({browser, openFunction, blocksOf, shows}) {
