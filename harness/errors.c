@@ -2,6 +2,7 @@
 #include "harness/state.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #define KEPT_BYTES (1 << 20)
@@ -36,5 +37,8 @@ const char *target_errors(struct target *target, char *text, size_t size)
         if (!text[i])
             text[i] = '\n';
     text[length > 0 ? length : 0] = '\0';
+    char *qemus = strstr(text, "qemu: uncaught target signal");
+    if (qemus)
+        *qemus = '\0';
     return text;
 }

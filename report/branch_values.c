@@ -54,7 +54,8 @@ void site_values_add(struct site_values *values, const struct comparison *compar
         if (known == side->count && known <= VALUES_SHOWN)
             side->values[side->count++] = value;
     }
-    values->hit_count += comparison->hit == values->hit_count;
+    if (comparison->hit == values->hit_count)
+        values->hit_count++;
 }
 
 static void spell_bytes(const struct operand_value *value, char *text)

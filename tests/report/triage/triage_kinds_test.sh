@@ -56,9 +56,9 @@ optimized)
     inputs in "${crashes[@]}"
     triage -i in -- ./bugs @@
     expect_equal buckets "$buckets" "$(groups)"
-    expect_bug C 'null write' 'sub_\w+ qsort sub_\w+ sub_\w+ sub_\w+'
-    expect_bug J 'null write' 'sub_\w+ sub_\w+ sub_\w+ sub_\w+'
-    expect_bug M 'null read' 'strlen sub_\w+ sub_\w+ sub_\w+'
+    expect_bug C 'null write' 'sub_\w+ qsort sub_\w+ sub_\w+ main'
+    expect_bug J 'null write' 'sub_\w+ sub_\w+ sub_\w+ main'
+    expect_bug M 'null read' 'strlen sub_\w+ sub_\w+ main'
     ;;
 static)
     build_bugs bugs -O1 -static
