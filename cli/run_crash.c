@@ -86,7 +86,7 @@ void run_crash_note(struct run_crash *crash, struct target *target, const struct
 
     if (!run->crash.kind && !run->timed_out)
         return;
-    if (!history_finish(&crash->history) ||
+    if (!history_finish(&crash->history, run) ||
         !account_make(&crash->account, &evidence, &crash->files))
         out_of_memory();
     crash->patience_ms = PATIENCE_MS + (unsigned)(run->duration_ns / 100000);

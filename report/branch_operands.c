@@ -11,7 +11,7 @@
 #define MOST_INPUTS 256
 #define MOST_FIRST_INPUTS 192
 #define TIME_LIMIT (30 * NS_PER_SECOND)
-#define HITS_OF_NEW_SITE 4
+#define HITS_OF_NEW_SITE 1
 
 struct site_study {
     bool is_matched;
@@ -107,7 +107,7 @@ static bool match_site(struct operand_study *study, uint32_t number)
     return fine;
 }
 
-static bool take_comparisons(struct operand_study *study)
+static bool match_sites(struct operand_study *study, bool *found_new)
 {
     uint32_t known = study->budgets.count, count = operand_site_count(study->reader);
 
@@ -115,13 +115,38 @@ static bool take_comparisons(struct operand_study *study)
         return false;
     if (count > known)
         memset(study->budgets.items + known, HITS_OF_NEW_SITE, count - known);
+    *found_new = false;
+    for (uint32_t i = 0; i < study->comparisons.count; i++) {
+        uint32_t number = study->comparisons.items[i].site;
+        if (study->sites.items[number].is_matched)
+            continue;
+        if (!match_site(study, number))
+            return false;
+        *found_new |= study->sites.items[number].values != NULL;
+    }
+    return true;
+}
+
+/* A site that is new has had too small a budget, so the input then runs again. */
+static bool read_input(struct operand_study *study, const struct target_input *input,
+                       unsigned timeout_ms, struct error *error)
+{
+    struct target_result result;
+    bool found_new = true;
+
+    for (int runs = 0; runs < 2 && found_new; runs++) {
+        struct site_budgets budgets = {study->budgets.items, study->budgets.count,
+                                       HITS_OF_NEW_SITE};
+        if (!operands_read(study->reader, input, budgets, timeout_ms, &study->comparisons, &result,
+                           error))
+            return false;
+        if (!match_sites(study, &found_new))
+            return error_no_memory(error);
+    }
     for (uint32_t i = 0; i < study->comparisons.count; i++) {
         const struct comparison *comparison = &study->comparisons.items[i];
-        struct site_study *site = &study->sites.items[comparison->site];
-        if (!site->is_matched && !match_site(study, comparison->site))
-            return false;
-        if (site->values)
-            site_values_add(site->values, comparison);
+        if (study->sites.items[comparison->site].values)
+            site_values_add(study->sites.items[comparison->site].values, comparison);
     }
     return true;
 }
@@ -152,20 +177,12 @@ static bool read_inputs(struct operand_study *study, unsigned timeout_ms, struct
     uint32_t chosen[MOST_INPUTS], count = choose_inputs(study->report, chosen);
     uint64_t deadline = monotonic_ns() + TIME_LIMIT;
     struct target_input input;
-    struct target_result result;
 
-    for (uint32_t i = 0; i < count && monotonic_ns() < deadline; i++) {
-        struct site_budgets budgets = {study->budgets.items, study->budgets.count,
-                                       HITS_OF_NEW_SITE};
-        if (!input_read_file(study->report->inputs.items[chosen[i]].path, &study->buffer, &input,
-                             error))
-            continue;
-        if (!operands_read(study->reader, &input, budgets, timeout_ms, &study->comparisons, &result,
-                           error))
+    for (uint32_t i = 0; i < count && monotonic_ns() < deadline; i++)
+        if (input_read_file(study->report->inputs.items[chosen[i]].path, &study->buffer, &input,
+                            error) &&
+            !read_input(study, &input, timeout_ms, error))
             return false;
-        if (!take_comparisons(study))
-            return error_no_memory(error);
-    }
     return true;
 }
 

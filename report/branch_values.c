@@ -36,6 +36,31 @@ static struct operand_value value_of(const struct site_values *values,
     return is_address ? (struct operand_value){.is_address = true} : value;
 }
 
+static int compare_values(const struct site_values *values, const struct operand_value *a,
+                          const struct operand_value *b)
+{
+    if (values->kind < COMPARES_BYTES && number_of(a) != number_of(b))
+        return COMPARE(number_of(a), number_of(b));
+    int order = memcmp(a->bytes, b->bytes, sizeof a->bytes);
+    return order ? order : memcmp(a, b, sizeof *a);
+}
+
+/* The smallest are kept, so that the order of the inputs does not matter. */
+static void keep_if_small(const struct site_values *values, struct operand_side *side,
+                          const struct operand_value *value)
+{
+    unsigned at = 0;
+
+    while (at < side->count && compare_values(values, &side->values[at], value) < 0)
+        at++;
+    if (at > VALUES_SHOWN ||
+        (at < side->count && !compare_values(values, &side->values[at], value)))
+        return;
+    side->count = (uint8_t)MIN(side->count + 1, VALUES_SHOWN + 1);
+    memmove(&side->values[at + 1], &side->values[at], (side->count - 1u - at) * sizeof *value);
+    side->values[at] = *value;
+}
+
 void site_values_add(struct site_values *values, const struct comparison *comparison)
 {
     if (comparison->hit >= HITS_COMPARED || comparison->hit > values->hit_count)
@@ -45,14 +70,10 @@ void site_values_add(struct site_values *values, const struct comparison *compar
         struct operand_side *side = &values->sides[i];
         struct operand_value value = value_of(values, comparison, i);
         uint32_t hash = (uint32_t)XXH3_64bits(&value, sizeof value);
-        unsigned known = 0;
         if (comparison->hit == values->hit_count)
             side->hashes[comparison->hit] = hash;
         side->varies |= side->hashes[comparison->hit] != hash;
-        while (known < side->count && memcmp(&side->values[known], &value, sizeof value) != 0)
-            known++;
-        if (known == side->count && known <= VALUES_SHOWN)
-            side->values[side->count++] = value;
+        keep_if_small(values, side, &value);
     }
     if (comparison->hit == values->hit_count)
         values->hit_count++;

@@ -329,8 +329,8 @@ static bool explain_hang(const struct inquiry *inquiry)
 {
     struct account *account = inquiry->account;
     struct stack_view view = whole_stack(inquiry->stack);
-    uint32_t depth = inquiry->evidence->is_stuck ? 0 : find_loop(inquiry->stack);
     bool waits = inquiry->evidence->is_stuck && !inquiry->stack->is_inside;
+    uint32_t depth = waits ? 0 : find_loop(inquiry->stack);
 
     account->kind = BUG_HANG;
     if (depth) {

@@ -74,7 +74,8 @@ static bool run(struct examiner *examiner, const struct target_input *input, uin
 {
     examiner->history.pace = pace;
     runner_set_timeout(examiner->runner, (unsigned)MIN(limit_ms, INT32_MAX));
-    return runner_run(examiner->runner, input, NULL, NULL, &examiner->outcome, error);
+    return runner_run(examiner->runner, input, NULL, NULL, &examiner->outcome, error) &&
+           (history_finish(&examiner->history, &examiner->outcome.run) || error_no_memory(error));
 }
 
 static bool give_account(struct examiner *examiner, bool is_stuck, struct account *account,

@@ -177,6 +177,8 @@ static enum bug_kind judge_access(struct account *account, const cs_insn *instru
         return BUG_TRAP;
     if (!access.is_known)
         return BUG_BAD_ACCESS;
+    if (!access.has_address)
+        return access.writes ? BUG_BAD_WRITE : BUG_BAD_READ;
     return access.writes ? (is_null ? BUG_NULL_WRITE : BUG_WILD_WRITE)
                          : (is_null ? BUG_NULL_READ : BUG_WILD_READ);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define MOST_UNREAD ((size_t)64 << 20)
+#define LONGEST_SILENT_LOOP 4096 /* in blocks */
 #define CACHE_SIZE ((size_t)32 << 20)
 
 /* Several times the distance between the PSBs of a CPU, at which decoding can start. */
@@ -60,7 +61,7 @@ static void drop_unread(struct history *history, struct thread_history *thread, 
 static void forget_run(struct thread_history *thread)
 {
     call_stack_free(&thread->stack);
-    thread->branch_count = thread->stop = 0;
+    thread->branch_count = thread->stop = thread->next = 0;
     thread->is_open = thread->lacks_start = false;
 }
 
@@ -114,6 +115,8 @@ static void read_unread(struct history *history, struct thread_history *thread)
         if (!thread->is_synced)
             break;
     }
+    struct ptedge_flow_state state = ptedge_flow_state(thread->flow);
+    thread->next = thread->is_synced && state.enabled ? state.address : 0;
     /* What is left is the start of a packet, or of a PSB+. */
     size_t read = thread->is_synced ? flow_bytes_read(thread->flow)
                                     : packet_find_psb(thread->unread.items, size);
@@ -311,10 +314,54 @@ struct target_sink history_sink(struct history *history)
                                 .exec = note_exec};
 }
 
-bool history_finish(struct history *history)
+/* Reads the block at `*address` and moves on to the next. False if that would take trace. */
+static bool read_silent_block(const struct code_facts *facts, uint64_t *address,
+                              struct ptedge_block *block)
 {
-    for (uint32_t i = 0; i < history->threads.count; i++)
-        read_unread(history, history->threads.items[i]);
+    struct x86_instruction instruction = {0};
+    uint8_t bytes[PTEDGE_INSTRUCTION_MAX_SIZE];
+
+    *block =
+        (struct ptedge_block){.start.address = *address, .last = *address, .mode = facts->mode};
+    do {
+        block->last += instruction.size;
+        size_t size = ptedge_image_read(facts->image, NULL, block->last, bytes, sizeof bytes);
+        if (x86_decode(bytes, size, block->last, facts->mode, &instruction) != PTEDGE_OK)
+            return false;
+    } while (instruction.kind < PTEDGE_CLASS_CONDITIONAL);
+    block->kind = instruction.kind;
+    *address = instruction.target;
+    return instruction.direct && instruction.kind != PTEDGE_CLASS_CONDITIONAL;
+}
+
+/* A loop of direct jumps leaves no trace at all. */
+static void follow_silent_loop(struct history *history, struct thread_history *thread)
+{
+    struct ptedge_item item = {.type = PTEDGE_ITEM_BLOCK};
+    uint64_t address = thread->next;
+
+    forget_facts(&history->facts, thread->image);
+    if (!history->facts.mode)
+        history->facts.mode = PTEDGE_MODE_64;
+    for (unsigned i = 0; i < LONGEST_SILENT_LOOP; i++)
+        if (!read_silent_block(&history->facts, &address, &item.block))
+            return;
+    thread->stack.tick *= 2; /* all earlier loops ended long ago */
+    address = thread->next;
+    for (unsigned i = 0; i < LONGEST_SILENT_LOOP; i++) {
+        read_silent_block(&history->facts, &address, &item.block);
+        history->out_of_memory |= !call_stack_follow(&thread->stack, &history->facts, &item);
+    }
+}
+
+bool history_finish(struct history *history, const struct target_result *run)
+{
+    for (uint32_t i = 0; i < history->threads.count; i++) {
+        struct thread_history *thread = history->threads.items[i];
+        read_unread(history, thread);
+        if (run->timed_out && thread->next)
+            follow_silent_loop(history, thread);
+    }
     return !history->out_of_memory;
 }
 

@@ -25,6 +25,8 @@ struct thread_history {
     bool is_open;  /* the newest has yet to arrive */
     uint64_t stop; /* the instruction that did not run; or 0 */
 
+    uint64_t next; /* where the trace leaves it, if that is in traced code; else 0 */
+
     ptedge_flow *flow;
     ARRAY(uint8_t) unread;
     bool is_synced, has_ended;
@@ -49,8 +51,8 @@ struct history {
 
 struct target_sink history_sink(struct history *history);
 
-/* After a run, before its threads are looked at. False if out of memory. */
-bool history_finish(struct history *history);
+/* Once after a run, before its threads are looked at. False if out of memory. */
+bool history_finish(struct history *history, const struct target_result *run);
 
 /* The thread that crashed, or else the busiest; NULL if it ran no traced code. */
 const struct thread_history *history_culprit(const struct history *history,

@@ -32,6 +32,8 @@ static const struct kind_facts kinds[] = {
                                  "it reads before the start of a block, which may leak other data"},
     [BUG_WILD_READ] = {"wild read", "read", SEVERITY_MEDIUM,
                        "it reads through a bad pointer, which may leak other data"},
+    [BUG_BAD_WRITE] = {"bad write", "write", SEVERITY_MEDIUM, "it is not known where it writes"},
+    [BUG_BAD_READ] = {"bad read", "read", SEVERITY_MEDIUM, "it is not known where it reads"},
     [BUG_BAD_ACCESS] = {"bad memory access", "access", SEVERITY_MEDIUM,
                         "it is not known whether it reads or writes"},
     [BUG_SANITIZER] = {"sanitizer report", "sanitizer", SEVERITY_MEDIUM,

@@ -24,7 +24,7 @@ grep -q " $(jq -r '.totals.blocks | "\(.covered)/\(.total)"' all.json) " summary
 # The switch hides three cases and what they call, and the gate its call and a whole function.
 behind=$(of_function all.json behind_the_gate '.blocks | length + 1')
 expect_equal "frontier" "act cases gate fall-through $behind" \
-    "$(jq -r '.frontier | (.[0, 1] | .function, .missed), .[1].blocks_behind' all.json | xargs)"
+    "$(jq -r '.frontier | sort_by(-.blocks_behind) | (.[0, 1] | .function, .missed), .[1].blocks_behind' all.json | xargs)"
 grep -q 'act (scenes.c:.*): jmp rax missed 3 of 8 cases' summary.txt || fail "$(cat summary.txt)"
 grep -qE "^ +$behind  scenes 0x[0-9a-f]+ gate \(scenes.c:[0-9]+\): cmp eax, 0x5eed; jne always taken" summary.txt ||
     fail "$(cat summary.txt)"

@@ -167,6 +167,13 @@ SCENE void spin(int start)
         step(i);
 }
 
+/* It has no branch that shows in a trace. */
+SCENE void idle(void)
+{
+    for (;;)
+        sink++;
+}
+
 SCENE void block(void)
 {
     pause();
@@ -212,6 +219,7 @@ SCENE int act(const uint8_t *text, size_t size)
         case 'F': in_child(); break;
         case 'G': after_signal(); break;
         case 'H': behind_handler(); break;
+        case 'I': idle(); break;
         case 'J': after_longjmp(); break;
         case 'K': after_long_run(); break;
         case 'L': spin(at[1]); break;

@@ -8,7 +8,7 @@ control='control of the instruction pointer'
 crashes=(A C D E G H J K M N P0 P1 P7 'R\x01' 'R\x01\x28' 'R\x01\x3e' SA 'S\x00' T W WAAAA WAAAAAAAA Z)
 buckets='A C D E G H J K M N P0+P1+P7 Rx01+Rx01x28+Rx01x3e SA+Sx00 T W+WAAAA+WAAAAAAAA Z'
 
-# check_c LIBRARY_FRAMES START_FRAMES: patterns for what a static program has more of.
+# check_c LIBRARY_FRAMES START_FRAMES [HANDLED_KIND]: patterns for what a static program has more of.
 check_c() {
     local more=$1 start=$2
     expect_equal buckets "$buckets" "$(groups)"
@@ -18,7 +18,7 @@ check_c() {
     expect_bug D 'double free' "$more(_*c?free|__libc_free) free_twice act main$start"
     expect_bug E 'stack exhaustion' "(ping pong |pong ping ){1,2}(ping )?act main$start"
     expect_bug G 'null write' "null_write after_signal act main$start"
-    expect_bug H 'null write' "null_write behind_handler act main$start"
+    expect_bug H "${3:-null write}" "null_write behind_handler act main$start"
     expect_bug J 'null write' "null_write after_longjmp act main$start"
     expect_bug K 'null write' "null_write after_long_run act main$start"
     expect_bug M 'null read' "[a-z_]*strlen[a-z0-9_]* measure_one act main$start"
@@ -40,15 +40,16 @@ plain)
     expect_equal 'the target' '["ret","call","0x41414141"]' \
         "$(jq -c '[.buckets[0].instruction, .buckets[1].instruction[:4], .buckets[1].address]' bugs.json)"
 
-    inputs more F O0 O3 U B L1 L7
+    inputs more F O0 O3 U B I L1 L7
     triage -i more --timeout 600 -- ./bugs @@
-    expect_equal buckets 'B F L1+L7 O0+O3 U' "$(groups)"
+    expect_equal buckets 'B F I L1+L7 O0+O3 U' "$(groups)"
     expect_bug F 'null write' 'null_write in_child act main'
     expect_bug O0 'heap overflow' '(free )?overflow act main'
     expect_bug U 'use after free' 'use_freed act main'
     expect_equal 'a silent error' '[false,"malloc","free"]' \
         "$(of_bug U '[.repeats_alone, .allocated[0].function, .freed[0].function]')"
     expect_bug B hang 'pause block act main'
+    expect_bug I hang 'idle act main'
     expect_bug L1 hang 'spin act main'
     ;;
 optimized)
@@ -73,7 +74,7 @@ emulated)
     build_bugs bugs -O1
     inputs in "${crashes[@]}"
     triage -i in --source emulated -- ./bugs @@
-    check_c '' ''
+    check_c '' '' 'bad write'
     ids=$(jq -c '[.buckets[].id] | sort' bugs.json)
     triage -i in --source native -- ./bugs @@
     expect_equal 'the ids on another source' "$ids" "$(jq -c '[.buckets[].id] | sort' bugs.json)"
