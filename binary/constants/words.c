@@ -16,7 +16,7 @@
 /* Below this lie a file's headers, and small numbers would pass for pointers to them. */
 #define FIRST_DATA_ADDRESS 0x400
 
-struct scan {
+struct word_scan {
     const struct binary *binary;
     word_visitor *visit;
     void *context;
@@ -32,7 +32,8 @@ static size_t count_while(struct binary_range data, int (*is_wanted)(int))
     return size;
 }
 
-static void visit_word(const struct scan *scan, const uint8_t *bytes, size_t size, bool is_in_table)
+static void visit_word(const struct word_scan *scan, const uint8_t *bytes, size_t size,
+                       bool is_in_table)
 {
     struct token word = {.size = (uint8_t)size, .kind = TOKEN_STRING};
 
@@ -41,7 +42,7 @@ static void visit_word(const struct scan *scan, const uint8_t *bytes, size_t siz
 }
 
 /* Not a format, an option or a path either. */
-static bool take_string(const struct scan *scan, uint64_t address, bool is_in_table)
+static bool take_string(const struct word_scan *scan, uint64_t address, bool is_in_table)
 {
     struct binary_range data = binary_at(scan->binary, address);
     size_t size = count_while(data, isgraph);
@@ -55,7 +56,7 @@ static bool take_string(const struct scan *scan, uint64_t address, bool is_in_ta
 }
 
 /* A tag stands between numbers, which tells it from a piece of text. */
-static bool take_tag(const struct scan *scan, uint64_t address)
+static bool take_tag(const struct word_scan *scan, uint64_t address)
 {
     struct binary_range data = binary_at(scan->binary, address);
 
@@ -66,7 +67,7 @@ static bool take_tag(const struct scan *scan, uint64_t address)
     return true;
 }
 
-static void take_table(struct scan *scan, uint64_t start)
+static void take_table(struct word_scan *scan, uint64_t start)
 {
     for (uint64_t at = start, last = start;
          at - last <= LARGEST_ENTRY && at - start < LARGEST_TABLE; at += TAG_SIZE) {
@@ -98,7 +99,7 @@ static uint64_t referred_address(const struct binary *binary, const uint8_t *byt
 void words_scan(const struct binary *binary, uint64_t start, uint64_t end, word_visitor *visit,
                 void *context)
 {
-    struct scan scan = {.binary = binary, .visit = visit, .context = context};
+    struct word_scan scan = {.binary = binary, .visit = visit, .context = context};
     struct binary_range code = binary_at(binary, start);
 
     for (uint64_t done = 0;

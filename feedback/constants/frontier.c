@@ -15,7 +15,7 @@ struct module_code {
     struct binary *binary; /* NULL if the file cannot be read, or is not the one that ran */
 };
 
-struct candidate {
+struct constant_candidate {
     struct hint hint;
     uint64_t usual_edge, wanted_edge; /* hashes */
     uint32_t usual_slot;
@@ -28,7 +28,7 @@ struct frontier {
     struct module_code *modules;
     struct index settled; /* edges that will give no more hints */
     struct index offers;  /* of an edge with an input's hash, and with the number of the try */
-    struct candidate best[MAX_HINTS];
+    struct constant_candidate best[MAX_HINTS];
     unsigned count;
     struct error unreadable; /* the last such file */
 };
@@ -81,7 +81,7 @@ static bool is_zero(const struct token *token)
 
 /* False if the edge's branch has no untaken side with a token and tries left. */
 static bool make_candidate(struct frontier *frontier, const struct ptedge_edge *edge,
-                           struct candidate *candidate)
+                           struct constant_candidate *candidate)
 {
     const struct binary *binary = binary_of(frontier, edge->from.module);
     struct branch_comparison comparison;
@@ -105,7 +105,8 @@ static bool make_candidate(struct frontier *frontier, const struct ptedge_edge *
 
 /* Untried branches first, then the tokens that are hardest to guess. The last rule keeps a
  * campaign repeatable, as the decoder lists edges in no set order. */
-static bool goes_before(const struct candidate *one, const struct candidate *other)
+static bool goes_before(const struct constant_candidate *one,
+                        const struct constant_candidate *other)
 {
     unsigned size = token_significant_size(&one->hint.token);
     unsigned other_size = token_significant_size(&other->hint.token);
@@ -117,7 +118,8 @@ static bool goes_before(const struct candidate *one, const struct candidate *oth
     return one->usual_edge < other->usual_edge;
 }
 
-static void keep_if_among_best(struct frontier *frontier, const struct candidate *candidate)
+static void keep_if_among_best(struct frontier *frontier,
+                               const struct constant_candidate *candidate)
 {
     unsigned place = frontier->count;
 
@@ -136,7 +138,7 @@ static void consider_edge(void *context, const struct ptedge_edge *edge)
 
     if (edge->kind != PTEDGE_EDGE_CONDITIONAL || !edge->from.module)
         return;
-    struct candidate candidate = {.usual_edge = ptedge_edge_id(&edge->from, &edge->to)};
+    struct constant_candidate candidate = {.usual_edge = ptedge_edge_id(&edge->from, &edge->to)};
     if (index_has_hash(&frontier->settled, candidate.usual_edge) ||
         index_has_hash(&frontier->offers, candidate.usual_edge ^ frontier->hints->input_hash))
         return;
@@ -151,7 +153,7 @@ static void find_hints(struct frontier *frontier, ptedge_coverage *decoder)
     frontier->count = 0;
     ptedge_coverage_edges(decoder, consider_edge, frontier);
     for (unsigned i = 0; i < frontier->count; i++) {
-        const struct candidate *candidate = &frontier->best[i];
+        const struct constant_candidate *candidate = &frontier->best[i];
         index_add_hash(&frontier->offers, candidate->usual_edge + candidate->tries);
         index_add_hash(&frontier->offers, candidate->usual_edge ^ frontier->hints->input_hash);
         frontier->hints->items[i] = candidate->hint;

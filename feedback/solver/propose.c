@@ -159,7 +159,7 @@ static void propose_together(struct study *study)
     }
 }
 
-struct loop {
+struct compare_loop {
     const struct goal *goal;
     struct field field; /* the last that was made equal */
     unsigned hit;       /* and its comparison */
@@ -168,7 +168,7 @@ struct loop {
 
 /* Runs the input. Returns whether the comparison that was to be made equal is, and notes the first
  * after it that is not; its sizes are 0 if there is none. */
-static bool loop_advances(struct study *study, struct loop *loop, struct mutant *input,
+static bool loop_advances(struct study *study, struct compare_loop *loop, struct mutant *input,
                           unsigned hit)
 {
     uint32_t number = loop->goal->comparison->site;
@@ -187,7 +187,7 @@ static bool loop_advances(struct study *study, struct loop *loop, struct mutant 
 
 /* The next element lies as far on as the last is long, or as a wide character is. It may be the
  * operand, or have a key added to it or XORed with it. */
-static bool extend_loop(struct study *study, struct loop *loop)
+static bool extend_loop(struct study *study, struct compare_loop *loop)
 {
     const struct site *site = study_site(study, loop->goal->comparison);
     const struct comparison next = loop->next;
@@ -230,7 +230,7 @@ static bool extend_loop(struct study *study, struct loop *loop)
 /* A loop that compares an element at a time gives no new edge until all are equal. */
 static void follow_loop(struct study *study, const struct goal *goal, unsigned last_run)
 {
-    struct loop loop = {.goal = goal, .field = goal->field};
+    struct compare_loop loop = {.goal = goal, .field = goal->field};
     uint32_t site = goal->comparison->site;
 
     study_clear_budgets(study);

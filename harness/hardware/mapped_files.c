@@ -55,7 +55,7 @@ static bool is_on_overlay(const char *path)
     return statfs(path, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
-struct search {
+struct file_search {
     const struct target_mapping *wanted;
     uint64_t inode;
     char *path;
@@ -63,7 +63,7 @@ struct search {
 
 static void take_if_same(void *context, const struct target_mapping *mapping)
 {
-    const struct search *search = context;
+    const struct file_search *search = context;
     const struct target_mapping *wanted = search->wanted;
     if (wanted->address - mapping->address < mapping->size &&
         (strcmp(basename(mapping->path), basename(wanted->path)) == 0 ||
@@ -81,7 +81,7 @@ void mapped_file_find(const struct target_mapping *mapping, uint64_t inode, char
         }
     }
     path[0] = '\0';
-    mapped_files_visit(mapping->pid, take_if_same, &(struct search){mapping, inode, path});
+    mapped_files_visit(mapping->pid, take_if_same, &(struct file_search){mapping, inode, path});
     if (path[0])
         return;
     /* An overlay may number a file otherwise than its layer does, so there that proves nothing. */

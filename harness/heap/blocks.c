@@ -31,7 +31,7 @@
 
 struct arena {
     uintptr_t start, next, end;
-    struct block *blocks; /* in the order of their addresses */
+    struct heap_block *blocks; /* in the order of their addresses */
     size_t count, most;
 };
 
@@ -72,11 +72,12 @@ static bool open_arena(struct arena *arena, size_t size, size_t most, int protec
     void *memory;
     while (!(memory = reserve(size, protection)) && size > SMALLEST_ARENA)
         size /= 2;
-    *arena = (struct arena){.start = (uintptr_t)memory,
-                            .next = (uintptr_t)memory + PAGE,
-                            .end = (uintptr_t)memory + size,
-                            .blocks = reserve(most * sizeof(struct block), PROT_READ | PROT_WRITE),
-                            .most = most};
+    *arena =
+        (struct arena){.start = (uintptr_t)memory,
+                       .next = (uintptr_t)memory + PAGE,
+                       .end = (uintptr_t)memory + size,
+                       .blocks = reserve(most * sizeof(struct heap_block), PROT_READ | PROT_WRITE),
+                       .most = most};
     return memory && arena->blocks;
 }
 
@@ -100,18 +101,18 @@ bool blocks_hold(const void *pointer)
 }
 
 /* The block with its margins. */
-struct extent {
+struct heap_extent {
     uintptr_t start, end;
 };
 
-static struct extent extent_in(const struct arena *arena, uintptr_t start, size_t size)
+static struct heap_extent extent_in(const struct arena *arena, uintptr_t start, size_t size)
 {
     if (arena == &packed)
-        return (struct extent){start - MARGIN, ROUND_UP(start + size + MARGIN, 16)};
-    return (struct extent){(start - MARGIN) & ~(PAGE - 1), ROUND_UP(start + size, PAGE)};
+        return (struct heap_extent){start - MARGIN, ROUND_UP(start + size + MARGIN, 16)};
+    return (struct heap_extent){(start - MARGIN) & ~(PAGE - 1), ROUND_UP(start + size, PAGE)};
 }
 
-static struct extent extent_of(const struct block *block)
+static struct heap_extent extent_of(const struct heap_block *block)
 {
     return extent_in(arena_holds(&packed, block->start) ? &packed : &guarded, block->start,
                      block->size);
@@ -158,7 +159,7 @@ static uintptr_t place_guarded(size_t size, size_t alignment)
     uintptr_t start = ROUND_UP(guarded.next + MARGIN, alignment);
     if (alignment < PAGE)
         start = (ROUND_UP(start + size, PAGE) - size) & ~(alignment - 1);
-    struct extent extent = extent_in(&guarded, start, size);
+    struct heap_extent extent = extent_in(&guarded, start, size);
     if (mprotect((void *)extent.start, extent.end - extent.start, PROT_READ | PROT_WRITE) != 0)
         return 0;
     guarded.next = extent.end + PAGE;
@@ -182,7 +183,7 @@ static void note_shortfall(enum heap_shortfall shortfall)
         shared->shortfalls |= shortfall;
 }
 
-void *block_new(size_t size, size_t alignment, const struct call_stack *stack)
+void *block_new(size_t size, size_t alignment, const struct allocator_stack *stack)
 {
     if (size > LARGEST_BLOCK || alignment > LARGEST_BLOCK)
         return NULL;
@@ -197,11 +198,11 @@ void *block_new(size_t size, size_t alignment, const struct call_stack *stack)
             note_shortfall(start ? HEAP_SOME_UNGUARDED : HEAP_SOME_UNCHECKED);
     }
     if (start) {
-        struct extent extent = extent_in(arena, start, size);
+        struct heap_extent extent = extent_in(arena, start, size);
         fill(extent.start, start);
         fill(start + size, extent.end);
         arena->blocks[arena->count++] =
-            (struct block){.start = start, .size = size, .allocated = stack_keep(stack)};
+            (struct heap_block){.start = start, .size = size, .allocated = stack_keep(stack)};
     }
     blocks_unlock();
     errno = saved_errno;
@@ -209,7 +210,7 @@ void *block_new(size_t size, size_t alignment, const struct call_stack *stack)
 }
 
 /* The last block whose extent starts at or before the address, or else the first; NULL if none. */
-static struct block *block_before(uintptr_t address)
+static struct heap_block *block_before(uintptr_t address)
 {
     const struct arena *arena = arena_holds(&packed, address) ? &packed : &guarded;
     size_t low = 0, high = arena->count;
@@ -220,10 +221,10 @@ static struct block *block_before(uintptr_t address)
     return arena->count ? &arena->blocks[low] : NULL;
 }
 
-static struct block *live_block(const void *pointer, const struct call_stack *stack)
+static struct heap_block *live_block(const void *pointer, const struct allocator_stack *stack)
 {
     uintptr_t address = (uintptr_t)pointer;
-    struct block *block = block_before(address);
+    struct heap_block *block = block_before(address);
     bool is_start = block && block->start == address;
     if (is_start && !block->is_freed)
         return block;
@@ -232,29 +233,29 @@ static struct block *live_block(const void *pointer, const struct call_stack *st
     return NULL;
 }
 
-size_t block_size(const void *pointer, const struct call_stack *stack)
+size_t block_size(const void *pointer, const struct allocator_stack *stack)
 {
     blocks_lock();
-    const struct block *block = live_block(pointer, stack);
+    const struct heap_block *block = live_block(pointer, stack);
     size_t size = block ? block->size : 0;
     blocks_unlock();
     return size;
 }
 
-static void check_back(const struct block *block, const struct call_stack *stack)
+static void check_back(const struct heap_block *block, const struct allocator_stack *stack)
 {
     uintptr_t changed = first_change(block->start + block->size, extent_of(block).end);
     if (changed)
         report(HEAP_OVERFLOW, HEAP_EARLIER_WRITE, block, changed, stack);
 }
 
-static void check_block(const struct block *block, const struct call_stack *stack)
+static void check_block(const struct heap_block *block, const struct allocator_stack *stack)
 {
     if (block->is_closed)
         return;
     uintptr_t changed = first_change(extent_of(block).start, block->start);
     /* A long overflow of a packed block goes on into the next ones. */
-    for (const struct block *earlier = packed.blocks;
+    for (const struct heap_block *earlier = packed.blocks;
          changed && arena_holds(&packed, changed) && earlier < block; earlier++)
         check_back(earlier, stack);
     if (changed)
@@ -265,17 +266,17 @@ static void check_block(const struct block *block, const struct call_stack *stac
 }
 
 /* A new mapping gives the memory back, and the kernel joins it with the guards around it. */
-static bool close_pages(struct extent extent)
+static bool close_pages(struct heap_extent extent)
 {
     return mmap((void *)extent.start, extent.end - extent.start, PROT_NONE,
                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
-void block_free(void *pointer, const struct call_stack *stack)
+void block_free(void *pointer, const struct allocator_stack *stack)
 {
     int saved_errno = errno;
     blocks_lock();
-    struct block *block = live_block(pointer, stack);
+    struct heap_block *block = live_block(pointer, stack);
     check_block(block, stack);
     block->is_freed = true;
     block->freed = stack_keep(stack);
@@ -289,9 +290,9 @@ void block_free(void *pointer, const struct call_stack *stack)
 
 /* A guard lies between two blocks. Overflows are the more common, so the later block gets the
  * blame only for the last quarter. */
-static const struct block *block_to_blame(uintptr_t address)
+static const struct heap_block *block_to_blame(uintptr_t address)
 {
-    const struct block *block = block_before(address);
+    const struct heap_block *block = block_before(address);
     if (!block || block + 1 == guarded.blocks + guarded.count)
         return block;
     return !block[1].is_freed && block[1].start - address < PAGE / 4 ? block + 1 : block;
@@ -302,12 +303,12 @@ void blocks_judge_fault(uintptr_t address, enum heap_access access, uintptr_t in
     if (!arena_holds(&guarded, address) || lock_depth)
         return;
     blocks_lock();
-    const struct block *block = address < guarded.next ? block_to_blame(address) : NULL;
-    struct extent extent = block ? extent_of(block) : (struct extent){0};
+    const struct heap_block *block = address < guarded.next ? block_to_blame(address) : NULL;
+    struct heap_extent extent = block ? extent_of(block) : (struct heap_extent){0};
     bool is_inside = address >= extent.start && address < extent.end;
     /* Inside a live block, the target has protected the page itself. */
     if (block && (!is_inside || block->is_freed)) {
-        struct call_stack stack;
+        struct allocator_stack stack;
         stack_take(&stack, instruction, true);
         /* glibc's string functions begin with an aligned vector. */
         if (is_inside && address < block->start && block->start - address < 64)

@@ -18,21 +18,21 @@ extern struct heap_memory *shared;
 
 /* stacks.c */
 
-struct call_stack {
+struct allocator_stack {
     uintptr_t frames[HEAP_STACK_DEPTH]; /* 0 past the last */
 };
 
 /* The stack from the frame that goes on at `address`: a return address, or an instruction that
  * faulted. It is that frame alone unless ptedge wants more, as unwinding is slow. */
-void stack_take(struct call_stack *stack, uintptr_t address, bool has_faulted);
+void stack_take(struct allocator_stack *stack, uintptr_t address, bool has_faulted);
 
 /* A block's stack is kept as a number, which is 0 for none. Call these under the lock. */
-uint32_t stack_keep(const struct call_stack *stack);
-struct call_stack stack_kept(uint32_t number);
+uint32_t stack_keep(const struct allocator_stack *stack);
+struct allocator_stack stack_kept(uint32_t number);
 
 /* blocks.c */
 
-struct block {
+struct heap_block {
     uintptr_t start;
     size_t size;
     uint32_t allocated, freed;
@@ -46,14 +46,14 @@ void *reserve(size_t size, int protection);
 bool blocks_open(void);
 
 /* Zeroed memory, or NULL if it cannot be checked. */
-void *block_new(size_t size, size_t alignment, const struct call_stack *stack);
+void *block_new(size_t size, size_t alignment, const struct allocator_stack *stack);
 
 bool blocks_hold(const void *pointer);
 
 /* For a pointer that they hold. Each reports an error unless it is the start of a live block; the
  * first, without a stack, returns 0 in place of that. */
-size_t block_size(const void *pointer, const struct call_stack *stack);
-void block_free(void *pointer, const struct call_stack *stack);
+size_t block_size(const void *pointer, const struct allocator_stack *stack);
+void block_free(void *pointer, const struct allocator_stack *stack);
 
 /* Reports an error if the fault is at a guard or in a freed block. */
 void blocks_judge_fault(uintptr_t address, enum heap_access access, uintptr_t instruction);
@@ -67,8 +67,9 @@ void blocks_unlock(void);
 /* report.c */
 
 /* Tells ptedge, and ends the process. `block` and `found` may be NULL. */
-_Noreturn void report(enum heap_error_kind kind, enum heap_access access, const struct block *block,
-                      uintptr_t address, const struct call_stack *found);
+_Noreturn void report(enum heap_error_kind kind, enum heap_access access,
+                      const struct heap_block *block, uintptr_t address,
+                      const struct allocator_stack *found);
 
 /* Whether the address is in a loaded file. */
 bool is_in_module(uintptr_t address);

@@ -22,7 +22,7 @@ extern void *first_frame __asm__("__libc_stack_end");
 
 static void *checked(size_t size, size_t alignment, uintptr_t caller)
 {
-    struct call_stack stack;
+    struct allocator_stack stack;
     if (!heap_start() || !powerof2(alignment))
         return NULL;
     stack_take(&stack, caller, false);
@@ -38,7 +38,7 @@ static void *allocate(size_t size, size_t alignment, uintptr_t caller)
 /* Any other pointer that is not ours may be glibc's. */
 static void check_foreign(const void *pointer, uintptr_t caller)
 {
-    struct call_stack stack;
+    struct allocator_stack stack;
     uintptr_t address = (uintptr_t)pointer;
     if (!heap_start() ||
         ((uintptr_t)first_frame - address >= SURELY_STACK && !is_in_module(address)))
@@ -49,7 +49,7 @@ static void check_foreign(const void *pointer, uintptr_t caller)
 
 static void release(void *pointer, uintptr_t caller)
 {
-    struct call_stack stack;
+    struct allocator_stack stack;
     if (blocks_hold(pointer)) {
         stack_take(&stack, caller, false);
         block_free(pointer, &stack);
@@ -62,7 +62,7 @@ static void release(void *pointer, uintptr_t caller)
 /* A block always moves, so that each use of the old pointer shows. */
 static void *reallocate(void *pointer, size_t size, uintptr_t caller)
 {
-    struct call_stack stack;
+    struct allocator_stack stack;
     if (!pointer)
         return allocate(size, ALIGNMENT, caller);
     if (!blocks_hold(pointer)) {

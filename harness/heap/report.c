@@ -51,7 +51,7 @@ static uint8_t module_number(const char *path)
     return number;
 }
 
-static void write_stack(struct shared_stack *out, struct call_stack stack)
+static void write_stack(struct shared_stack *out, struct allocator_stack stack)
 {
     for (size_t i = 0; i < HEAP_STACK_DEPTH && stack.frames[i]; i++) {
         struct module_search search = {.address = stack.frames[i]};
@@ -62,8 +62,8 @@ static void write_stack(struct shared_stack *out, struct call_stack stack)
     }
 }
 
-void report(enum heap_error_kind kind, enum heap_access access, const struct block *block,
-            uintptr_t address, const struct call_stack *found)
+void report(enum heap_error_kind kind, enum heap_access access, const struct heap_block *block,
+            uintptr_t address, const struct allocator_stack *found)
 {
     struct shared_error *error = &shared->error;
     if (heap_is_alone()) {

@@ -10,7 +10,7 @@ static uintptr_t *words;
 static uint32_t words_used = 1;
 
 struct unwinding {
-    struct call_stack *stack;
+    struct allocator_stack *stack;
     uintptr_t first;
     size_t depth;
 };
@@ -25,14 +25,14 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data
     return unwinding->depth == HEAP_STACK_DEPTH ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
-void stack_take(struct call_stack *stack, uintptr_t address, bool has_faulted)
+void stack_take(struct allocator_stack *stack, uintptr_t address, bool has_faulted)
 {
-    *stack = (struct call_stack){{address - !has_faulted}};
+    *stack = (struct allocator_stack){{address - !has_faulted}};
     if (shared->wants_stacks)
         _Unwind_Backtrace(add_frame, &(struct unwinding){.stack = stack, .first = address});
 }
 
-uint32_t stack_keep(const struct call_stack *stack)
+uint32_t stack_keep(const struct allocator_stack *stack)
 {
     uint32_t number = words_used;
     if (!words)
@@ -45,9 +45,9 @@ uint32_t stack_keep(const struct call_stack *stack)
     return number;
 }
 
-struct call_stack stack_kept(uint32_t number)
+struct allocator_stack stack_kept(uint32_t number)
 {
-    struct call_stack stack = {{0}};
+    struct allocator_stack stack = {{0}};
     for (size_t i = 0; number && i < HEAP_STACK_DEPTH && words[number + i]; i++)
         stack.frames[i] = words[number + i];
     return stack;

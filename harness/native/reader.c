@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-struct reader {
+struct runtime_reader {
     struct source source;
     struct source_host *host;
     struct runtime_memory *memory;
@@ -25,7 +25,7 @@ struct reader {
     uint32_t bytes_read[STREAM_COUNT];
 };
 
-static uint32_t count_streams(struct reader *self)
+static uint32_t count_streams(struct runtime_reader *self)
 {
     uint32_t used = self->memory->streams_used;
     if (used > self->streams_used)
@@ -33,20 +33,20 @@ static uint32_t count_streams(struct reader *self)
     return self->streams_used;
 }
 
-static struct target_stream describe_stream(const struct reader *self, uint32_t number)
+static struct target_stream describe_stream(const struct runtime_reader *self, uint32_t number)
 {
     const struct stream *stream = &self->memory->streams[number];
     return (struct target_stream){.number = number, .pid = stream->pid, .tid = stream->tid};
 }
 
-static void lose(struct reader *self, uint32_t number)
+static void lose(struct runtime_reader *self, uint32_t number)
 {
     struct target_stream stream = describe_stream(self, number);
     source_gap(self->host, &stream);
     self->source.needs_new_root = true;
 }
 
-static uint8_t *packets_of(struct reader *self, uint32_t number)
+static uint8_t *packets_of(struct runtime_reader *self, uint32_t number)
 {
     if (!self->packets[number]) {
         void *packets = mmap(NULL, STREAM_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -77,7 +77,7 @@ static bool is_only_start(const uint8_t *packets, uint32_t size)
     return size == sizeof STREAM_START - 1 && memcmp(packets, STREAM_START, size) == 0;
 }
 
-static void read_up_to(struct reader *self, uint32_t number, uint32_t end)
+static void read_up_to(struct runtime_reader *self, uint32_t number, uint32_t end)
 {
     const uint8_t *packets = packets_of(self, number);
     uint32_t from = self->bytes_read[number];
@@ -91,7 +91,7 @@ static void read_up_to(struct reader *self, uint32_t number, uint32_t end)
 }
 
 /* `state` is one in which the stream has packets. */
-static void read_stream(struct reader *self, uint32_t number, uint32_t state, bool is_alive)
+static void read_stream(struct runtime_reader *self, uint32_t number, uint32_t state, bool is_alive)
 {
     const uint8_t *packets = packets_of(self, number);
     read_up_to(self, number,
@@ -100,14 +100,14 @@ static void read_stream(struct reader *self, uint32_t number, uint32_t state, bo
                    : self->memory->streams[number].size);
 }
 
-static void rewind_stream(struct reader *self, uint32_t number)
+static void rewind_stream(struct runtime_reader *self, uint32_t number)
 {
     self->bytes_read[number] = 0;
     if (self->packets[number])
         self->packets[number][0] = OPCODE_PAD;
 }
 
-static void free_stream(struct reader *self, uint32_t number)
+static void free_stream(struct runtime_reader *self, uint32_t number)
 {
     rewind_stream(self, number);
     self->memory->streams[number].state = STREAM_FREE;
@@ -119,7 +119,7 @@ static bool has_packets(uint32_t state)
 }
 
 /* All that a process has written so far, or with 0 all processes. */
-static void read_process(struct reader *self, pid_t pid)
+static void read_process(struct runtime_reader *self, pid_t pid)
 {
     for (uint32_t i = 0, count = count_streams(self); i < count; i++) {
         uint32_t state = self->memory->streams[i].state;
@@ -136,7 +136,7 @@ static void let_go_on(struct stream *stream)
     syscall(SYS_futex, &stream->state, FUTEX_WAKE, 1);
 }
 
-static void answer_mapping(struct reader *self, pid_t pid, const struct request *request,
+static void answer_mapping(struct runtime_reader *self, pid_t pid, const struct request *request,
                            struct request *answer)
 {
     struct target_mapping mapping = {.pid = pid,
@@ -158,7 +158,7 @@ static void answer_mapping(struct reader *self, pid_t pid, const struct request 
 
 /* The branch that leads to new code is among the packets that need the old. Its target has to be
  * there for it, and in the new code's module. */
-static void place_first_byte(struct reader *self, uint32_t number, uint32_t arrival,
+static void place_first_byte(struct runtime_reader *self, uint32_t number, uint32_t arrival,
                              const struct source_code *code)
 {
     uint32_t size = self->memory->streams[number].size;
@@ -169,7 +169,7 @@ static void place_first_byte(struct reader *self, uint32_t number, uint32_t arri
     source_code(self->host, code);
 }
 
-static void answer_code(struct reader *self, uint32_t number, pid_t pid,
+static void answer_code(struct runtime_reader *self, uint32_t number, pid_t pid,
                         const struct request *request)
 {
     struct source_code code = {.pid = pid,
@@ -188,7 +188,7 @@ static void answer_code(struct reader *self, uint32_t number, pid_t pid,
     source_code(self->host, &code);
 }
 
-static void answer_fork(struct reader *self, pid_t pid, const struct request *request)
+static void answer_fork(struct runtime_reader *self, pid_t pid, const struct request *request)
 {
     if (request->child_stream >= STREAM_COUNT)
         return;
@@ -199,7 +199,7 @@ static void answer_fork(struct reader *self, pid_t pid, const struct request *re
     let_go_on(stream);
 }
 
-static void tell_of_detaching(struct reader *self, const struct request *request)
+static void tell_of_detaching(struct runtime_reader *self, const struct request *request)
 {
     char text[256];
     snprintf(text, sizeof text,
@@ -209,7 +209,7 @@ static void tell_of_detaching(struct reader *self, const struct request *request
     source_notice(self->host, text);
 }
 
-static void answer(struct reader *self, uint32_t number)
+static void answer(struct runtime_reader *self, uint32_t number)
 {
     struct request *shared = &self->memory->requests[number], request;
     pid_t pid = self->memory->streams[number].pid;
@@ -247,7 +247,7 @@ static void answer(struct reader *self, uint32_t number)
 static void drain(struct source *source, bool all)
 {
     (void)all;
-    struct reader *self = (struct reader *)source;
+    struct runtime_reader *self = (struct runtime_reader *)source;
     for (uint32_t i = 0, count = count_streams(self); i < count; i++) {
         uint32_t state = self->memory->streams[i].state;
         if (state == STREAM_ASKING) {
@@ -269,7 +269,7 @@ static bool start(struct source *source, enum source_start how, pid_t pid, struc
 
 static void stop(struct source *source)
 {
-    struct reader *self = (struct reader *)source;
+    struct runtime_reader *self = (struct runtime_reader *)source;
     struct runtime_memory *memory = self->memory;
     drain(source, true);
     read_process(self, 0);
@@ -289,7 +289,7 @@ static void stop(struct source *source)
 /* The fork server has no stream, and a worker that lives on has closed its own. */
 static void reaped(struct source *source, pid_t survivor)
 {
-    struct reader *self = (struct reader *)source;
+    struct runtime_reader *self = (struct runtime_reader *)source;
     (void)survivor;
     for (uint32_t i = 0, count = count_streams(self); i < count; i++) {
         uint32_t state = self->memory->streams[i].state;
@@ -303,13 +303,13 @@ static void reaped(struct source *source, pid_t survivor)
 
 static bool has_started(const struct source *source)
 {
-    const struct reader *self = (const struct reader *)source;
+    const struct runtime_reader *self = (const struct runtime_reader *)source;
     return self->has_started || self->memory->started;
 }
 
 static void close_reader(struct source *source)
 {
-    struct reader *self = (struct reader *)source;
+    struct runtime_reader *self = (struct runtime_reader *)source;
     for (size_t i = 0; i < STREAM_COUNT; i++)
         if (self->packets[i])
             munmap(self->packets[i], STREAM_SIZE);
@@ -319,7 +319,7 @@ static void close_reader(struct source *source)
 
 struct probe_memory *runtime_reader_probes(struct source *source)
 {
-    return &((struct reader *)source)->memory->probing;
+    return &((struct runtime_reader *)source)->memory->probing;
 }
 
 struct source *runtime_reader_open(const struct source_setup *setup, struct error *error)
@@ -331,7 +331,7 @@ struct source *runtime_reader_open(const struct source_setup *setup, struct erro
                                           .has_started = has_started,
                                           .close = close_reader};
     int descriptor = setup->trace_memory;
-    struct reader *self = calloc(1, sizeof *self);
+    struct runtime_reader *self = calloc(1, sizeof *self);
     void *memory = MAP_FAILED;
     if (self && ftruncate(descriptor, STREAM_OFFSET(STREAM_COUNT)) == 0 &&
         fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK) == 0)

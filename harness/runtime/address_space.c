@@ -5,7 +5,7 @@
 /* The kernel allows 65,530 by default, but it joins more of them than we do. */
 #define MOST_MAPPINGS (1u << 20)
 
-struct address_space address_space;
+struct mapping_list address_space;
 
 void address_space_open(void)
 {

@@ -20,7 +20,7 @@ struct mapping {
     uint8_t protection, flags;
 };
 
-extern struct address_space {
+extern struct mapping_list {
     struct mapping *mappings; /* sorted */
     size_t count;
     uint64_t heap_start, program_break;

@@ -33,7 +33,7 @@ static void start_empty(void)
 void cache_open(void)
 {
     size_t sixteenth = (size_t)runtime.cache_kib * 64;
-    most_blocks = (uint32_t)(2 * sixteenth / sizeof(struct block));
+    most_blocks = (uint32_t)(2 * sixteenth / sizeof(struct translated_block));
     most_exits = (uint32_t)(3 * sixteenth / sizeof(struct exit));
     most_points = (uint32_t)(3 * sixteenth / sizeof(struct point));
     cache.blocks = reserve(2 * sixteenth);
@@ -76,31 +76,31 @@ bool scopes_equal(const struct scope *one, const struct scope *other)
            one->region == other->region && one->is_volatile == other->is_volatile;
 }
 
-struct block *cache_add_block(uint64_t address, const struct scope *scope)
+struct translated_block *cache_add_block(uint64_t address, const struct scope *scope)
 {
     uint32_t *bucket = bucket_of(address);
-    struct block *block = &cache.blocks[cache.block_count];
-    *block = (struct block){.address = address,
-                            .scope = *scope,
-                            .code = cache.hot,
-                            .first_exit = cache.exit_count,
-                            .next_by_address = *bucket};
+    struct translated_block *block = &cache.blocks[cache.block_count];
+    *block = (struct translated_block){.address = address,
+                                       .scope = *scope,
+                                       .code = cache.hot,
+                                       .first_exit = cache.exit_count,
+                                       .next_by_address = *bucket};
     *bucket = cache.block_count++;
     return block;
 }
 
-static bool is_current(const struct block *block)
+static bool is_current(const struct translated_block *block)
 {
     uint8_t bytes[LARGEST_BLOCK];
     return guest_read(bytes, block->address, block->size) &&
            memcmp(bytes, block_bytes(block), block->size) == 0;
 }
 
-struct block *cache_find_block(uint64_t address, const struct scope *scope)
+struct translated_block *cache_find_block(uint64_t address, const struct scope *scope)
 {
     unsigned versions = 0;
     for (uint32_t *number = bucket_of(address); *number;) {
-        struct block *block = &cache.blocks[*number];
+        struct translated_block *block = &cache.blocks[*number];
         if (block->address == address && scopes_equal(&block->scope, scope)) {
             if (!scope_is_generated(scope) || is_current(block))
                 return block;

@@ -17,7 +17,7 @@ struct scope {
     uint32_t is_volatile : 1; /* so the block checks the guest's bytes as it runs */
 };
 
-struct block {
+struct translated_block {
     uint64_t address;
     struct scope scope;
     uint32_t code;       /* its offset in the cache, as all places in translations are given */
@@ -79,7 +79,7 @@ extern struct cache {
     uint32_t hot, cold; /* translations grow upwards, and what seldom runs downwards */
     uint32_t gate;      /* leads to gate_exit */
     uint32_t generation;
-    struct block *blocks; /* number 0 stands for none, here and in `exits` */
+    struct translated_block *blocks; /* number 0 stands for none, here and in `exits` */
     struct exit *exits;
     struct point *points;
     uint32_t block_count, exit_count;
@@ -97,12 +97,12 @@ static inline bool scope_is_generated(const struct scope *scope)
     return !scope->end;
 }
 
-static inline uint32_t block_number(const struct block *block)
+static inline uint32_t block_number(const struct translated_block *block)
 {
     return (uint32_t)(block - cache.blocks);
 }
 
-static inline const uint8_t *block_bytes(const struct block *block)
+static inline const uint8_t *block_bytes(const struct translated_block *block)
 {
     return cache.code + block->bytes;
 }
@@ -114,10 +114,10 @@ static inline bool cache_holds(uint64_t address)
 
 bool scopes_equal(const struct scope *one, const struct scope *other);
 
-struct block *cache_add_block(uint64_t address, const struct scope *scope);
+struct translated_block *cache_add_block(uint64_t address, const struct scope *scope);
 
 /* For generated code, the one whose bytes the guest has now. NULL if there is none. */
-struct block *cache_find_block(uint64_t address, const struct scope *scope);
+struct translated_block *cache_find_block(uint64_t address, const struct scope *scope);
 
 /* The point that holds this address of the cache, or NULL. */
 const struct point *cache_find_point(uint64_t address);

@@ -14,7 +14,7 @@
 /* In a reserved field of the frame, to tell whether that has been overwritten since. */
 #define FRAME_MARK UINT64_C(0x7074656467657366)
 
-struct frame {
+struct signal_frame {
     uint64_t return_address;
     struct signal_context context;
     siginfo_t info;
@@ -47,7 +47,7 @@ bool signals_in_crash_handler(struct thread *thread)
 {
     const stack_t *stack = &thread->guest.signal_stack;
     uint64_t stack_pointer = thread->guest.registers[RSP], address = thread->crash.frame;
-    struct frame frame;
+    struct signal_frame frame;
     if (thread->crash.signal &&
         (stack_pointer > address + sizeof frame.return_address ||
          is_on_signal_stack(stack, address) != is_on_signal_stack(stack, stack_pointer) ||
@@ -70,9 +70,9 @@ static uint64_t push_frame(struct thread *thread, const struct held_signal *held
     if (lowest && !is_nested)
         top = lowest + stack->ss_size;
     uint64_t vectors = (top - vector_state_size) & ~UINT64_C(63);
-    uint64_t address = ((vectors - sizeof(struct frame)) & ~UINT64_C(15)) - 8;
+    uint64_t address = ((vectors - sizeof(struct signal_frame)) & ~UINT64_C(15)) - 8;
 
-    struct frame frame = {.return_address = action->restorer, .info = held->info};
+    struct signal_frame frame = {.return_address = action->restorer, .info = held->info};
     mcontext_t *machine = &frame.context.machine;
     context_from_guest(&frame.context, &thread->guest);
     machine->gregs[REG_TRAPNO] = (greg_t)held->trap;
@@ -112,8 +112,8 @@ static void enter_handler(struct thread *thread, const struct held_signal *held,
         thread->crash = (struct handled_crash){number, guest->ip, frame, action->restorer};
     guest->registers[RAX] = 0;
     guest->registers[RDI] = (uint64_t)number;
-    guest->registers[RSI] = frame + offsetof(struct frame, info);
-    guest->registers[RDX] = frame + offsetof(struct frame, context);
+    guest->registers[RSI] = frame + offsetof(struct signal_frame, info);
+    guest->registers[RDX] = frame + offsetof(struct signal_frame, context);
     guest->registers[RSP] = frame;
     guest->ip = action->handler;
     guest->flags &= ~(uint64_t)(TRAP_FLAG | DIRECTION_FLAG | RESUME_FLAG);

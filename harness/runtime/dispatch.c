@@ -16,13 +16,13 @@
 #define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
 
 /* The exit by which the guest came to guest.ip. It is a copy, as the cache may be flushed. */
-struct arrival {
+struct taken_exit {
     uint32_t number; /* 0 if it came by none, and all packets up to here are written */
     uint32_t generation;
     struct exit exit;
 };
 
-static void leave_traced_code(struct thread *thread, const struct arrival *arrival)
+static void leave_traced_code(struct thread *thread, const struct taken_exit *arrival)
 {
     if (!thread->tracing || !arrival->number || arrival->exit.kind == EXIT_FALL_THROUGH) {
         trace_interrupt(thread);
@@ -34,7 +34,8 @@ static void leave_traced_code(struct thread *thread, const struct arrival *arriv
     thread->tracing = false;
 }
 
-static void enter_traced_code(struct thread *thread, struct block *block, const struct way *way)
+static void enter_traced_code(struct thread *thread, struct translated_block *block,
+                              const struct way *way)
 {
     if (way->kind == WAY_FROM_TRACED)
         trace_ip(thread, OPCODE_TIP, block->address);
@@ -45,7 +46,7 @@ static void enter_traced_code(struct thread *thread, struct block *block, const 
     thread->tracing = true;
 }
 
-static struct way way_of(const struct thread *thread, const struct arrival *arrival)
+static struct way way_of(const struct thread *thread, const struct taken_exit *arrival)
 {
     if (!arrival->number)
         return (struct way){.kind = WAY_NONE};
@@ -64,14 +65,14 @@ static void raise_fetch_fault(struct thread *thread, uint64_t address)
 }
 
 /* Readies the thread to enter the block at guest.ip, or to take the fault for that. */
-static void arrive(struct thread *thread, const struct arrival *arrival)
+static void arrive(struct thread *thread, const struct taken_exit *arrival)
 {
     struct way way = way_of(thread, arrival), first_way = way;
     uint64_t fault;
 
     runtime_lock();
     uint32_t written = cache.hot;
-    struct block *block = lookup_block(thread->guest.ip, &way, &fault);
+    struct translated_block *block = lookup_block(thread->guest.ip, &way, &fault);
     if (block && block->is_traced)
         enter_traced_code(thread, block, &way);
     else
@@ -91,7 +92,7 @@ static void arrive(struct thread *thread, const struct arrival *arrival)
 }
 
 /* Readies the thread to go on in the block that it left for a probe, if that is still there. */
-static bool pass_probe(struct thread *thread, const struct arrival *arrival)
+static bool pass_probe(struct thread *thread, const struct taken_exit *arrival)
 {
     if (!arrival->number || arrival->exit.kind != EXIT_PROBE)
         return false;
@@ -111,12 +112,12 @@ static uint64_t scratch(const struct thread *thread, size_t offset)
     return value;
 }
 
-static void note_exit(struct thread *thread, struct arrival *arrival)
+static void note_exit(struct thread *thread, struct taken_exit *arrival)
 {
     uint32_t number = thread->exit ? thread->exit : (uint32_t)scratch(thread, SCRATCH_EXIT);
     if (number >= cache.exit_count)
         signals_die(thread, SIGSEGV, false); /* the guest has written over our memory */
-    *arrival = (struct arrival){number, cache.generation, cache.exits[number]};
+    *arrival = (struct taken_exit){number, cache.generation, cache.exits[number]};
     thread->tracing = cache.blocks[arrival->exit.block].is_traced;
     thread->guest.ip = arrival->exit.address;
 }
@@ -148,7 +149,7 @@ static void meet_obstacle(struct thread *thread)
 }
 
 /* Returns whether the exit is a branch to guest.ip whose packets and link are still to come. */
-static bool take_exit(struct thread *thread, const struct arrival *arrival)
+static bool take_exit(struct thread *thread, const struct taken_exit *arrival)
 {
     switch (arrival->exit.kind) {
     case EXIT_INDIRECT:
@@ -215,7 +216,7 @@ static void run_in_place(struct thread *thread)
 
 void dispatch(struct thread *thread)
 {
-    for (struct arrival arrival = {0};;) {
+    for (struct taken_exit arrival = {0};;) {
         if (!arrival.number && thread->attention)
             attend(thread);
         if (runtime.in_place) {

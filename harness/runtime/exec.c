@@ -16,7 +16,7 @@
 #define NOT_FOLLOWED 1
 
 /* What a new runtime is started with. */
-struct command {
+struct exec_command {
     char path[PATH_MAX], variable[PATH_MAX + 64];
     char heads[MOST_INTERPRETERS + 1][SCRIPT_HEAD + 1];
     char *strings[MOST_STRINGS]; /* room for the interpreters, the arguments, the environment */
@@ -43,7 +43,7 @@ static long leave_by(struct thread *thread, long number, const uint64_t *argumen
 }
 
 /* Returns where the list's NULL is, or NULL. */
-static char **copy_list(struct command *command, char **to, uint64_t list)
+static char **copy_list(struct exec_command *command, char **to, uint64_t list)
 {
     for (; to < command->strings + MOST_STRINGS - 2; to++, list += sizeof *to) {
         *to = NULL;
@@ -84,7 +84,7 @@ static const char *take_interpreter(char *head, const char *script, char ***argu
 }
 
 /* Follows scripts to an ELF file. Returns 0, NOT_FOLLOWED to leave it to the kernel, or -errno. */
-static long find_program(struct command *command, const char **path, char ***arguments)
+static long find_program(struct exec_command *command, const char **path, char ***arguments)
 {
     for (size_t depth = 0; depth <= MOST_INTERPRETERS; depth++) {
         char *head = memset(command->heads[depth], 0, sizeof *command->heads);
@@ -105,12 +105,12 @@ long exec_followed(struct thread *thread, const char *path, uint64_t argv, uint6
                    unsigned flags)
 {
     if (!thread->exec_room) {
-        long room = reserve_aside(sizeof(struct command), READ_WRITE, ASIDE_COMMAND);
+        long room = reserve_aside(sizeof(struct exec_command), READ_WRITE, ASIDE_COMMAND);
         if (failed(room))
             return room;
         thread->exec_room = (void *)room;
     }
-    struct command *command = thread->exec_room;
+    struct exec_command *command = thread->exec_room;
     char **arguments = command->strings + 2 * MOST_INTERPRETERS + 3;
     char **end = copy_list(command, arguments, argv), **variables = end + 1;
     if (!end || !(end = copy_list(command, variables, envp)))

@@ -18,7 +18,7 @@ void lessons_record(uint64_t address, const struct way *way)
     if (!lasting_code_at(address))
         return;
     if (way->kind == WAY_DIRECT && way->generation == cache.generation) {
-        const struct block *source = &cache.blocks[way->exit->block];
+        const struct translated_block *source = &cache.blocks[way->exit->block];
         lesson.source = source->address;
         lesson.exit = (uint32_t)(way->exit - cache.exits) - source->first_exit;
     }
@@ -34,7 +34,7 @@ void lessons_skip(void)
 static struct way way_of(const struct lesson *lesson, const struct scope *scope)
 {
     struct way way = {.kind = lesson->way < WAY_DIRECT ? lesson->way : WAY_NONE};
-    const struct block *source =
+    const struct translated_block *source =
         lesson->way == WAY_DIRECT ? cache_find_block(lesson->source, scope) : NULL;
     if (source && lesson->exit < cache.exit_count - source->first_exit) {
         struct exit *exit = &cache.exits[source->first_exit + lesson->exit];
@@ -56,7 +56,7 @@ void lessons_learn(void)
             continue;
         struct scope scope = scope_of(mapping);
         struct way way = way_of(&lesson, &scope);
-        struct block *block = lookup_block(lesson.target, &way, &(uint64_t){0});
+        struct translated_block *block = lookup_block(lesson.target, &way, &(uint64_t){0});
         if (block && !scope_is_generated(&block->scope))
             lookup_link(&way, block);
     }

@@ -47,7 +47,7 @@ uint32_t links_table(bool from_traced)
     return (uint32_t)(uintptr_t)tables[from_traced];
 }
 
-static void list(struct block *block)
+static void list(struct translated_block *block)
 {
     if (block->is_listed)
         return;
@@ -87,7 +87,7 @@ uint32_t links_write_entry(uint64_t address, bool from_traced, bool to_traced)
     return entry;
 }
 
-void links_add_indirect(struct block *block, bool from_traced)
+void links_add_indirect(struct translated_block *block, bool from_traced)
 {
     uint32_t entry = block->entries[from_traced];
     if (!entry) {
@@ -110,7 +110,7 @@ static bool is_linked(const struct exit *exit)
     return exit->site + 4 + (uint32_t)displacement != exit->stub;
 }
 
-void links_add_direct(struct exit *exit, struct block *block)
+void links_add_direct(struct exit *exit, struct translated_block *block)
 {
     if (!exit->site || is_linked(exit))
         return;
@@ -122,7 +122,7 @@ void links_add_direct(struct exit *exit, struct block *block)
     list(block);
 }
 
-void links_revoke_block(struct block *block)
+void links_revoke_block(struct translated_block *block)
 {
     for (size_t i = 0; i < COUNT(block->entries); i++)
         if (block->entries[i] && cache.code[block->entries[i]])
@@ -134,7 +134,7 @@ void links_revoke_block(struct block *block)
     }
 }
 
-static bool agree(const struct block *one, const struct block *other)
+static bool agree(const struct translated_block *one, const struct translated_block *other)
 {
     uint64_t start = MAX(one->address, other->address);
     uint64_t end = MIN(one->address + one->size, other->address + other->size);
@@ -146,14 +146,15 @@ static bool agree(const struct block *one, const struct block *other)
 
 /* Revokes the listed blocks in a range. With `forget`, only those that were reported and disagree
  * with `successor`. Returns whether there were any. */
-static bool revoke_in(uint64_t start, uint64_t end, bool forget, const struct block *successor)
+static bool revoke_in(uint64_t start, uint64_t end, bool forget,
+                      const struct translated_block *successor)
 {
     uint64_t first_page = (start - MIN(start, LARGEST_BLOCK)) / PAGE;
     uint64_t pages = MIN((end - 1) / PAGE + 1 - first_page, PAGE_LISTS);
     bool found = false;
     for (uint64_t page = first_page; page < first_page + pages; page++) {
         for (uint32_t *number = &page_lists[page % PAGE_LISTS]; *number;) {
-            struct block *block = &cache.blocks[*number];
+            struct translated_block *block = &cache.blocks[*number];
             if (block->address < end && start < block->address + block->size &&
                 (!forget || (block->is_reported && !(successor && agree(block, successor))))) {
                 found = true;
@@ -175,13 +176,13 @@ void links_revoke(uint64_t start, uint64_t end)
     threads_leave_translations();
 }
 
-void links_note_report(struct block *block)
+void links_note_report(struct translated_block *block)
 {
     block->is_reported = true;
     list(block);
 }
 
-bool links_forget_reports(uint64_t start, uint64_t end, const struct block *successor)
+bool links_forget_reports(uint64_t start, uint64_t end, const struct translated_block *successor)
 {
     return revoke_in(start, end, true, successor) || has_unlisted_reports;
 }

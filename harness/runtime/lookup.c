@@ -51,14 +51,14 @@ static void drop_last_jump(struct exit *exit, const struct scope *scope)
     }
 }
 
-static struct block *make_block(uint64_t address, const struct scope *scope, const struct way *way,
-                                const struct window *window)
+static struct translated_block *make_block(uint64_t address, const struct scope *scope,
+                                           const struct way *way, const struct window *window)
 {
     bool is_traced = module_is_traced(scope->module);
     uint32_t entry = way->kind < WAY_DIRECT ? links_write_entry(address, way->kind, is_traced) : 0;
     if (way->kind == WAY_DIRECT && !exit_lies_in(address, address + 1))
         drop_last_jump(way->exit, scope);
-    struct block *block = cache_add_block(address, scope);
+    struct translated_block *block = cache_add_block(address, scope);
     block->is_traced = is_traced;
     if (entry)
         block->entries[way->kind] = entry;
@@ -79,7 +79,7 @@ static void ready_way(struct way *way)
         way->kind = WAY_NONE;
 }
 
-struct block *lookup_block(uint64_t address, struct way *way, uint64_t *fault)
+struct translated_block *lookup_block(uint64_t address, struct way *way, uint64_t *fault)
 {
     const struct mapping *mapping = code_at(address);
     *fault = address;
@@ -88,7 +88,7 @@ struct block *lookup_block(uint64_t address, struct way *way, uint64_t *fault)
     cache_make_room();
     ready_way(way);
     struct scope scope = scope_of(mapping);
-    struct block *block = cache_find_block(address, &scope);
+    struct translated_block *block = cache_find_block(address, &scope);
     if (block)
         return block;
 
@@ -106,7 +106,7 @@ struct block *lookup_block(uint64_t address, struct way *way, uint64_t *fault)
     return block ? block : make_block(address, &scope, way, &window);
 }
 
-void lookup_link(const struct way *way, struct block *block)
+void lookup_link(const struct way *way, struct translated_block *block)
 {
     if (exit_lies_in(block->address, block->address + 1))
         return;

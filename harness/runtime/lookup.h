@@ -20,9 +20,9 @@ struct way {
 struct scope scope_of(const struct mapping *mapping);
 
 /* NULL if the CPU could not fetch the instruction; `fault` is then the first byte that it lacks. */
-struct block *lookup_block(uint64_t address, struct way *way, uint64_t *fault);
+struct translated_block *lookup_block(uint64_t address, struct way *way, uint64_t *fault);
 
 /* Makes that way lead straight to the block that was looked up, where it can. */
-void lookup_link(const struct way *way, struct block *block);
+void lookup_link(const struct way *way, struct translated_block *block);
 
 #endif

@@ -12,7 +12,7 @@
 #define MOST_REGIONS 65536
 #define COARSEST_FILE_TIME 2 /* seconds */
 
-struct module {
+struct mapped_file {
     struct module_key {
         uint64_t start, end, origin, device, inode;
         struct timespec changed;
@@ -23,7 +23,7 @@ struct module {
     bool was_new; /* so the file may have changed again with no change of its time */
 };
 
-static struct module modules[MOST_MODULES];
+static struct mapped_file modules[MOST_MODULES];
 static uint32_t module_count = MODULE_VDSO + 1;
 static uint64_t regions[MOST_REGIONS];
 uint32_t region_count;
@@ -44,7 +44,7 @@ static bool forget_modules(uint64_t start, uint64_t end)
     return found;
 }
 
-static void report_module(struct module *module, uint64_t start, uint64_t end)
+static void report_module(struct mapped_file *module, uint64_t start, uint64_t end)
 {
     struct thread *thread = this_thread();
     struct request *request = trace_request(thread);
@@ -70,7 +70,7 @@ static uint32_t add_module(const struct module_key *key, int descriptor)
     struct timespec now = {0};
     SYSCALL(clock_gettime, CLOCK_REALTIME, &now);
     bool is_new = (uint64_t)(now.tv_sec - key->changed.tv_sec) <= COARSEST_FILE_TIME;
-    modules[module_count] = (struct module){.key = *key, .path = paths_end, .was_new = is_new};
+    modules[module_count] = (struct mapped_file){.key = *key, .path = paths_end, .was_new = is_new};
     descriptor_path(descriptor, paths_end);
     paths_end += strlen(paths_end) + 1;
     return module_count++;
@@ -104,7 +104,7 @@ void modules_refresh(void)
     if (!some_are_covered)
         return;
     FOR_MAPPINGS (mapping, 0, UINT64_MAX) {
-        struct module *module = &modules[mapping->module];
+        struct mapped_file *module = &modules[mapping->module];
         if (mapping->module <= MODULE_VDSO || module->is_reported)
             continue;
         FOR_MAPPINGS (piece, mapping->start, module->key.end)
@@ -153,7 +153,7 @@ void regions_forget(uint32_t count)
     region_count = count;
 }
 
-void module_report_block(struct block *block)
+void module_report_block(struct translated_block *block)
 {
     if (block->is_reported)
         return;

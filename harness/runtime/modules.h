@@ -34,6 +34,6 @@ void regions_forget(uint32_t count);
 void modules_refresh(void);
 
 /* Reports a block of generated code, unless ptedge has these bytes. */
-void module_report_block(struct block *block);
+void module_report_block(struct translated_block *block);
 
 #endif

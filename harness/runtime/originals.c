@@ -16,7 +16,7 @@ static struct change {
 static size_t change_count;
 static uint64_t bytes_aside;
 
-static struct address_space saved;
+static struct mapping_list saved;
 static uint32_t saved_region_count;
 
 void originals_save(void)

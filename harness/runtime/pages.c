@@ -21,14 +21,14 @@
 #define RUNS_BETWEEN_CHECKS 32
 #define MANY_PAGES 512
 
-struct area {
+struct page_area {
     uint64_t start, end;
     uint8_t *copy; /* NULL if it is all zero */
     uint8_t *states;
     uint64_t mapped_from; /* above the start only for the stack, which the kernel grows */
 };
 
-static struct area areas[MOST_AREAS];
+static struct page_area areas[MOST_AREAS];
 static size_t area_count;
 static uint8_t states[MOST_BYTES / PAGE * 2], *states_end = states;
 static uint64_t entries[ENTRIES_AT_ONCE];
@@ -39,10 +39,11 @@ static struct {
     unsigned until_check;
 } tally;
 
-static struct area *add_area(uint64_t start, uint64_t end)
+static struct page_area *add_area(uint64_t start, uint64_t end)
 {
-    struct area *area = &areas[area_count++];
-    *area = (struct area){.start = start, .end = end, .states = states_end, .mapped_from = start};
+    struct page_area *area = &areas[area_count++];
+    *area =
+        (struct page_area){.start = start, .end = end, .states = states_end, .mapped_from = start};
     states_end += (end - start) / PAGE;
     return area;
 }
@@ -103,7 +104,7 @@ bool pages_save(void)
         return false;
 
     uint8_t *copy = (uint8_t *)copies;
-    struct area *area = NULL;
+    struct page_area *area = NULL;
     FOR_MAPPINGS (mapping, 0, UINT64_MAX) {
         if (!(mapping->flags & MAPPING_SAVED))
             continue;
@@ -130,7 +131,7 @@ static bool was_written(uint64_t entry)
            (entry & (MAP_PRESENT | MAP_OF_FILE | MAP_EXCLUSIVE)) == (MAP_PRESENT | MAP_EXCLUSIVE);
 }
 
-static void follow_stack(struct area *area)
+static void follow_stack(struct page_area *area)
 {
     for (uint64_t step = PAGE;
          area->mapped_from > area->start && is_mapped(area->mapped_from - PAGE); step *= 2)
@@ -146,7 +147,7 @@ static void narrow_to_mappings(uint64_t *start, uint64_t *end)
     *end = first == after ? *end : MIN(*end, after[-1].end);
 }
 
-static void scan(struct area *area)
+static void scan(struct page_area *area)
 {
     follow_stack(area);
     uint64_t start = area->mapped_from, end = area->end;
@@ -192,7 +193,7 @@ static bool differs(const uint64_t *page, const uint64_t *copy)
 
 /* One input with a deep stack or a large heap must not slow all that follow. A page that was zero
  * can be given back; one with a copy stays private, until the worker is replaced. */
-static void check_ages(const struct area *area, size_t first, size_t end)
+static void check_ages(const struct page_area *area, size_t first, size_t end)
 {
     for (size_t i = first; i < end; i++) {
         uint8_t *state = &area->states[i];
@@ -217,7 +218,7 @@ static bool eight_are_unwritten(const uint8_t *state)
     return !(eight & AGES);
 }
 
-static void restore(const struct area *area, size_t first, size_t end)
+static void restore(const struct page_area *area, size_t first, size_t end)
 {
     const uint8_t *state = area->states;
     if (!tally.until_check)
@@ -239,7 +240,7 @@ static void restore(const struct area *area, size_t first, size_t end)
 
 void pages_restore_saved(void)
 {
-    for (const struct area *area = areas; area < areas + area_count; area++)
+    for (const struct page_area *area = areas; area < areas + area_count; area++)
         if (area->copy)
             restore(area, (area->mapped_from - area->start) / PAGE,
                     (area->end - area->start) / PAGE);
@@ -247,7 +248,7 @@ void pages_restore_saved(void)
 
 void pages_restore_zero(uint64_t start, uint64_t end)
 {
-    const struct area *area = areas;
+    const struct page_area *area = areas;
     while (start < area->start || start >= area->end)
         area++;
     restore(area, (start - area->start) / PAGE, (end - area->start) / PAGE);

@@ -7,7 +7,7 @@
 #define LONGEST_SEARCH 64
 
 /* All processes share the probes. Two that add the same one at once both get their own. */
-int32_t probe_for(const struct block *block, const struct instruction *instruction)
+int32_t probe_for(const struct translated_block *block, const struct instruction *instruction)
 {
     struct probe_memory *memory = &runtime.shared->probing;
     struct probe probe;

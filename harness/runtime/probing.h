@@ -6,7 +6,7 @@
 #include "harness/runtime/instruction.h"
 
 /* The number of the probe for an instruction of this block, or -1 if it has none. */
-int32_t probe_for(const struct block *block, const struct instruction *instruction);
+int32_t probe_for(const struct translated_block *block, const struct instruction *instruction);
 
 /* A probe's code is these two around an exit, which is skipped if its budget is used up. The second
  * returns where the guest goes on after the exit. */

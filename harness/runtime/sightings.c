@@ -13,7 +13,7 @@ static bool is_of_interest(void)
     return watch.setup.looks || runtime.flags & RUNTIME_SERVES || !watch_is_in_run();
 }
 
-void sightings_note_block(const struct block *block)
+void sightings_note_block(const struct translated_block *block)
 {
     if (watch.sees_calls && module_is_chosen(block->scope.module) &&
         (entry_is_awaited() || this_thread()->tid == watch.shared->exchange.pid))

@@ -9,6 +9,6 @@ void sightings_before_call(const struct thread *thread, long number, const uint6
 void sightings_after_call(const struct thread *thread);
 
 /* For a block that is about to run for the first time. */
-void sightings_note_block(const struct block *block);
+void sightings_note_block(const struct translated_block *block);
 
 #endif

@@ -106,7 +106,7 @@ struct thread {
     uint64_t refused_target; /* of a branch that is about to fault for it; else 0 */
     struct fault fault;      /* of that crash, or of the one that the thread dies of */
 
-    struct command *exec_room; /* see exec.c; reserved when first needed */
+    struct exec_command *exec_room; /* see exec.c; reserved when first needed */
     struct process own_process;
     _Alignas(64) uint8_t vector_state[LARGEST_VECTOR_STATE + 64];
 };

@@ -13,7 +13,7 @@
 #define STALE_STUB_SIZE 11
 
 struct translation {
-    struct block *block;
+    struct translated_block *block;
     const struct window *window;
     uint8_t *at;
     uint64_t checked_to; /* in volatile code, the guest's bytes before this were compared */
@@ -177,10 +177,10 @@ static uint8_t *take_cold(size_t size)
 static struct exit *jump_to_guest(struct translation *t, const uint8_t *opcode, size_t opcode_size,
                                   enum exit_kind kind, uint64_t target)
 {
-    const struct block *block = t->block;
-    const struct block *known = scope_is_generated(&block->scope) || kind == EXIT_BRANCH
-                                    ? NULL
-                                    : cache_find_block(target, &block->scope);
+    const struct translated_block *block = t->block;
+    const struct translated_block *known = scope_is_generated(&block->scope) || kind == EXIT_BRANCH
+                                               ? NULL
+                                               : cache_find_block(target, &block->scope);
     if (known) {
         emit_bytes(&t->at, opcode, opcode_size);
         emit_displacement(&t->at, cache.code + known->code);
@@ -528,7 +528,7 @@ static uint64_t translate_body(struct translation *t)
     }
 }
 
-void translate(struct block *block, const struct window *window)
+void translate(struct translated_block *block, const struct window *window)
 {
     struct translation t = {.block = block, .window = window, .at = cache.code + block->code};
     uint64_t end = translate_body(&t);

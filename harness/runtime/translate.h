@@ -12,7 +12,7 @@ struct window {
 
 /* The window must hold the first instruction, or show that it is invalid. The block's code begins
  * at cache.hot. */
-void translate(struct block *block, const struct window *window);
+void translate(struct translated_block *block, const struct window *window);
 
 /* Most branches are never taken, so the code for that is added when it is first needed. Returns
  * the exit that now leads to the target, or NULL if it is linked. */

@@ -11,7 +11,7 @@
 #define SOFTWARE_BYTES_AT 464
 #define DEFAULT_MXCSR 0x1f80
 
-struct area {
+struct xsave_area {
     struct _fpstate legacy;
     uint64_t header[8];
 };
@@ -21,7 +21,7 @@ static uint32_t features;
 
 void vector_state_open(void)
 {
-    uint32_t size, offset, unused, end = sizeof(struct area);
+    uint32_t size, offset, unused, end = sizeof(struct xsave_area);
     __asm__("xgetbv" : "=a"(features), "=d"(unused) : "c"(0));
     features &= WANTED_FEATURES;
     for (unsigned feature = 2; features >> feature; feature++) {
@@ -35,7 +35,7 @@ void vector_state_open(void)
 
 void vector_state_save(uint8_t *state)
 {
-    struct area *area = (struct area *)state;
+    struct xsave_area *area = (struct xsave_area *)state;
     uint32_t size = vector_state_size - (uint32_t)FP_XSTATE_MAGIC2_SIZE, magic = FP_XSTATE_MAGIC2;
     struct _fpx_sw_bytes software = {.magic1 = FP_XSTATE_MAGIC1,
                                      .extended_size = vector_state_size,
@@ -55,7 +55,7 @@ static void restore(const void *state)
 
 void vector_state_load(uint8_t *state)
 {
-    struct area *area = (struct area *)state;
+    struct xsave_area *area = (struct xsave_area *)state;
     area->header[0] &= features;
     for (size_t i = 1; i < COUNT(area->header); i++)
         area->header[i] = 0;
@@ -66,7 +66,7 @@ void vector_state_load(uint8_t *state)
 void vector_state_reset(void)
 {
     static const _Alignas(64) struct {
-        struct area area;
+        struct xsave_area area;
         uint8_t extended[PAGE]; /* XRSTOR may touch it */
     } initial = {.area.legacy.mxcsr = DEFAULT_MXCSR};
     restore(&initial);

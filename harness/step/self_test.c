@@ -137,7 +137,7 @@ static bool trace(struct session *session, struct sample_input input, int expect
     return true;
 }
 
-struct comparison {
+struct edge_comparison {
     const struct step_result *truth;
     uint64_t *traced; /* a count for each of the truth's */
     struct step_count invented;
@@ -150,7 +150,7 @@ static struct step_place place_of(const struct ptedge_location *location)
 
 static void match_edge(void *context, const struct ptedge_edge *edge)
 {
-    struct comparison *comparison = context;
+    struct edge_comparison *comparison = context;
     const struct step_result *truth = comparison->truth;
     if (edge->kind == PTEDGE_EDGE_START || edge->kind == PTEDGE_EDGE_STOP)
         return;
@@ -180,8 +180,8 @@ static bool check(struct session *session, struct sample_input input,
         return error_set(session->error, "with %s, single-stepping saw nothing", name);
     if (!trace(session, input, truth->status))
         return false;
-    struct comparison comparison = {.truth = truth,
-                                    .traced = calloc(truth->count, sizeof(uint64_t))};
+    struct edge_comparison comparison = {.truth = truth,
+                                         .traced = calloc(truth->count, sizeof(uint64_t))};
     if (!comparison.traced)
         return error_no_memory(session->error);
     bool equal =

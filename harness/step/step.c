@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 /* Mapped code of a chosen module. */
-struct span {
+struct address_span {
     uint64_t start, end;
     struct step_place first;
 };
@@ -33,7 +33,7 @@ struct run {
     char program[PATH_MAX];
     ARRAY(struct step_count) counts;
     struct index index;
-    ARRAY(struct span) spans;
+    ARRAY(struct address_span) spans;
     pid_t spans_of; /* 0 after a system call, which may have changed them */
 };
 
@@ -72,7 +72,7 @@ static void add_spans(struct run *run, const char *path, uint64_t start, uint64_
             fail(run, path, strerror(ENOMEM));
             return;
         }
-        run->spans.items[run->spans.count++] = (struct span){
+        run->spans.items[run->spans.count++] = (struct address_span){
             start, end, {module->path, segment->address - segment->offset + file_offset}};
     }
 }
@@ -98,7 +98,7 @@ static void read_spans(struct run *run, pid_t tid)
 static struct step_place locate(const struct run *run, uint64_t address)
 {
     for (uint32_t i = 0; i < run->spans.count; i++) {
-        const struct span *span = &run->spans.items[i];
+        const struct address_span *span = &run->spans.items[i];
         if (address >= span->start && address < span->end)
             return (struct step_place){span->first.module,
                                        span->first.offset + (address - span->start)};

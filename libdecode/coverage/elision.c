@@ -15,7 +15,7 @@ enum tracing {
     TRACING_AWAY,        /* after that; a TIP.PGE must come back to the same address */
 };
 
-struct elision {
+struct elision_scan {
     struct strip *strip;
     const uint8_t *in;
     uint8_t *out;
@@ -78,18 +78,18 @@ static inline bool is_header(const struct header *header, const uint8_t *bytes)
 }
 
 /* Reads a TIP, TIP.PGE, TIP.PGD or FUP of a valid form. */
-static inline void read_ip(struct elision *elision, const uint8_t *bytes)
+static inline void read_ip(struct elision_scan *elision, const uint8_t *bytes)
 {
     elision->last_ip = packet_expand_bytes(bytes, elision->last_ip);
     elision->in = bytes + 1 + ip_payload_size(*bytes >> 5);
 }
 
-static inline struct checkpoint *last_checkpoint(const struct elision *elision)
+static inline struct checkpoint *last_checkpoint(const struct elision_scan *elision)
 {
     return &elision->strip->checkpoints.items[elision->strip->checkpoints.count - 1];
 }
 
-static inline bool add_checkpoint(struct elision *elision, const struct checkpoint *point)
+static inline bool add_checkpoint(struct elision_scan *elision, const struct checkpoint *point)
 {
     if (!ARRAY_PUSH(elision->strip->checkpoints, *point))
         return false;
@@ -100,7 +100,7 @@ static inline bool add_checkpoint(struct elision *elision, const struct checkpoi
     return true;
 }
 
-static inline bool skip_header(struct elision *elision)
+static inline bool skip_header(struct elision_scan *elision)
 {
     const uint8_t *bytes = elision->in;
     const struct header *header = &elision->strip->headers[1];
@@ -127,7 +127,7 @@ static inline bool skip_header(struct elision *elision)
            add_checkpoint(elision, &header->point);
 }
 
-static inline void add_bits(struct elision *elision, uint8_t packet)
+static inline void add_bits(struct elision_scan *elision, uint8_t packet)
 {
     unsigned count = short_tnt_count(packet);
 
@@ -140,7 +140,7 @@ static inline void add_bits(struct elision *elision, uint8_t packet)
 }
 
 /* Adds eight full TNT packets at once, if so many come next. */
-static inline bool add_many_bits(struct elision *elision)
+static inline bool add_many_bits(struct elision_scan *elision)
 {
     const uint64_t each = UINT64_MAX / UINT8_MAX, word = packet_read_word(elision->in);
     unsigned count = elision->bit_count;
@@ -157,7 +157,7 @@ static inline bool add_many_bits(struct elision *elision)
     return true;
 }
 
-static inline void flush_bits(struct elision *elision)
+static inline void flush_bits(struct elision_scan *elision)
 {
     struct strip *strip = elision->strip;
     uint32_t offset = (uint32_t)(elision->out - strip->copy.items), count = elision->bit_count;
@@ -174,7 +174,7 @@ static inline void flush_bits(struct elision *elision)
     }
 }
 
-static inline void write_ip(struct elision *elision, unsigned opcode)
+static inline void write_ip(struct elision_scan *elision, unsigned opcode)
 {
     uint64_t ip = elision->last_ip, changed = ip ^ elision->strip->last_ip, bytes = htole64(ip);
     unsigned form = 1U + (changed >> 16 != 0) + (changed >> 32 != 0); /* the IPBytes field */
@@ -188,7 +188,7 @@ static inline void write_ip(struct elision *elision, unsigned opcode)
 
 /* Follows an IP packet. Sets `*is_done` at one that brings the copy and the trace to the same last
  * IP. */
-static inline bool follow_ip(struct elision *elision, bool *is_done)
+static inline bool follow_ip(struct elision_scan *elision, bool *is_done)
 {
     unsigned opcode = *elision->in & IP_OPCODE_BITS, form = *elision->in >> 5;
     enum tracing before = elision->tracing;
@@ -222,7 +222,7 @@ static inline bool follow_ip(struct elision *elision, bool *is_done)
 }
 
 /* Timing goes, and so does a MODE.Exec before a TIP.PGE, if the mode stays as it is. */
-static bool skip_other(struct elision *elision)
+static bool skip_other(struct elision_scan *elision)
 {
     struct ptedge_packet packet;
     uint8_t item_bytes = 0;
@@ -240,7 +240,7 @@ static bool skip_other(struct elision *elision)
 
 const uint8_t *strip_elide(struct strip *strip)
 {
-    struct elision elision = {
+    struct elision_scan elision = {
         .strip = strip, .in = strip->in, .out = strip->out, .last_ip = strip->last_ip};
     uint32_t checkpoints = strip->checkpoints.count;
     uint8_t last = strip->after_byte ? strip->out[-1] : 0;
