@@ -125,8 +125,9 @@ static void examine_and_print(struct run_crash *crash, struct target_options opt
         is_same_bug(account, &again, has_input)) {
         examiner_run_alone(examiner, input, timeout_ms, account = &again);
     } else {
-        strcpy(account->alone_ending, has_input ? "it did not happen in a second run"
-                                                : "standard input cannot be read again");
+        snprintf(account->alone_ending, TARGET_ENDING_SIZE, "%s",
+                 has_input ? "it did not happen in a second run"
+                           : "standard input cannot be read again");
     }
     options.pass_input = false;
     char *command = examiner ? repeat_command(&options, &(struct surroundings){0},

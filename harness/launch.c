@@ -48,7 +48,7 @@ static void list_variables(const struct target *target, struct strings *variable
     for (char **variable = environ; *variable; variable++)
         if (!starts_with(*variable, "__AFL_") && !starts_with(*variable, "LD_BIND_NOW="))
             strings_add(variables, "%s", *variable);
-    set(variables, "GOTRACEBACK=crash"); /* a panic then aborts */
+    set(variables, "GOTRACEBACK=crash");  /* a panic then aborts */
     if (target->options.explains_crashes) /* it would take far longer than the run */
         set(variables, "RUST_BACKTRACE=0");
     for (size_t i = 0; i < target->options.environment.count; i++) {

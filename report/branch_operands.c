@@ -207,7 +207,9 @@ bool report_read_operands(struct report *report, const struct target_options *ta
         .chosen = calloc(report->frontier.count + 1, sizeof(struct site_values *))};
 
     options.target.stateless = true;
-    bool fine = (study.chosen && index_branches(&study)) || error_no_memory(error);
+    if (!study.chosen)
+        return error_no_memory(error);
+    bool fine = index_branches(&study) || error_no_memory(error);
     fine = fine &&
            (!report->frontier.count || ((study.reader = operand_reader_open(&options, error)) &&
                                         read_inputs(&study, target->timeout_ms, error)));

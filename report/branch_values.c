@@ -87,7 +87,7 @@ static void spell_bytes(const struct operand_value *value, char *text)
         text +=
             sprintf(text, isprint(byte) && byte != '"' && byte != '\\' ? "%c" : "\\x%02x", byte);
     }
-    strcpy(text, value->size == VALUE_SIZE ? "\"..." : "\"");
+    sprintf(text, "\"%s", value->size == VALUE_SIZE ? "..." : "");
 }
 
 static char *spell(const struct site_values *values, const struct operand_value *value,
@@ -100,7 +100,7 @@ static char *spell(const struct site_values *values, const struct operand_value 
     memcpy(&real, value->bytes, sizeof real);
     memcpy(&narrow, value->bytes, sizeof narrow);
     if (value->is_address)
-        strcpy(text, "an address");
+        sprintf(text, "an address");
     else if (values->kind >= COMPARES_BYTES)
         spell_bytes(value, text);
     else if (values->kind == COMPARES_FLOATS)

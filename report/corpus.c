@@ -115,7 +115,9 @@ static bool is_inside_itself(const struct folder *folder)
 static bool add_path(struct corpus *corpus, const char *path)
 {
     char *copy = ARRAY_RESERVE(corpus->paths, 1) ? strdup(path) : NULL;
-    return copy && ARRAY_PUSH(corpus->paths, copy);
+    if (copy)
+        corpus->paths.items[corpus->paths.count++] = copy;
+    return copy != NULL;
 }
 
 /* NOLINTBEGIN(misc-no-recursion): bounded by the longest path */

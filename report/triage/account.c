@@ -7,6 +7,7 @@
 #include "report/triage/message.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 
 #define FRAMES_OF_A_BUG 3
@@ -343,10 +344,11 @@ static bool explain_hang(const struct inquiry *inquiry)
         return false;
     uint64_t seed = family_hash(account);
     account->id = depth || waits ? 0 : frames_hash_recursion(&account->frames, seed);
-    strcpy(account->message, depth         ? "it stays in the loop that begins at the first frame"
-                             : waits       ? "it waits, or stays in code that is not traced"
-                             : account->id ? "it stays in a recursion"
-                                           : "it was still running, in no one loop");
+    snprintf(account->message, MESSAGE_SIZE, "%s",
+             depth         ? "it stays in the loop that begins at the first frame"
+             : waits       ? "it waits, or stays in code that is not traced"
+             : account->id ? "it stays in a recursion"
+                           : "it was still running, in no one loop");
     if (!account->id)
         account->id = frames_hash(&account->frames, waits ? FRAMES_OF_A_BUG : 1, seed);
     if (depth)

@@ -78,6 +78,7 @@ static bool push(struct call_stack *stack, uint64_t entry, bool is_callback)
     if (is_callback && activation.caller.kind == PTEDGE_CLASS_CALL)
         activation.caller.resume = 0; /* the activation of that call has it */
     ++*SLOT(stack->resumes, activation.caller.resume);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an array with room has items */
     return ARRAY_PUSH(stack->activations, activation);
 }
 

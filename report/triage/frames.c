@@ -28,6 +28,7 @@ static struct code_place locate(const struct frame_maker *maker, uint64_t addres
 
 static void add(struct frame_maker *maker, struct frame frame)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an array with room has items */
     maker->out_of_memory |= !ARRAY_PUSH(*maker->frames, frame);
 }
 
@@ -103,6 +104,28 @@ bool frames_of_stack(frame_list *frames, struct stack_view stack, struct code_fi
     return !maker.out_of_memory;
 }
 
+static bool is_named(struct code_place place, const char *name)
+{
+    const struct symbol *function = place_function(place);
+
+    return function && function->name && strcmp(function->name, name) == 0;
+}
+
+/* A stack from memory lacks a function that ended in a tail call, but its caller names it. */
+static void add_callee(struct frame_maker *maker, struct code_place call)
+{
+    struct x86_instruction decoded;
+
+    if (!call.file || !call.file->binary || call.file->is_runtime ||
+        !binary_decode(call.file->binary, call.address, &decoded) || !decoded.direct)
+        return;
+    struct code_place entry = {call.file, decoded.target};
+    if (newest(maker))
+        add_entry(maker, entry);
+    else if (place_function(entry))
+        add(maker, (struct frame){.place = entry, .is_entry = true});
+}
+
 bool frames_of_heap(frame_list *frames, const struct heap_stack *stack, bool starts_at_call,
                     struct code_files *files, ptedge_image *image)
 {
@@ -114,6 +137,8 @@ bool frames_of_heap(frame_list *frames, const struct heap_stack *stack, bool sta
             ptedge_image_module(image, stack->frames[i].module, &module);
         struct code_place place = {code_files_find(files, module), stack->frames[i].address};
         bool is_call = i || starts_at_call;
+        if (is_named(place, "__libc_start_main"))
+            break;
         place = is_call ? place_of_call(place) : place;
         const char *import =
             is_call && !(place.file && place.file->is_runtime) ? place_import(place) : NULL;
@@ -121,6 +146,8 @@ bool frames_of_heap(frame_list *frames, const struct heap_stack *stack, bool sta
             add(&maker, (struct frame){.import = import});
         else if (import && newest(&maker)->place.file && newest(&maker)->place.file->is_runtime)
             newest(&maker)->import = import;
+        else if (is_call && !import)
+            add_callee(&maker, place);
         add(&maker, (struct frame){.place = place});
     }
     /* As in a stack from the trace, which begins at main. */
