@@ -449,6 +449,11 @@ struct edge_map *runner_edges(struct runner *runner)
     return runner->edges;
 }
 
+uint64_t runner_usual_ns(const struct runner *runner)
+{
+    return runner->usual_ns;
+}
+
 const struct runner_counters *runner_counters(const struct runner *runner)
 {
     return &runner->counters;

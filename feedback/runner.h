@@ -82,6 +82,9 @@ struct target *runner_target(struct runner *runner);
 struct edge_map *runner_edges(struct runner *runner);
 const struct runner_counters *runner_counters(const struct runner *runner);
 
+/* How long the recent runs took. */
+uint64_t runner_usual_ns(const struct runner *runner);
+
 /* Holds the last run. */
 ptedge_coverage *runner_decoder(struct runner *runner);
 

@@ -8,10 +8,12 @@
 
 /* After a head start, studies take one part in so many of the time: more while they find edges. */
 #define HEAD_START_NS ((int64_t)(500 * NS_PER_MS))
-#define HEAD_START_RUNS 500 /* however slow they are */
+#define HEAD_START_RUNS 500 /* even on a busy machine */
+#define RUNS_OF_A_STUDY 200 /* about */
+#define SLOW_RUN_NS (20 * NS_PER_MS)
 #define MOST_CREDIT_NS ((int64_t)(5 * NS_PER_SECOND))
-#define SHARE_WHILE_FINDING 8
-#define SHARE_OTHERWISE 24
+#define SHARE_WHILE_FINDING 16
+#define SHARE_OTHERWISE 32
 #define FINDING_STUDIES 32 /* how long a find counts */
 
 #define MOST_LEADS 128
@@ -101,8 +103,13 @@ static bool has_time(struct solver *solver)
         (int64_t)(now - solver->credited_ns) / (is_finding ? SHARE_WHILE_FINDING : SHARE_OTHERWISE);
     solver->credit_ns = MIN(solver->credit_ns, MOST_CREDIT_NS);
     solver->credited_ns = now;
-    return !solver->study.has_failed &&
-           (solver->unlimited || solver->credit_ns > 0 || solver->runs < HEAD_START_RUNS);
+    if (solver->study.has_failed || solver->unlimited)
+        return !solver->study.has_failed;
+    /* A study of a slow target holds the campaign up for seconds, so it is saved up for. */
+    uint64_t run_ns = runner_usual_ns(solver->runner);
+    if (run_ns > SLOW_RUN_NS)
+        return solver->credit_ns >= MIN((int64_t)(RUNS_OF_A_STUDY * run_ns), MOST_CREDIT_NS);
+    return solver->credit_ns > 0 || solver->runs < HEAD_START_RUNS;
 }
 
 static void add_lead(struct solver *solver, const struct mutant *input, uint32_t site,

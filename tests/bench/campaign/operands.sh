@@ -16,7 +16,7 @@ fallen() {
 # until_all_fall TRY FUZZER PROGRAM COUNT
 until_all_fall() {
     local out=${3##*/}-$2-$1
-    local target=("$3" @@) random_seed=$1
+    local target=("$3" @@)
     start "$2" "$out" "${DURATION:-60}" 0
     while kill -0 "${jobs_running[$out]}" 2>/dev/null && (($(fallen "$out" "$3" | wc -l) < $4)); do
         sleep 3
@@ -63,14 +63,14 @@ parser_cell() {
 
 # The contenders of one try share a core, so that each gets as much of it. Each core takes a try.
 part_parsers() {
-    local programs fuzzers=(ptedge no-mutator) lane=0 program fuzzer random_seed
+    local programs fuzzers=(ptedge no-mutator) lane=0 program fuzzer try
     programs=$(chosen_programs readelf xmllint tiffinfo exiv2)
     [[ $qemu_trace == - ]] || fuzzers+=(afl-cmplog)
     for program in $programs; do
         choose "$program"
-        for random_seed in $(seq "${TRIES:-3}"); do
+        for try in $(seq "${TRIES:-3}"); do
             for fuzzer in "${fuzzers[@]}"; do
-                start "$fuzzer" "$program-$random_seed-$fuzzer" "${DURATION:-300}" $lane
+                start "$fuzzer" "$program-$try-$fuzzer" "${DURATION:-300}" $lane
             done
             ((++lane % ${#cores[@]})) || finish
         done

@@ -19,7 +19,8 @@ default_libraries() {
 
 # start FUZZER OUT SECONDS LANE: starts it as the background job $!. Lanes count from 0.
 start() {
-    local common=(-i "$seeds" -o "$2" -s "${random_seed:-1}" -V "$3") command
+    # No -s: with a fixed seed afl-fuzz does not time the seeds, and takes every run over 20 ms for a hang.
+    local common=(-i "$seeds" -o "$2" -V "$3") command
     # Left to themselves, two that start at once can take the same core.
     local pin=(taskset -c "${cores[$4 % ${#cores[@]}]}" env AFL_NO_AFFINITY=1)
     case $1 in
