@@ -20,9 +20,11 @@
 #define PATIENCE_MS 10000
 #define COLD_MARGIN_MS 100
 
-/* A fuzzer's clock starts this much later, and more for a slow target. The bounds limit what one
- * stall of the machine can add to every later hang. */
-#define GRACE_MS 30
+/* A fuzzer's clock starts this much later, and more for a slow target. It is kept short, and does
+ * not grow with the inputs: it lets slower ones into the queue, which then take most of the time.
+ */
+#define GRACE_MS 2
+#define COLD_GRACE_MS 30
 #define MAX_COLD_MS 500
 #define MAX_USUAL_MS 1000
 
@@ -50,8 +52,9 @@ struct runner {
 
     /* Of the runs that ended by themselves. */
     uint64_t slowest_ms, slowest_cold_ms;
-    uint64_t cold_ms;  /* the most that a worker's first run took beyond its second */
+    uint64_t cold_ms;  /* what the first worker's first run took beyond its second */
     uint64_t usual_ns; /* of the recent ones */
+    uint64_t least_usual_ns;
 };
 
 static __attribute__((format(printf, 2, 3))) void notice(struct runner *runner, const char *format,
@@ -154,7 +157,7 @@ static bool ended_by_itself(const struct target_result *run)
 /* Once a fuzzer's clock runs nothing stops it, so it would time a repeat of the run as well. */
 static uint64_t grace_ms(const struct runner *runner)
 {
-    return GRACE_MS + runner->cold_ms + 2 * MIN(runner->usual_ns / NS_PER_MS, MAX_USUAL_MS);
+    return GRACE_MS + runner->cold_ms + 2 * MIN(runner->least_usual_ns / NS_PER_MS, MAX_USUAL_MS);
 }
 
 static bool attempt(struct runner *runner, struct trial *trial, uint64_t limit_ms,
@@ -173,6 +176,7 @@ static bool attempt(struct runner *runner, struct trial *trial, uint64_t limit_m
         run->crash.kind = CRASH_NONE;
     }
     input_backup_tidy(&runner->backup);
+    runner->counters.last_run_ns = run->duration_ns;
     if (ran && ended_by_itself(run)) {
         runner->slowest_ms = MAX(runner->slowest_ms, duration_ms(run));
         if (run->fresh)
@@ -203,7 +207,8 @@ static bool run_cold(struct runner *runner, struct trial *trial)
 static bool cold_run_counts(const struct runner *runner, const struct target_result *run,
                             const struct runner_clock *clock)
 {
-    uint64_t limit_ms = clock ? grace_ms(runner) : runner->options.target.timeout_ms;
+    uint64_t limit_ms =
+        clock ? COLD_GRACE_MS + grace_ms(runner) : runner->options.target.timeout_ms;
 
     if (run->crash.kind)
         return true;
@@ -219,8 +224,10 @@ static void note_times(struct runner *runner, const struct target_result *run, u
     uint64_t earlier = runner->usual_ns ? runner->usual_ns : run->duration_ns;
 
     runner->usual_ns = (earlier * (USUAL_RUNS - 1) + run->duration_ns) / USUAL_RUNS;
-    if (cold_run_ms > duration_ms(run) + runner->cold_ms)
+    if (!runner->least_usual_ns && cold_run_ms > duration_ms(run))
         runner->cold_ms = MIN(cold_run_ms - duration_ms(run), MAX_COLD_MS);
+    if (!runner->least_usual_ns || runner->usual_ns < runner->least_usual_ns)
+        runner->least_usual_ns = runner->usual_ns;
 }
 
 static bool run_first(struct runner *runner, struct trial *trial, const struct runner_clock *clock)
@@ -277,7 +284,7 @@ static bool change_source(struct runner *runner, const struct source_type *sourc
 {
     notice(runner, "using the %s source from now on, as runs keep losing trace on the %s source",
            target_source_name(source), target_source_name(target_info(runner->target)->source));
-    runner->slowest_cold_ms = runner->usual_ns = 0;
+    runner->slowest_cold_ms = runner->usual_ns = runner->least_usual_ns = 0;
     return target_change_source(runner->target, source, error);
 }
 
@@ -451,7 +458,7 @@ struct edge_map *runner_edges(struct runner *runner)
 
 uint64_t runner_usual_ns(const struct runner *runner)
 {
-    return runner->usual_ns;
+    return runner->least_usual_ns;
 }
 
 const struct runner_counters *runner_counters(const struct runner *runner)

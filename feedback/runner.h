@@ -52,7 +52,8 @@ struct runner_counters {
     uint64_t incomplete;    /* inputs for which that did not help */
     uint64_t crashes;       /* that were reported */
     uint64_t unconfirmed;   /* that a fresh process did not repeat */
-    uint64_t fill_ns;       /* time spent filling maps */
+    uint64_t last_run_ns;
+    uint64_t fill_ns; /* time spent filling maps */
     uint64_t heap_checks, light_heap_checks, heap_errors;
     uint64_t heap_check_ns; /* under HEAP_CHECK_NEW */
 };
@@ -82,7 +83,7 @@ struct target *runner_target(struct runner *runner);
 struct edge_map *runner_edges(struct runner *runner);
 const struct runner_counters *runner_counters(const struct runner *runner);
 
-/* How long the recent runs took. */
+/* How long a run takes of inputs that are not slow. 0 until that is known. */
 uint64_t runner_usual_ns(const struct runner *runner);
 
 /* Holds the last run. */

@@ -16,6 +16,11 @@
 #define SHARE_OTHERWISE 32
 #define FINDING_STUDIES 32 /* how long a find counts */
 
+/* A solved size or count makes an input slow, and all of its edits too. */
+#define SLOWER_BY 6
+#define SLOW_MARGIN_NS (NS_PER_MS / 2)
+#define MOST_SLOW_IN_A_ROW 6
+
 #define MOST_LEADS 128
 #define VISIT_COUNTERS (1 << 18)
 
@@ -57,6 +62,7 @@ struct solver {
     bool is_out, is_random;
     uint32_t site;
     uint64_t edges, failures;
+    unsigned slow_in_a_row; /* it and those before it */
 
     struct study study;
     struct mutant visited, candidate;
@@ -156,10 +162,29 @@ static uint64_t count_failures(const struct solver *solver)
     return counters->crashes + counters->hangs;
 }
 
+/* The time that a slow candidate takes is ours, and not the fuzzer's. */
+static void charge_for_candidate(struct solver *solver)
+{
+    uint64_t usual_ns = runner_usual_ns(solver->runner);
+    uint64_t run_ns = runner_counters(solver->runner)->last_run_ns;
+
+    if (solver->unlimited || !usual_ns || run_ns < SLOWER_BY * usual_ns + SLOW_MARGIN_NS) {
+        solver->slow_in_a_row = 0;
+        return;
+    }
+    solver->credit_ns -= (int64_t)run_ns;
+    if (++solver->slow_in_a_row >= MOST_SLOW_IN_A_ROW && solver->credit_ns < 0) {
+        solver->next_edit = solver->study.edits.count;
+        solver->mutants_left = 0;
+    }
+}
+
 static void judge_candidate(struct solver *solver)
 {
     uint64_t new_edges = edge_map_edges(solver->study.edges) - solver->edges;
 
+    if (solver->is_out)
+        charge_for_candidate(solver);
     if (!solver->is_out || !new_edges)
         return;
     if (solver->is_random)
@@ -168,7 +193,7 @@ static void judge_candidate(struct solver *solver)
         solver->last_finding_study = solver->study.number;
     if (solver->site != NO_SITE)
         solver->study.records.items[solver->site].visits = 0;
-    if (count_failures(solver) == solver->failures)
+    if (count_failures(solver) == solver->failures && !solver->slow_in_a_row)
         add_lead(solver, &solver->candidate, solver->site, new_edges);
 }
 
