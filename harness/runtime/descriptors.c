@@ -138,7 +138,7 @@ static bool save(int descriptor)
 
 bool descriptors_save(void)
 {
-    _Alignas(struct dirent) char entries[PAGE];
+    _Alignas(struct dirent) char entries[PAGE] = "";
     int folder = own_open("/proc/thread-self/fd", O_RDONLY | O_DIRECTORY);
     bool complete = folder >= 0;
     for (long size; (size = SYSCALL(getdents64, folder, entries, sizeof entries)) > 0;) {

@@ -156,8 +156,10 @@ uint64_t loader_load(int file, Elf64_auxv_t *auxiliary, uint64_t *start)
     uint64_t vdso = auxiliary_entry(auxiliary, AT_SYSINFO_EHDR)->a_un.a_val;
     if (vdso)
         add_vdso((const Elf64_Ehdr *)vdso);
-    add_stack((const char *)auxiliary_entry(auxiliary, AT_EXECFN)->a_un.a_val,
-              program.wants_executable_stack, this_thread()->guest.registers[RSP]);
+    const char *file_name = (const char *)auxiliary_entry(auxiliary, AT_EXECFN)->a_un.a_val;
+    if (!file_name)
+        fatal("the kernel gave ptedge's runtime no AT_EXECFN", NULL);
+    add_stack(file_name, program.wants_executable_stack, this_thread()->guest.registers[RSP]);
     address_space.heap_start = address_space.program_break = place_heap(&program);
 
     *start = program.bias + program.header.e_entry;

@@ -30,7 +30,7 @@ static void relocate(void)
         if (entry->d_tag == DT_RELASZ)
             size = entry->d_un.d_val;
     }
-    for (const Elf64_Rela *rela = (void *)table; (uintptr_t)rela < table + size; rela++)
+    for (const Elf64_Rela *rela = (void *)table; rela && (uintptr_t)rela < table + size; rela++)
         *(uintptr_t *)(base + rela->r_offset) = base + (uintptr_t)rela->r_addend;
 }
 

@@ -66,7 +66,7 @@ done
 # The man page.
 expect_equal "groff's warnings" '' "$(groff -man -ww -z "$prefix/share/man/man1/ptedge.1" 2>&1)"
 groff -man -Tascii -P-cbou "$prefix/share/man/man1/ptedge.1" >manual.txt
-for command in fuzz run record cover edges map dump flow doctor; do
+for command in fuzz run record cover triage edges map dump flow doctor; do
     for option in $("$PTEDGE" "$command" --help | grep -oE '^ +(-., )?--[a-z0-9:-]+' | grep -o -- '--.*'); do
         [[ $option =~ ^--(help|usage)$ ]] || grep -qE -- "^ +(-., )?$option" manual.txt ||
             fail "the man page lacks $option of $command"

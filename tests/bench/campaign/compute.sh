@@ -77,9 +77,9 @@ part_compute() {
         native=$(least_cpu_time native.out "${target[@]}")
         traced=$(least_cpu_time traced.out "$ptedge" run "${source_option[@]}" -- "${target[@]}")
         cmp -s -n "$(stat -c %s native.out)" native.out traced.out || die "$name printed something else"
-        tail -n 4 traced.out | grep -aq 'outcome  exited with.* 0$' || die "$name: $(tail -n 4 traced.out)"
+        tail -n 6 traced.out | grep -aq 'outcome  exited with.* 0$' || die "$name: $(tail -n 6 traced.out)"
         awk "BEGIN { print \"$name\", $traced / $native, $native, $traced }" | tee -a ratios |
-            awk -v bytes="$(tail -n 3 traced.out | awk '$1 == "trace" { print $2 }')" \
+            awk -v bytes="$(tail -n 5 traced.out | awk '$1 == "trace" { print $2 }')" \
                 '{ printf "| %s | %.2f | %.2f | %.1f | %.0f |\n", $1, $3, $4, $2, bytes / 1e6 }'
     done
     echo
