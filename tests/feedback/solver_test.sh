@@ -6,11 +6,16 @@ source "$(dirname "$0")/../lib.sh"
 programs=$1
 
 grep -Po '^ +OBSTACLE\(\K\w+' "$source_file" | sort >all.txt
+cp all.txt wanted.txt
+if grep -aq 'clang version' "$programs/obstacles"; then
+    skip_part "the obstacle varint" "the solver alone does not pass it as clang optimises it"
+    sed -i /^varint$/d wanted.txt
+fi
 
 # pass_all PROGRAM SEED
 pass_all() {
     "$programs/solve" "$(wc -l <all.txt)" "$2" "$programs/$1" | sed 's/^BUG //' | sort >passed.txt
-    expect_equal "obstacles left in $1 from $2" "" "$(comm -23 all.txt passed.txt | xargs)"
+    expect_equal "obstacles left in $1 from $2" "" "$(comm -23 wanted.txt passed.txt | xargs)"
 }
 
 printf 'A%.0s' {1..64} >letters

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Leaves run.data in the working folder: a recording of a real program, with the C library.
 # shellcheck source=../../lib.sh
-source "$(dirname "$0")/../../lib.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/../../lib.sh"
 
 export HOME=$PWD
 seq 300 | rev >lines
