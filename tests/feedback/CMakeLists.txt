@@ -1,4 +1,5 @@
 ptedge_unit_test(edge_map ptedge_feedback)
+ptedge_unit_test(novelty ptedge_feedback)
 ptedge_unit_test(runner ptedge_feedback)
 ptedge_unit_test(constant_search ptedge_feedback)
 
