@@ -178,9 +178,11 @@ static struct exit *jump_to_guest(struct translation *t, const uint8_t *opcode, 
                                   enum exit_kind kind, uint64_t target)
 {
     const struct translated_block *block = t->block;
-    const struct translated_block *known = scope_is_generated(&block->scope) || kind == EXIT_BRANCH
-                                               ? NULL
-                                               : cache_find_block(target, &block->scope);
+    /* The dispatcher must see every arrival at the entry or at an exit. */
+    bool may_link = !scope_is_generated(&block->scope) && kind != EXIT_BRANCH &&
+                    !entry_lies_in(target, target + 1);
+    const struct translated_block *known =
+        may_link ? cache_find_block(target, &block->scope) : NULL;
     if (known) {
         emit_bytes(&t->at, opcode, opcode_size);
         emit_displacement(&t->at, cache.code + known->code);

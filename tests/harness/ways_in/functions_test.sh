@@ -2,7 +2,7 @@
 # Places in the code, --input-in, --exit, -f and --terminal.
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
-buried=$1 library=$2 fine='exited with status 0'
+buried=$1 library=$2 routes=$3 fine='exited with status 0'
 
 mkdir in
 printf abc | tee in/a1 in/a2 >in/a3
@@ -38,6 +38,13 @@ for mode in exec snapshot; do
 done
 gives HEADBUG "$fine" --exit abort -f sample -- "$buried" sample
 gives ab "$fine" --exit parse --library "$library" --function hidden
+
+mkdir routes
+for route in a b c; do echo $route >routes/$route; done
+for mode in fork snapshot; do
+    "$ptedge" cover -j 1 -i routes --mode $mode --exit finish --json routes.json -- "$routes" >stdout.txt
+    expect_equal "crashes behind an exit, in $mode mode" 0 "$(jq .inputs.crashed routes.json)"
+done
 
 # shellcheck disable=SC2016 # for that shell
 gives 'secret' "secret|$fine" --terminal -- bash -c '[[ -t 0 ]] && read -rs word </dev/tty; echo "$word"'
