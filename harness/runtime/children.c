@@ -173,7 +173,7 @@ bool thread_revive(struct thread *parent, const struct thread *parked)
         return false;
     thread->guest = parked->guest;
     thread->is_revived = true;
-    memcpy(thread->vector_state, parked->vector_state, sizeof thread->vector_state);
+    memcpy(thread->vector_state, parked->vector_state, vector_state_size);
     signals_block(ALL_SIGNALS);
     long result = make_call(&call, thread);
     thread->tid = (pid_t)result; /* others may want to signal it before it runs */

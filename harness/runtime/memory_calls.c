@@ -135,10 +135,15 @@ static uint64_t mapped_up_to(uint64_t start, uint64_t end)
 static long protect(long number, uint64_t start, uint64_t end, const uint64_t *arguments)
 {
     unsigned protection = readable_if_code(arguments[2]) & ALL_ACCESS;
+    bool gives_key = number == SYS_pkey_mprotect && (int)arguments[3] > 0;
+    if (gives_key)
+        snapshot_note_key();
     if (arguments[2] & PROT_GROWSDOWN && mapping_at(start))
         start = mapping_at(start)->start;
     mappings_isolate(start, end);
     FOR_MAPPINGS (mapping, start, end) {
+        if (gives_key) /* or it would pass to the pool's next user */
+            mapping->flags &= (uint8_t)~MAPPING_POOLED;
         if (!is_original(mapping) || protection == mapping->protection)
             continue;
         if (protection & PROT_WRITE && !(mapping->flags & (MAPPING_SAVED | MAPPING_SHARED)))

@@ -22,7 +22,7 @@
 static struct thread *threads;
 static size_t thread_count;
 static struct process process;
-static bool has_all_descriptors;
+static bool has_all_descriptors, has_keyed_memory;
 
 static struct {
     struct thread *leader; /* NULL unless this is a worker that is put back */
@@ -46,6 +46,7 @@ void snapshot_take(struct thread *thread)
         count++;
     threads = reserve(count * sizeof *threads);
     thread_save_guest(thread);
+    vector_state_open_keys();
     threads[thread_count++] = *thread;
     for (struct thread *other = NULL; (other = thread_next_other(other));)
         if (other->process == thread->process)
@@ -61,7 +62,7 @@ void snapshot_take(struct thread *thread)
 
 bool snapshot_complete(void)
 {
-    return has_all_descriptors && pages_save();
+    return has_all_descriptors && !has_keyed_memory && pages_save();
 }
 
 void snapshot_adopt(struct thread *thread, bool is_put_back)
@@ -112,6 +113,12 @@ void snapshot_note_child(void)
     worker.has_children = true;
 }
 
+void snapshot_note_key(void)
+{
+    has_keyed_memory = true;
+    snapshot_spoil(LASTING_MAPPING, SYS_pkey_mprotect);
+}
+
 pid_t snapshot_former_pid(void)
 {
     return process.pid ? process.pid : -1;
@@ -156,8 +163,8 @@ void snapshot_begin_run(struct thread *thread)
     thread->guest = threads->guest;
     thread->crash.signal = 0;
     thread->is_alone = threads->is_alone;
-    vector_state_load(threads->vector_state);
     shared_pages_restore();
+    vector_state_load(threads->vector_state);
     update_kept_id(thread);
     trace_open(thread, NULL);
     watch_begin_run(thread);

@@ -56,6 +56,9 @@ void snapshot_spoil(enum lasting_change change, long number);
 void snapshot_note_action(int signal);
 void snapshot_note_child(void);
 
+/* Memory is given a protection key, which a snapshot does not keep track of. */
+void snapshot_note_key(void);
+
 /* The guest may still use the ids that it had before the entry. This is the process's, or -1. */
 pid_t snapshot_former_pid(void);
 

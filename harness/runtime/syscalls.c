@@ -15,6 +15,7 @@
 #include <sys/uio.h>
 
 #define LARGEST_WRITE 0x7ffff000
+#define REQUEST_FEATURE 0x1023 /* ARCH_REQ_XCOMP_PERM */
 #define RSEQ_CPU_AT 4
 #define RSEQ_UNREGISTER 1
 
@@ -30,6 +31,15 @@ void detach_before_call(struct thread *thread, const char *reason)
     detach(thread, reason);
 }
 
+/* Only AMX's tiles need asking for, and they cannot be given back. */
+static long request_tiles(const uint64_t *arguments)
+{
+    long result = gate_syscall(SYS_arch_prctl, arguments);
+    if (result == 0 && vector_state_add_tiles())
+        snapshot_spoil(LASTING_SETTING, SYS_arch_prctl);
+    return result;
+}
+
 static long call_arch_prctl(struct thread *thread, const uint64_t *arguments)
 {
     uint64_t *base = &thread->guest.gs_base;
@@ -41,6 +51,8 @@ static long call_arch_prctl(struct thread *thread, const uint64_t *arguments)
         return 0;
     case ARCH_GET_GS:
         return guest_write(arguments[1], base, sizeof *base) ? 0 : -EFAULT;
+    case REQUEST_FEATURE:
+        return request_tiles(arguments);
     default:
         return call_plainly(SYS_arch_prctl, arguments);
     }

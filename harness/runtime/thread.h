@@ -6,6 +6,7 @@
 #include "harness/runtime/gate.h"
 #include "harness/runtime/kernel.h"
 #include "harness/runtime/shared.h"
+#include "harness/runtime/vector_state.h"
 
 #include <signal.h>
 
@@ -27,7 +28,6 @@ enum guest_register {
 
 #define SIGNAL_COUNT 64
 #define MOST_HELD_SIGNALS 16
-#define LARGEST_VECTOR_STATE 2688
 
 /* A thread as the program sees it. */
 struct guest {

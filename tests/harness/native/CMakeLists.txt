@@ -12,7 +12,7 @@ endfunction()
 
 plain_program(acts programs acts.c contexts.c signals.c processes.c files.c memory.c generated.c
   defences.c)
-foreach(name avx512 launcher leftovers unpacker)
+foreach(name avx512 extended_state launcher leftovers unpacker)
   plain_program(${name} programs ${name}.c)
 endforeach()
 add_executable(streams programs/streams.cc)
@@ -26,7 +26,8 @@ foreach(name differential edges generated follow_exec restore real_programs)
   add_test(NAME native_${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.sh)
   ptedge_test_properties(native_${name})
 endforeach()
-foreach(kind glibc static static-pie musl musl-static asan-gcc asan-clang c++ rust go avx512 origin)
+foreach(kind glibc static static-pie musl musl-static asan-gcc asan-clang c++ rust go avx512 amx
+    protection-keys origin)
   add_test(NAME native_kind_${kind} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/kinds_test.sh ${kind})
   ptedge_test_properties(native_kind_${kind})
 endforeach()

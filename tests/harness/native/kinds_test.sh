@@ -75,6 +75,21 @@ avx512)
     set_inputs ''
     same_as_untranslated "$modes" '' "$built/avx512"
     ;;
+amx)
+    grep -qw amx_tile /proc/cpuinfo || skip "this CPU has no AMX"
+    set_inputs tile tile-signal tile ask
+    same_as_untranslated "$modes" '' "$built/extended_state" tiles
+    same_as_untranslated "$modes" '' "$built/extended_state"
+    expect_notice arch_prctl
+    ;;
+protection-keys)
+    grep -qw ospke /proc/cpuinfo || skip "this machine has no protection keys"
+    set_inputs deny rights rights-signal rights replace free
+    same_as_untranslated "$modes" '' "$built/extended_state" key
+    expect_notice pkey_mprotect
+    set_inputs unlock unlock touch rights
+    same_as_untranslated "$modes" '' "$built/extended_state" memory
+    ;;
 origin)
     mkdir -p 'an application/lib'
     cp "$programs"/lib{linked,odd}64.so 'an application/lib'
