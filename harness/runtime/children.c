@@ -84,6 +84,11 @@ static void make_child_of(struct guest *guest, const struct clone_call *call)
 static long share_memory(struct thread *thread, struct clone_call *call)
 {
     runtime_lock();
+    if (thread->process->order == ORDER_END_RUN) { /* which could not call us out of a vfork */
+        thread->attention = 1;
+        runtime_unlock();
+        return SYSCALL_RESTART;
+    }
     struct thread *child = thread_new(call->flags & CLONE_THREAD ? thread->process : NULL);
     if (child && child->process != thread->process) {
         *child->process = *thread->process;

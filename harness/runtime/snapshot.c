@@ -240,12 +240,26 @@ void snapshot_obey_end(struct thread *thread)
     snapshot_begin_run(thread);
 }
 
+/* A thread may be waiting for such a child in vfork, where no poke reaches it. */
+static bool shares_memory_with_child(const struct thread *thread)
+{
+    for (const struct thread *other = NULL; (other = thread_next_other(other));)
+        if (other->process != thread->process)
+            return true;
+    return false;
+}
+
 bool snapshot_end_run(struct thread *thread, int exit_code)
 {
     uint32_t expected = ORDER_NONE;
     if (!snapshot_is_worker() || worker.is_spoilt)
         return false;
     runtime_lock();
+    if (worker.has_children && shares_memory_with_child(thread)) {
+        runtime_unlock();
+        snapshot_spoil(LASTING_CHILD, NO_SYSCALL);
+        return false;
+    }
     if (atomic_compare_exchange_strong(&thread->process->order, &expected, ORDER_END_RUN)) {
         worker.exit_code = exit_code & 0xff;
         if (thread != worker.leader)

@@ -124,7 +124,27 @@ static void vforks(void)
     }
     SHOW(shared);
 }
+
+static void *vfork_for_long(void *pipe_end)
+{
+    if (vfork() == 0) {
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && write(*(int *)pipe_end, "", 1) == 1)
+            sleep(100);
+        _exit(0);
+    }
+    return NULL;
+}
 /* NOLINTEND(clang-analyzer-*) */
+
+/* No signal but a fatal one reaches a thread that waits for its vfork child. */
+static void exit_during_vfork(void)
+{
+    static int ends[2];
+    pthread_t thread;
+    SHOW(pipe(ends));
+    pthread_create(&thread, NULL, vfork_for_long, &ends[1]);
+    SHOW(read(ends[0], &(char){0}, 1));
+}
 
 static int set_shared(void *value)
 {
@@ -224,6 +244,7 @@ const struct act process_acts[] = {
     {"first-thread-leaves", first_thread_leaves},
     {"fork-from-thread", fork_from_thread},
     {"vfork", vforks},
+    {"exit-during-vfork", exit_during_vfork},
     {"clone-memory", clone_memory},
     {"spawn", spawn},
     {"inherited", show_inherited},
