@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define HEADER_SIZE 8
+#define TEXT_IN_MODULE 22 /* the word of runtime.moduledata that says where the code starts */
 
 /* The first byte of the table, by the release that brought its layout. */
 enum go_version {
@@ -33,6 +34,21 @@ static uint64_t header_word(const struct go_table *table, unsigned index)
 {
     return number_at(table->binary, table->address + HEADER_SIZE + index * table->pointer_size,
                      table->pointer_size);
+}
+
+/* Since Go 1.26 only the module's record has it. That begins with the table and its names. */
+static uint64_t find_text(const struct go_table *table)
+{
+    const struct binary *binary = table->binary;
+    uint64_t word = table->pointer_size;
+    for (uint32_t i = 0; i < binary->segments.count; i++) {
+        struct binary_range data = binary->segments.items[i];
+        for (uint64_t at = -data.address % word; data.writable && at < data.size; at += word)
+            if (number_at(binary, data.address + at, word) == table->address &&
+                number_at(binary, data.address + at + word, word) == table->names)
+                return number_at(binary, data.address + at + TEXT_IN_MODULE * word, word);
+    }
+    return 0;
 }
 
 static bool read_header(struct go_table *table, enum go_version version)
@@ -66,15 +82,25 @@ static uint64_t entry_field(const struct go_table *table, uint64_t index, unsign
                      table->entry_size);
 }
 
-/* A record starts with its function's address again, and then the offset of its name. */
+/* A record starts with its function's address again, and then the offset of its name. Returns 0 for
+ * an entry that has no such record. */
+static uint64_t record_of(const struct go_table *table, uint64_t index)
+{
+    uint64_t start = entry_field(table, index, 0);
+    uint64_t record = table->records + entry_field(table, index, 1);
+    return entry_field(table, index + 1, 0) >= start && record != table->records &&
+                   number_at(table->binary, record, table->entry_size) == start
+               ? record
+               : 0;
+}
+
 static bool add_functions(struct binary *binary, const struct go_table *table)
 {
     uint64_t size = table->entry_size, i = 0;
     for (; i < table->count; i++) {
         uint64_t start = entry_field(table, i, 0), end = entry_field(table, i + 1, 0);
-        uint64_t record = table->records + entry_field(table, i, 1);
-        if (end < start || record == table->records || number_at(binary, record, size) != start ||
-            !binary_code_at(binary, table->text + start))
+        uint64_t record = record_of(table, i);
+        if (!record || !binary_code_at(binary, table->text + start))
             break;
         const char *name = binary_string(
             binary, table->names + number_at(binary, record + size, sizeof(uint32_t)));
@@ -93,7 +119,13 @@ void binary_read_go_functions(struct binary *binary, struct binary_range range)
                                     sizeof signature));) {
         struct go_table table = {binary, range.address + (uint64_t)(at - 1 - range.bytes),
                                  .pointer_size = pointer_size};
-        if (read_header(&table, at[-1]) && add_functions(binary, &table))
+        if (!read_header(&table, at[-1]) || !record_of(&table, 0))
+            continue;
+        /* Once, as a file may hold many false tables. */
+        bool searches = at[-1] == GO_1_20 && !table.text;
+        if (searches)
+            table.text = find_text(&table);
+        if (add_functions(binary, &table) || searches)
             return;
     }
 }
