@@ -170,6 +170,8 @@ static bool explain_giving_up(const struct inquiry *inquiry)
                                                                 thrown->top.count, thrown->left, 0}
                                           : stack_at_fault(inquiry)))
         return false;
+    if (strstr(account->message, "Sanitizer: "))
+        frames_mark_sanitizer(&account->frames);
     account->kind = inquiry->crash->kind == CRASH_PANIC  ? BUG_PANIC
                     : said != BUG_ABORT                  ? said
                     : inquiry->crash->kind == CRASH_EXIT ? BUG_EXIT

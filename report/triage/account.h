@@ -63,6 +63,7 @@ struct frame {
     struct code_place place; /* all zero if only the import is known */
     const char *import;      /* the name by which traced code called it, or NULL */
     bool is_entry;           /* only the function is known: it went on by a tail call */
+    bool is_in_sanitizer;    /* though it has no name to show that */
     uint32_t span, repeats;  /* this many frames from here on come that often; or both are 0 */
 };
 

@@ -174,11 +174,41 @@ static bool is_runtime_function(const char *symbol)
     return fnmatch(patterns, name, FNM_EXTMATCH) == 0;
 }
 
+static bool holds_sanitizer(const struct code_file *file)
+{
+    const struct binary *binary = file && !file->is_runtime ? file->binary : NULL;
+
+    for (uint32_t i = 0; binary && i < binary->exports.count; i++)
+        if (strcmp(binary->exports.items[i].name, "__sanitizer_print_stack_trace") == 0)
+            return true;
+    return false;
+}
+
+/* Stripping leaves the names by which a sanitizer is entered, as libraries call those too. */
+void frames_mark_sanitizer(frame_list *frames)
+{
+    uint32_t first = 0, entry;
+
+    while (first < frames->count && frames->items[first].import)
+        first++;
+    if (first == frames->count || !holds_sanitizer(frames->items[first].place.file))
+        return;
+    for (entry = first; entry < frames->count; entry++) {
+        const struct symbol *function = place_function(frames->items[entry].place);
+        if (function && function->name)
+            break;
+    }
+    if (entry == frames->count || is_named(frames->items[entry].place, "main"))
+        return;
+    for (uint32_t i = first; i <= entry; i++)
+        frames->items[i].is_in_sanitizer = true;
+}
+
 bool frame_is_own(const struct frame *frame)
 {
     const struct symbol *function = place_function(frame->place);
 
-    return frame->place.file && !frame->place.file->is_runtime &&
+    return frame->place.file && !frame->place.file->is_runtime && !frame->is_in_sanitizer &&
            !(function && function->name && is_runtime_function(function->name));
 }
 

@@ -19,6 +19,9 @@ bool frames_of_stack(frame_list *frames, struct stack_view stack, struct code_fi
 bool frames_of_heap(frame_list *frames, const struct heap_stack *stack, bool starts_at_call,
                     struct code_files *files, ptedge_image *image);
 
+/* For the stack of a sanitizer's report: marks the nameless frames of one that is linked in. */
+void frames_mark_sanitizer(frame_list *frames);
+
 /* Whether it is in the target's own code, and not in a language's runtime or the allocator. */
 bool frame_is_own(const struct frame *frame);
 

@@ -1,5 +1,6 @@
 #include "report/triage/message.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -77,6 +78,15 @@ static const char *go_line(const char *errors)
                                            : line_starting(errors, "fatal error: ");
 }
 
+/* gcc's UBSan prints no summary, only "FILE:LINE:COLUMN: runtime error: WHAT". */
+static const char *undefined_behaviour_line(const char *errors)
+{
+    const char *words = strstr(errors, ": runtime error: ");
+
+    return words && words > errors && isdigit((unsigned char)words[-1]) ? line_of(errors, words)
+                                                                        : NULL;
+}
+
 enum bug_kind message_read(const char *errors, char message[MESSAGE_SIZE])
 {
     const char *line, *go = go_line(errors);
@@ -88,7 +98,8 @@ enum bug_kind message_read(const char *errors, char message[MESSAGE_SIZE])
     else if ((line = line_starting(errors, "terminate called ")))
         copy_lines(line, true, message);
     else if ((line = line_of(errors, strstr(errors, "has overflowed its stack"))) ||
-             (line = line_starting(errors, "SUMMARY: ")))
+             (line = line_starting(errors, "SUMMARY: ")) ||
+             (line = undefined_behaviour_line(errors)))
         copy_lines(line, false, message);
     else
         copy_lines(last_line(errors), false, message);
@@ -100,5 +111,5 @@ enum bug_kind message_read(const char *errors, char message[MESSAGE_SIZE])
             signs[i].kind == BUG_HEAP_OVERFLOW_WRITE && strstr(errors, "READ of size");
         return only_reads ? BUG_HEAP_OVERFLOW_READ : signs[i].kind;
     }
-    return go ? BUG_PANIC : BUG_ABORT;
+    return go ? BUG_PANIC : undefined_behaviour_line(message) ? BUG_SANITIZER : BUG_ABORT;
 }

@@ -103,7 +103,7 @@ static bool put_environment(FILE *out, const struct target_options *options,
         account->is_from_heap_check && find_helper(checker, path, &(struct error){0});
     bool is_go = strncmp(account->message, "panic: ", strlen("panic: ")) == 0 ||
                  strncmp(account->message, "fatal error: ", strlen("fatal error: ")) == 0;
-    bool is_sanitized = strstr(account->message, "Sanitizer: ");
+    bool is_sanitized = account->kind == BUG_SANITIZER || strstr(account->message, "Sanitizer: ");
     struct nested wrapper;
 
     if (!changes->count && !surroundings->variables.count && !checks_heap && !is_go &&

@@ -1,5 +1,5 @@
 ptedge_script_test(triage_command)
-foreach(kind plain optimized static emulated c++ rust go)
+foreach(kind plain optimized static emulated c++ rust go asan ubsan)
   add_test(NAME triage_${kind} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/triage_kinds_test.sh ${kind})
   ptedge_test_properties(triage_${kind})
 endforeach()

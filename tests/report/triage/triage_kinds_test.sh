@@ -88,6 +88,24 @@ c++)
     expect_bug V0 abort '__cxa_throw thrower.* main'
     [[ $(of_bug V0 .message) == *std::runtime_error*'too deep' ]] || fail "no message in $(cat bugs.txt)"
     ;;
+asan)
+    # clang links the sanitizer into the program, where stripping takes most of its names.
+    command -v clang >/dev/null || skip "clang is not installed"
+    clang -fsanitize=address -s -o bugs "$here/sanitized.c"
+    inputs in A Aa B C D
+    triage -i in -- ./bugs
+    expect_equal buckets 'A+Aa B C D' "$(groups)"
+    expect_bug A 'heap overflow' '.* main'
+    expect_equal 'the own frames' 2 "$(of_bug C '[.frames[] | select(.own)] | length')"
+    ;;
+ubsan)
+    gcc -fsanitize=undefined -o bugs "$here/sanitized.c"
+    inputs in I M
+    triage -i in -- ./bugs
+    expect_bug I 'sanitizer report' '.* add main'
+    [[ $(of_bug I .gdb) == *halt_on_error* ]] || fail "gdb would not stop: $(cat bugs.txt)"
+    [[ $(of_bug M .message) == *'misaligned address'* ]] || fail "no message in $(cat bugs.txt)"
+    ;;
 rust)
     command -v rustc >/dev/null || skip "rustc is not installed"
     rustc -O -o bugs "$here/bugs.rs"
