@@ -11,8 +11,13 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    KEY_HEAP_CHECK = 0x100
+};
 
 struct record_arguments {
     struct target_options target;
@@ -36,6 +41,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         if (strcmp(text, "-") == 0 || !*text)
             argp_error(state, "-o takes a file, as standard output is the target's");
         arguments->output = text;
+        return 0;
+    case KEY_HEAP_CHECK:
+        if (strcasecmp(text, "off") != 0)
+            warnx("record does not check the heap; 'ptedge run --heap-check all' does");
         return 0;
     case ARGP_KEY_ARG:
         target_options_take_command(&arguments->target, state);
@@ -167,9 +176,12 @@ static bool record_to_file(const struct record_arguments *arguments)
 int command_record(int argc, char **argv)
 {
     static const struct argp_option options[] = {
-        {"output", 'o', "FILE", 0, "The file to write (default: perf.data)", 0}, {0}};
+        {"output", 'o', "FILE", 0, "The file to write (default: perf.data)", 0},
+        /* So that a campaign's options can be pasted. */
+        {"heap-check", KEY_HEAP_CHECK, "WHICH", OPTION_HIDDEN, NULL, 0},
+        {0}};
     static const struct argp_child children[] = {
-        {.argp = &target_options_argp, .header = "Target:", .group = 2}, {0}};
+        {.argp = &target_options_unchecked_argp, .header = "Target:", .group = 2}, {0}};
     static const struct argp argp = {
         .options = options,
         .parser = parse_option,

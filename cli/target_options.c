@@ -35,6 +35,9 @@ enum {
 };
 
 static const struct argp_option option_table[] = {
+    /* First, for target_options_unchecked_argp to leave out. */
+    {"heap-check", KEY_HEAP_CHECK, "WHICH", 0,
+     "Run inputs again with a checking allocator: off, new (default in a campaign) or all", 0},
     {"source", KEY_SOURCE, "SOURCE", 0, "", 0},
     {"fall-back", KEY_FALL_BACK, NULL, 0,
      "Leave --source hardware if runs keep losing trace, as auto does", 0},
@@ -50,8 +53,6 @@ static const struct argp_option option_table[] = {
     {"unset", KEY_UNSET, "NAME", 0, "Hide a variable from the target; repeatable", 0},
     {"crash-exit", KEY_CRASH_EXIT, "STATUS", 0,
      "Take an exit with this status for a crash; repeatable", 0},
-    {"heap-check", KEY_HEAP_CHECK, "WHICH", 0,
-     "Run inputs again with a checking allocator: off, new (default in a campaign) or all", 0},
     {"follow-exec", KEY_FOLLOW_EXEC, NULL, 0,
      "Also trace the programs that the target starts; the target may then be a script", 0},
     {"translation-cache", KEY_TRANSLATION_CACHE, "N", 0,
@@ -244,6 +245,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 
 const struct argp target_options_argp = {
     .options = option_table, .parser = parse_option, .help_filter = fill_help};
+
+const struct argp target_options_unchecked_argp = {
+    .options = option_table + 1, .parser = parse_option, .help_filter = fill_help};
 
 void target_options_take_command(struct target_options *options, struct argp_state *state)
 {

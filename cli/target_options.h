@@ -10,6 +10,9 @@
  * parent sets `argv`, as only it knows whether its other arguments are a target or traces. */
 extern const struct argp target_options_argp;
 
+/* The same with no --heap-check, for a command that makes none. */
+extern const struct argp target_options_unchecked_argp;
+
 /* The value of --source, which is NULL for auto, or a usage error. */
 const struct source_type *target_options_parse_source(const char *text, struct argp_state *state);
 

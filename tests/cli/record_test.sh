@@ -61,3 +61,7 @@ expect_exit 1 'cannot write nowhere/file' "$PTEDGE" record -o nowhere/file "$sce
 expect_exit 1 'no regular file' "$PTEDGE" record -o started "$scenes"
 expect_exit 2 'standard output' "$PTEDGE" record -o - "$scenes"
 expect_exit 2 'no target' "$PTEDGE" record -o file
+
+# It makes no heap check, and offers none.
+expect_exit 0 'does not check the heap' "$PTEDGE" record -o file --heap-check all "$scenes" </dev/null
+[[ $("$PTEDGE" record --help) != *heap-check* ]] || fail "record --help lists --heap-check"
