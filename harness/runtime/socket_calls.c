@@ -174,7 +174,7 @@ static long leave_runtime(struct thread *thread, long number, uint64_t *argument
 long sockets_call(struct thread *thread, long number, uint64_t *arguments)
 {
     const struct exchange *exchange = &watch.shared->exchange;
-    if (exchange->verdict == VERDICT_END_RUN && thread->process->pid == exchange->pid)
+    if (exchange->verdict == VERDICT_END_RUN && thread->process->pid == exchange->pid && !thread->is_ending)
         return watch_end_run(thread);
     switch (number) {
     case SYS_socket:

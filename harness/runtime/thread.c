@@ -77,7 +77,7 @@ struct thread *thread_new(struct process *process)
     thread->tid = thread->crash.signal = 0;
     thread->translated = thread->parked = thread->poked = thread->stepping = false;
     thread->is_unaligned = thread->is_revived = thread->has_waiting_mask = thread->tracing = false;
-    thread->is_alone = thread->steps_itself = thread->clears_handlers = false;
+    thread->is_alone = thread->steps_itself = thread->clears_handlers = thread->is_ending = false;
     thread->held_count = 0;
     thread->attention = thread->alive = 1;
     return thread;

@@ -92,6 +92,7 @@ struct thread {
     bool steps_itself;    /* the trap flag was the guest's before it was ours */
     bool is_unaligned;    /* the alignment check is off for one step */
     bool clears_handlers; /* as its clone asked */
+    bool is_ending;       /* it has been sent to the watch's `exit_function` */
     bool is_revived; /* from a snapshot, so `vector_state` and guest.fs_base are to be loaded */
 
     uint8_t *packets; /* STREAM_SIZE bytes, and a guard page */

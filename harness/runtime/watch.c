@@ -71,6 +71,7 @@ static void fill_registers(struct guest *guest)
 
 void watch_begin_run(struct thread *thread)
 {
+    thread->is_ending = false;
     if (watch.sees_calls)
         watch.shared->exchange = (struct exchange){.pid = thread->process->pid};
     if (watch.setup.port) {
@@ -96,8 +97,9 @@ long watch_call(struct thread *thread, long number, uint64_t *arguments)
 
 long watch_end_run(struct thread *thread)
 {
-    if (watch.shared->exit_function) {
+    if (watch.shared->exit_function && !thread->is_ending) {
         struct guest *guest = &thread->guest;
+        thread->is_ending = true;
         guest->ip = watch.shared->exit_function;
         guest->registers[RDI] = 0;
         guest->registers[RSP] = (guest->registers[RSP] & ~UINT64_C(15)) - 8; /* as after a call */

@@ -1,5 +1,6 @@
 /* usage: server tcp|udp 4|6 WAIT HANDLING
- * Listens on a loopback port, answers with the size of what came, and aborts on "BUG". */
+ * Listens on a loopback port, answers with the size of what came, and aborts on "BUG".
+ * "HEAP" overflows a block that is never freed. */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -18,6 +19,7 @@
 static const char *waiting, *handling;
 static _Alignas(4096) char bytes[1 << 21];
 static int jobs[2], set = -1;
+static volatile char *kept;
 
 static bool is(const char *one, const char *other)
 {
@@ -51,6 +53,8 @@ static void parse(size_t size)
 {
     if (size >= 3 && bytes[size - 3] == 'B' && bytes[size - 2] == 'U' && bytes[size - 1] == 'G')
         abort();
+    if (size == 4 && memcmp(bytes, "HEAP", size) == 0 && (kept = malloc(size)))
+        kept[size] = 1;
 }
 
 static void *handle(void *argument)

@@ -37,6 +37,9 @@ for mode in exec fork; do
 done
 gives hello "got 5|$fine" --entry main --socket 47391 -- "$server" tcp 4 block prefork
 
+# The heap's last check comes when all threads wait.
+gives HEAP 'got 4|crashed with heap overflow*' --heap-check all --socket 47391 -- "$server" tcp 4 block pool
+
 # No run costs a worker, and none is left with what another did not take.
 printf BUG >in/crash
 for style in epoll,plain poll,thread epoll,fork select,pool; do
