@@ -127,6 +127,8 @@ static long call_on_any(struct thread *thread, long number, uint64_t *arguments)
     struct socket *socket = socket_at((int)arguments[number == SYS_splice ? 2 : 0], &file);
     if (socket)
         return call_on_socket(thread, socket, number, arguments);
+    if (number == SYS_splice && (socket = socket_at((int)arguments[0], &file)))
+        return call_splice_from(thread, socket, arguments);
     if (number == SYS_accept || number == SYS_accept4)
         return call_blocking(thread, number, arguments, PATIENCE_ENDLESS);
     return syscall_pass(thread, number, arguments);
@@ -174,7 +176,8 @@ static long leave_runtime(struct thread *thread, long number, uint64_t *argument
 long sockets_call(struct thread *thread, long number, uint64_t *arguments)
 {
     const struct exchange *exchange = &watch.shared->exchange;
-    if (exchange->verdict == VERDICT_END_RUN && thread->process->pid == exchange->pid && !thread->is_ending)
+    if (exchange->verdict == VERDICT_END_RUN && thread->process->pid == exchange->pid &&
+        !thread->is_ending)
         return watch_end_run(thread);
     switch (number) {
     case SYS_socket:

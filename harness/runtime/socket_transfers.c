@@ -155,6 +155,17 @@ long call_receive(struct thread *thread, struct socket *socket, long number, uin
     return result;
 }
 
+/* A peek does the waiting. */
+long call_splice_from(struct thread *thread, struct socket *socket, uint64_t *arguments)
+{
+    struct iovec piece = {&(char){0}, 1};
+    struct msghdr message = {.msg_iov = &piece, .msg_iovlen = 1, .msg_flags = MSG_PEEK};
+    if (arguments[5] & SPLICE_F_NONBLOCK)
+        message.msg_flags |= MSG_DONTWAIT;
+    long result = receive_bytes(thread, socket, arguments, &message);
+    return result > 0 ? gate_syscall(SYS_splice, arguments) : result;
+}
+
 long socket_reach_port(struct thread *thread, struct socket *socket, int descriptor,
                        const union socket_address *remote)
 {

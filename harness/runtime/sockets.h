@@ -78,9 +78,10 @@ long sockets_call(struct thread *thread, long number, uint64_t *arguments);
 
 /* socket_transfers.c */
 
-/* accept and accept4; every kind of read; every kind of write. */
+/* accept and accept4; every kind of read; a splice from a socket; every kind of write. */
 long call_accept(struct thread *thread, struct socket *socket, long number, uint64_t *arguments);
 long call_receive(struct thread *thread, struct socket *socket, long number, uint64_t *arguments);
+long call_splice_from(struct thread *thread, struct socket *socket, uint64_t *arguments);
 long call_send(struct thread *thread, struct socket *socket, long number, uint64_t *arguments);
 
 /* Gives a client its reply. Returns 0, an error, or SYSCALL_DONE at the entry. */

@@ -11,6 +11,7 @@
 
 #define MOST_VAIN_TRIES 64
 #define SELECT_SETS 3
+#define DEEPEST_SET 4 /* as in the kernel */
 
 bool wait_is_entry(void)
 {
@@ -188,10 +189,15 @@ static long attempt_multiplexed(struct wait *wait, bool may_block)
     return result ? result : -EAGAIN;
 }
 
-static void include(struct wait *wait, int descriptor)
+static void include_interests(struct wait *wait, int set, unsigned depth);
+
+/* What is no socket may be an epoll set, as where one event loop runs inside another. */
+static void include(struct wait *wait, int descriptor, unsigned depth)
 {
-    struct stat file;
+    struct stat file = {0};
     wait_include(wait, socket_at(descriptor, &file), descriptor);
+    if (!S_ISSOCK(file.st_mode) && !S_ISFIFO(file.st_mode) && depth < DEEPEST_SET)
+        include_interests(wait, descriptor, depth + 1);
 }
 
 static void include_polled(struct wait *wait)
@@ -201,7 +207,7 @@ static void include_polled(struct wait *wait)
                          guest_read(&item, wait->arguments[0] + i * sizeof item, sizeof item);
          i++)
         if (item.events & (POLLIN | POLLRDNORM))
-            include(wait, item.fd);
+            include(wait, item.fd, 0);
 }
 
 static void include_selected(struct wait *wait)
@@ -212,16 +218,15 @@ static void include_selected(struct wait *wait)
         return;
     for (uint32_t i = 0; i < MIN((uint32_t)wait->arguments[0], DESCRIPTOR_LIMIT); i++)
         if (descriptor_set_has(&set, i))
-            include(wait, (int)i);
+            include(wait, (int)i, 0);
 }
 
-static void include_interests(struct wait *wait)
+static void include_interests(struct wait *wait, int set, unsigned depth)
 {
     struct interest interest;
     for (size_t i = 0; epolls_get(i, &interest); i++)
-        if (interest.set == (int)wait->arguments[0] &&
-            interest.event.events & (EPOLLIN | EPOLLRDNORM))
-            include(wait, interest.descriptor);
+        if (interest.set == set && interest.event.events & (EPOLLIN | EPOLLRDNORM))
+            include(wait, interest.descriptor, depth);
 }
 
 long call_multiplexed(struct thread *thread, long number, uint64_t *arguments)
@@ -237,6 +242,6 @@ long call_multiplexed(struct thread *thread, long number, uint64_t *arguments)
     else if (is_select(number))
         include_selected(&wait);
     else
-        include_interests(&wait);
+        include_interests(&wait, (int)arguments[0], 0);
     return wait_make(&wait);
 }

@@ -3,6 +3,7 @@
  * "HEAP" overflows a block that is never freed. */
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -38,8 +39,10 @@ static void await(int descriptor)
         FD_SET(descriptor, &readable);
         if (select(descriptor + 1, &readable, NULL, NULL, NULL) != 1)
             exit(3);
-    } else if (is(waiting, "epoll")) {
+    } else if (is(waiting, "epoll") || is(waiting, "nested")) {
         epoll_ctl(set, EPOLL_CTL_ADD, descriptor, &event);
+        if (is(waiting, "nested"))
+            poll(&(struct pollfd){.fd = set, .events = POLLIN}, 1, -1);
         if (epoll_wait(set, &event, 1, -1) != 1)
             exit(3);
         epoll_ctl(set, EPOLL_CTL_DEL, descriptor, NULL);
@@ -57,13 +60,21 @@ static void parse(size_t size)
         kept[size] = 1;
 }
 
+static ssize_t receive(int connection, size_t offset)
+{
+    if (!is(waiting, "splice"))
+        return read(connection, bytes + offset, sizeof bytes - offset);
+    ssize_t size = splice(connection, NULL, jobs[1], NULL, PIPE_BUF, 0);
+    return size > 0 ? read(jobs[0], bytes + offset, (size_t)size) : size;
+}
+
 static void *handle(void *argument)
 {
     int connection = (int)(intptr_t)argument;
     size_t size = 0;
     for (ssize_t got = 1; got > 0 && (!size || is(handling, "whole"));) {
         await(connection);
-        got = read(connection, bytes + size, sizeof bytes - size);
+        got = receive(connection, size);
         size += got > 0 ? (size_t)got : 0;
     }
     if (is(handling, "sleepy"))

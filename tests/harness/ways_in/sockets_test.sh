@@ -16,7 +16,7 @@ serves() {
     repeats in "${command[@]}"
 }
 
-for waiting in block poll select epoll spin; do
+for waiting in block poll select epoll nested spin; do
     serves "$server" tcp 4 "$waiting" plain
     serves "$server" udp 6 "$waiting" plain
     serves "$server" tcp 6 "$waiting" stubborn
@@ -24,6 +24,7 @@ done
 for handling in whole leaky thread fork pool sleepy client; do
     serves "$server" tcp 6 block "$handling"
 done
+serves "$server" tcp 4 splice whole
 serves "$server" tcp 4 poll fork
 serves "$server" udp 4 poll client
 serves "$static" tcp 4 epoll whole
