@@ -59,6 +59,7 @@ struct exchange {
     _Atomic bool is_feeding;     /* a lock */
     _Atomic uint8_t verdict;     /* enum verdict */
     _Atomic uint32_t vain_tries; /* calls that would have waited, had they been allowed to */
+    _Atomic uint32_t panic_sleeps;
     _Atomic uint32_t wakings;
     uint64_t fed; /* bytes of the input that are in the connection */
 };

@@ -6,6 +6,8 @@
 
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 #define LARGEST_OPTION 256
+#define PANIC_SLEEP_NS 1000000
+#define MOST_PANIC_SLEEPS 32 /* a signal has one made again */
 
 static void give_port(struct socket *socket)
 {
@@ -157,6 +159,17 @@ static long call_futex(struct thread *thread, uint64_t *arguments)
     return call_blocking(thread, SYS_futex, arguments, patience_by(arguments[3]));
 }
 
+/* Go's runtime sleeps a few times for a millisecond before it dies of a panic. By then the deferred
+ * calls have closed the connection, so any other sleep would end the run. */
+static long call_nanosleep(struct thread *thread, uint64_t *arguments)
+{
+    struct timespec time;
+    if (guest_read(&time, arguments[0], sizeof time) && !time.tv_sec &&
+        time.tv_nsec == PANIC_SLEEP_NS && watch.shared->exchange.panic_sleeps++ < MOST_PANIC_SLEEPS)
+        return syscall_pass(thread, SYS_nanosleep, arguments);
+    return call_blocking(thread, SYS_nanosleep, arguments, PATIENCE_LIMITED);
+}
+
 static long start_task(struct thread *thread, long number, uint64_t *arguments)
 {
     long result = syscall_pass(thread, number, arguments);
@@ -226,6 +239,7 @@ long sockets_call(struct thread *thread, long number, uint64_t *arguments)
     case SYS_futex:
         return call_futex(thread, arguments);
     case SYS_nanosleep:
+        return call_nanosleep(thread, arguments);
     case SYS_clock_nanosleep:
         return call_blocking(thread, number, arguments, PATIENCE_LIMITED);
     case SYS_rt_sigtimedwait:

@@ -15,3 +15,4 @@ ptedge_script_test(functions $<TARGET_FILE:buried> $<TARGET_FILE:buried_library>
   $<TARGET_FILE:routes>)
 ptedge_script_test(first_look $<TARGET_FILE:reader> $<TARGET_FILE:socket_server>)
 ptedge_script_test(remembered $<TARGET_FILE:reader> $<TARGET_FILE:buried>)
+ptedge_script_test(go_server)
