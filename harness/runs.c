@@ -26,7 +26,8 @@ static const char *const lasting_texts[LASTING_COUNT] = {
     [LASTING_SETTING] = "changed a setting of its process for good",
     [LASTING_EXIT] = "ended by execve or by a system call of its own",
     [LASTING_DETACHED] = "went on untranslated",
-    [LASTING_NO_SNAPSHOT] = "holds too much memory, too many descriptors or a protection key at its entry",
+    [LASTING_NO_SNAPSHOT] =
+        "holds too much memory, too many descriptors or a protection key at its entry",
 };
 
 static const char *call_name(int number)
