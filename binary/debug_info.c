@@ -9,11 +9,13 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define FIRST_VERSION_WITH_FILE_0 5
 #define LAMBDA_NAME "operator()"
+#define UNIT_TABLE_ROOM 65536
 
 /* libdwfl keeps pointers to the callbacks and the search path. */
 struct dwarf_session {
@@ -174,21 +176,31 @@ static bool open_session(struct debug_info *info, const char *debug_dir)
     return session->search_path && (session->dwfl = dwfl_begin(&session->callbacks));
 }
 
+/* libdw does not check that it got the memory for a unit's table of abbreviations. */
+static bool has_room_for_unit(struct binary *binary)
+{
+    void *volatile room = malloc(UNIT_TABLE_ROOM);
+    binary->out_of_memory |= !room;
+    free(room);
+    return !binary->out_of_memory;
+}
+
 static void read_units(struct debug_info *info, Dwfl_Module *module, struct binary *binary)
 {
     struct unit_reader reader = {.info = info, .binary = binary};
     Dwarf *dwarf = dwfl_module_getdwarf(module, &reader.bias);
     Dwarf_Die unit, split;
     uint8_t type;
-    for (Dwarf_CU *cu = NULL;
-         dwarf && dwarf_get_units(dwarf, cu, &cu, NULL, &type, &unit, &split) == 0;) {
+    for (Dwarf_CU *cu = NULL; dwarf && has_room_for_unit(binary) &&
+                              dwarf_get_units(dwarf, cu, &cu, NULL, &type, &unit, &split) == 0;) {
         Dwarf_Attribute attribute;
         if ((type != DW_UT_compile && type != DW_UT_skeleton) || !unit.addr)
             continue;
         reader.unit = unit;
         reader.directory = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
         read_lines(&reader, &unit);
-        dwarf_getfuncs(split.addr ? &split : &unit, read_function, &reader, 0);
+        if (has_room_for_unit(binary))
+            dwarf_getfuncs(split.addr ? &split : &unit, read_function, &reader, 0);
     }
     SORT(info->lines, compare_lines);
     SORT(info->functions, compare_addresses);

@@ -4,9 +4,14 @@
 #include <argp.h>
 #include <err.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#define STACK_NEEDED ((size_t)512 << 10) /* libdw takes about 200 KiB for a line table */
 
 static const struct command {
     const char *name;
@@ -67,12 +72,36 @@ static void let_write_fail(int signal_number)
     (void)signal_number;
 }
 
+static __attribute__((noinline)) void grow_stack(void)
+{
+    volatile char room[STACK_NEEDED];
+    room[0] = 0;
+    (void)room;
+}
+
+/* A stack that grows into a cap on the address space gives a fault, where malloc gives an error. */
+static bool reserve_stack(void)
+{
+    struct rlimit space, stack;
+    if (getrlimit(RLIMIT_AS, &space) != 0 || space.rlim_cur == RLIM_INFINITY ||
+        getrlimit(RLIMIT_STACK, &stack) != 0 || stack.rlim_cur < 2 * STACK_NEEDED)
+        return true;
+    void *room = mmap(NULL, STACK_NEEDED, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return false;
+    munmap(room, STACK_NEEDED);
+    grow_stack();
+    return true;
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2) {
         print_usage(stderr);
         return EXIT_USAGE;
     }
+    if (!reserve_stack())
+        errx(EXIT_FAILURE, "out of memory; raise the limit of 'ulimit -v'");
     signal(SIGXFSZ, let_write_fail);
     argp_err_exit_status = EXIT_USAGE;
     int status = run_command(argc - 1, argv + 1);

@@ -19,7 +19,7 @@ for command in edges map "flow --stat --quiet" dump cover; do
     read -ra words <<<"$command run.data"
     "$PTEDGE" "${words[@]}" >expected.txt
     refusals=0
-    for ((extra = 256; ; extra += extra / 3)); do
+    for ((extra = 256; ; extra += extra / 8)); do
         status=0
         within_kib $((least + extra)) "${words[@]}" >stdout.txt 2>stderr.txt || status=$?
         ((status)) || break
