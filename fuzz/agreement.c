@@ -202,6 +202,12 @@ static struct ptedge_config make_trials(struct trial *trials, struct sample *sam
     return dice_one_in(dice, 4) ? choose_config(dice, sample->areas->address) : config;
 }
 
+/* Mostly the fastest, but each kind that this CPU runs. */
+static const struct loops *choose_loops(struct dice *dice)
+{
+    return dice_one_in(dice, 3) && loops_at_rank(1) ? loops_at_rank(1) : loops_best();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct sample sample;
@@ -210,13 +216,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct ptedge_config config = make_trials(trials, &sample, &input);
     ptedge_image *image = ptedge_image_new();
     bool changes_code = dice_one_in(&dice, 3);
+    const struct loops *loops = choose_loops(&dice);
     struct way ways[] = {
-        {dice_one_in(&dice, 4) ? PTEDGE_DEFAULT_CACHE_SIZE : UNPOOLED_CACHE_SIZE, loops_best(), 0,
-         NULL},
+        {dice_one_in(&dice, 4) ? PTEDGE_DEFAULT_CACHE_SIZE : UNPOOLED_CACHE_SIZE, loops, 0, NULL},
         {UNPOOLED_CACHE_SIZE, &loops_scalar, 0, NULL},
-        {(size_t)1 << dice_below(&dice, 21), loops_best(), 0, NULL},
-        {dice_one_in(&dice, 4) ? 0 : UNPOOLED_CACHE_SIZE, loops_best(),
-         (size_t)2 << dice_below(&dice, 10), NULL},
+        {(size_t)1 << dice_below(&dice, 21), loops, 0, NULL},
+        {dice_one_in(&dice, 4) ? 0 : UNPOOLED_CACHE_SIZE, loops, (size_t)2 << dice_below(&dice, 10),
+         NULL},
     };
 
     sample_load(&sample, image);

@@ -1,20 +1,15 @@
 /* A file that includes this first defines LOOP_TARGET and these functions:
  *
  *   mask_different, mask_equal, mask_odd   a bit for each of 32 bytes
- *   list_eight                             list_nonzero for 8 values
- *   scale_eight                            multiplies the counts of 8 entries of a slot list, up to
- * 255
+ *   mask_different_64                      the same for 64
+ *   list_group                             list_nonzero for one group
+ *   scale_piece                            multiplies the counts in a piece of a slot list
  */
 #define LOOP_INLINE static inline __attribute__((always_inline)) LOOP_TARGET
 
 LOOP_INLINE uint32_t low_bits(size_t count)
 {
     return (uint32_t)((UINT64_C(1) << count) - 1);
-}
-
-LOOP_INLINE uint64_t join_masks(uint32_t low, uint32_t high)
-{
-    return low | (uint64_t)high << 32;
 }
 
 /* 32 if there is none. */

@@ -32,9 +32,14 @@ struct loops {
     bool (*add_slot_lists)(struct tally *tally, const uint32_t *ids, size_t count, uint8_t *map);
 };
 
-extern const struct loops loops_scalar, loops_avx2;
+extern const struct loops loops_scalar, loops_avx2, loops_avx512;
 
-/* The fastest that this CPU runs. */
-const struct loops *loops_best(void);
+/* Those that this CPU runs, from the fastest at 0 to the scalar ones; then NULL. */
+const struct loops *loops_at_rank(size_t rank);
+
+static inline const struct loops *loops_best(void)
+{
+    return loops_at_rank(0);
+}
 
 #endif

@@ -13,7 +13,7 @@ static const size_t reaches[LEVELS] = {WINDOW, 128, 1024};
 /* Recording costs several times what a lookup does, so a place must have come this often. */
 #define SIGHTINGS_TO_RECORD 3 /* and once more for each level */
 #define SIGHTINGS_TO_ENTER 2  /* a passage that is being recorded anyway */
-#define RECORDED_PAST_REACH 256
+#define RECORDED_PAST_REACH 1024
 
 /* The end of the phrases, from an entry on, that lie wholly within the bytes that match. */
 LOOP_INLINE struct boundary match_passage(const struct passages *passages,
@@ -36,8 +36,7 @@ LOOP_INLINE struct boundary match_passage(const struct passages *passages,
             __builtin_prefetch(ids + ahead / 8);
     }
     for (most = most < room ? most : room; same < most; same += 64) {
-        different = join_masks(mask_different(scan->at + same, known + same),
-                               mask_different(scan->at + same + 32, known + same + 32));
+        different = mask_different_64(scan->at + same, known + same);
         __builtin_prefetch(scan->at + same + TRACE_PREFETCH_DISTANCE);
         __builtin_prefetch(known + same + 512);
         __builtin_prefetch(ends + same / 64 + 8);

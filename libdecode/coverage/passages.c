@@ -61,24 +61,34 @@ void passages_append(struct passages *passages, const struct phrase *phrase)
     extend_last(passages, phrase->traits, phrase->to);
 }
 
+/* Copies the bits of `size` bytes, from `from` on, to the bytes that follow those with bits. */
+static void repeat_ends(struct passages *passages, uint32_t from, uint32_t to, uint32_t size)
+{
+    struct end_marks *marks = passages->ends.items;
+
+    for (uint32_t count; size; from += count, to += count, size -= count) {
+        count = 64 - (from % 64 > to % 64 ? from % 64 : to % 64);
+        count = count < size ? count : size;
+        if (to % 64 == 0)
+            marks[passages->ends.count++] =
+                (struct end_marks){0, passages_boundary(passages, to - 1)};
+        marks[to / 64].ends |= (marks[from / 64].ends >> from % 64 & UINT64_MAX >> (64 - count))
+                               << to % 64;
+    }
+}
+
 void passages_repeat(struct passages *passages, const struct entry *from, struct boundary end,
                      uint32_t end_state)
 {
-    uint32_t offset = from->start.offset;
+    uint32_t size = end.offset - from->start.offset, count = end.index - from->start.index;
 
-    memcpy(passages->bytes.items + passages->bytes.count, passages->bytes.items + offset,
-           end.offset - offset);
+    memcpy(passages->bytes.items + passages->bytes.count,
+           passages->bytes.items + from->start.offset, size);
     memcpy(passages->ids.items + passages->ids.count, passages->ids.items + from->start.index,
-           (end.index - from->start.index) * sizeof *passages->ids.items);
-    for (uint32_t word = offset / 64; offset < end.offset; word++) {
-        uint64_t ends = passages->ends.items[word].ends;
-        for (ends &= word == offset / 64 ? ~UINT64_C(1) << offset % 64 : UINT64_MAX;
-             ends && offset < end.offset; ends &= ends - 1) {
-            uint32_t next = word * 64 + (uint32_t)__builtin_ctzll(ends);
-            end_phrase(passages, next - offset);
-            offset = next;
-        }
-    }
+           count * sizeof *passages->ids.items);
+    repeat_ends(passages, from->start.offset + 1, passages->bytes.count + 1, size);
+    passages->bytes.count += size;
+    passages->ids.count += count;
     extend_last(passages, passages->all.items[from->passage].traits, end_state);
 }
 

@@ -7,9 +7,23 @@
 /* How far a copy may go on to end where a phrase does. */
 #define MAX_OVERRUN 512
 
+static enum byte_class class_of(uint8_t byte)
+{
+    static const enum byte_class by_form[8] = {BYTE_KEPT, BYTE_IP_2, BYTE_IP_4, BYTE_IP_6,
+                                               BYTE_RARE, BYTE_RARE, BYTE_RARE, BYTE_RARE};
+
+    if (byte == OPCODE_PAD || (byte & 7) == OPCODE_CYC)
+        return BYTE_DROPPED;
+    if (is_ip_opcode(byte) && (byte & IP_OPCODE_BITS) != OPCODE_FUP)
+        return by_form[byte >> 5];
+    return byte == OPCODE_MTC ? BYTE_MTC : is_short_tnt(byte) ? BYTE_KEPT : BYTE_RARE;
+}
+
 void strip_init(struct strip *strip, uint32_t errata)
 {
     strip->errata = errata;
+    for (size_t byte = 0; byte < 256; byte++)
+        strip->classes[byte] = (uint8_t)class_of((uint8_t)byte);
     for (size_t bits = 1; bits < 256; bits++)
         strip->picks[bits] = strip->picks[bits & (bits - 1)] << 8 | (uint64_t)__builtin_ctzll(bits);
 }
@@ -59,7 +73,7 @@ size_t strip_copy(struct strip *strip, const struct reader *reader, const struct
     strip->copy.count = strip->checkpoints.count = 0;
     if (!reader_at_rest(reader) || !ARRAY_RESERVE(strip->copy, size + LOOP_LOOKAHEAD))
         return 0;
-    strip->in = strip->first = strip->classified = bytes;
+    strip->in = strip->survey.end = bytes;
     strip->end = bytes + size;
     strip->out = strip->copy.items;
     strip->last_ip = state->last_ip;

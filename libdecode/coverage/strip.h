@@ -8,7 +8,6 @@
 #include "libdecode/coverage/reader.h"
 
 #define STRIP_MAX_SIZE 65536
-#define STRIP_PLANES 4
 #define HEADER_MAX_SIZE 96
 
 /* A PSB+ that was parsed. The next is mostly the same but for its address. */
@@ -20,6 +19,44 @@ struct header {
     struct checkpoint point;
 };
 
+/* A lane has a bit for so many bytes, and room above them for the payload of the last. */
+#define LANE_BYTES 56
+#define SURVEY_LANES 64
+
+/* What a byte would be as the first of a packet. */
+enum byte_class {
+    BYTE_KEPT = 0x00,    /* a packet of one byte */
+    BYTE_DROPPED = 0x20, /* the same: PAD or a short CYC */
+    BYTE_MTC = 0x40,
+    BYTE_RARE = 0x60,
+    BYTE_IP_2 = 0x80, /* a TIP, TIP.PGE or TIP.PGD with so many bytes of address */
+    BYTE_IP_4 = 0xc0,
+    BYTE_IP_6 = 0xe0,
+};
+
+/* The bits of a class, from the highest down. */
+enum plane {
+    PLANE_IP,
+    PLANE_4,
+    PLANE_6,
+    PLANE_COUNT
+};
+
+struct byte_set {
+    uint64_t lanes[SURVEY_LANES];
+    uint64_t nonzero; /* a bit for each lane */
+};
+
+/* The packets from `first` up to `end`, as the vector loop sees them. It takes a rare packet for
+ * one byte, and so may go astray for a while after it. From a true start on it is right again. */
+struct survey {
+    const uint8_t *first, *end;
+    uint64_t planes[PLANE_COUNT][SURVEY_LANES], starts[SURVEY_LANES];
+    struct byte_set kept;
+    struct byte_set stops;      /* the rare packets, and `end` */
+    struct byte_set ip_4, ip_6; /* the packets with so many bytes of address, or more */
+};
+
 struct strip {
     const uint8_t *in, *end;
     uint8_t *out;
@@ -29,9 +66,8 @@ struct strip {
     uint32_t errata;
     ARRAY(uint8_t) copy; /* followed by LOOP_LOOKAHEAD zeros */
     ARRAY(struct checkpoint) checkpoints;
-    /* For the vector loop: bits for each byte from `first` up to `classified`. */
-    const uint8_t *first, *classified;
-    uint8_t planes[STRIP_PLANES][STRIP_MAX_SIZE / 8 + 512];
+    struct survey survey;
+    uint8_t classes[256];
     struct header headers[2]; /* without a FUP, and with one */
     uint64_t picks[256];      /* a byte for the number of each bit that is set in the index */
 };

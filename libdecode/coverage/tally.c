@@ -3,6 +3,8 @@
 #include <string.h>
 
 #define MARKS_AT_ONCE 4096
+/* With a hit for every so many ids, searching all counters costs less than noting the groups. */
+#define DENSE_IDS_PER_HIT 4
 /* Settling this often keeps a link's hits within 32 bits, with those of all its phrases. */
 #define MAX_HITS (UINT32_MAX / (PHRASE_MAX_LINKS + 1) - MARKS_AT_ONCE * (SPAN_MAX_PHRASES + 1))
 
@@ -29,11 +31,20 @@ static inline void add_hits(uint32_t *hits, uint32_t *groups, size_t id, uint32_
 static void count_span(struct tally *tally, uint32_t mark, uint32_t times)
 {
     const uint32_t *ids = tally->memo->passages.ids.items + span_first(mark);
-    uint32_t *hits = tally->phrases.hits.items, *groups = tally->phrases.groups.items;
+    const uint32_t *end = ids + span_count(mark);
+    struct counters *phrases = &tally->phrases;
+    uint32_t *hits = phrases->hits.items, *groups = phrases->groups.items;
 
+    phrases->is_dense |= tally->hits > phrases->hits.count / DENSE_IDS_PER_HIT;
+    if (phrases->is_dense) {
 #pragma GCC unroll 4
-    for (size_t i = 0, count = span_count(mark); i < count; i++)
-        add_hits(hits, groups, ids[i], times);
+        for (; ids != end; ids++)
+            hits[*ids] += times;
+    } else {
+#pragma GCC unroll 4
+        for (; ids != end; ids++)
+            add_hits(hits, groups, *ids, times);
+    }
 }
 
 /* The first hit is counted at once, while the span's ids are still in the CPU's cache. */
@@ -108,8 +119,11 @@ static size_t list_groups(struct tally *tally, const struct counters *counters)
 /* Puts the ids that have hits in `id_list`, and returns how many. */
 static size_t list_ids(struct tally *tally, const struct counters *counters)
 {
-    return tally->memo->loops->list_nonzero(counters->hits.items, tally->group_list.items,
-                                            list_groups(tally, counters), tally->id_list.items);
+    const uint32_t *groups = counters->is_dense ? NULL : tally->group_list.items;
+    size_t count = groups ? list_groups(tally, counters) : counters->hits.count / GROUP_SIZE;
+
+    return tally->memo->loops->list_nonzero(counters->hits.items, groups, count,
+                                            tally->id_list.items);
 }
 
 static void add_saturating(uint8_t *map, uint32_t slot, uint64_t count)
@@ -158,6 +172,12 @@ bool tally_has_counts(struct tally *tally)
 
 static void zero_counters(struct tally *tally, struct counters *counters)
 {
+    if (counters->is_dense) {
+        memset(counters->hits.items, 0, counters->hits.count * sizeof(uint32_t));
+        memset(counters->groups.items, 0, counters->groups.count * sizeof(uint32_t));
+        counters->is_dense = false;
+        return;
+    }
     for (size_t i = 0, count = list_groups(tally, counters); i < count; i++) {
         size_t group = tally->group_list.items[i];
         memset(counters->hits.items + group * GROUP_SIZE, 0, GROUP_SIZE * sizeof(uint32_t));
@@ -219,6 +239,7 @@ void tally_reset(struct tally *tally)
 
 void tally_drop_marks(struct tally *tally)
 {
+    tally->phrases.is_dense = false;
     ARRAY_FREE(tally->phrases.hits);
     ARRAY_FREE(tally->phrases.groups);
     ARRAY_FREE(tally->links.hits);

@@ -11,6 +11,7 @@
 struct counters {
     ARRAY(uint32_t) hits;
     ARRAY(uint32_t) groups; /* for each GROUP_SIZE ids, whether any has hits */
+    bool is_dense;          /* any group may have hits, whatever `groups` says */
 };
 
 #define SPAN_BITS 11

@@ -12,8 +12,7 @@ LOOP_TARGET static size_t list_nonzero(const uint32_t *values, const uint32_t *g
 
     for (size_t i = 0; i < count; i++) {
         uint32_t first = (groups ? groups[i] : (uint32_t)i) * GROUP_SIZE;
-        listed += list_eight(values + first, first, list + listed);
-        listed += list_eight(values + first + 8, first + 8, list + listed);
+        listed += list_group(values + first, first, list + listed);
     }
     return listed;
 }
@@ -22,9 +21,9 @@ LOOP_INLINE void add_to_map(const uint32_t *entries, size_t size, uint8_t *map)
 {
 #pragma GCC unroll 8
     for (size_t i = 0; i < size; i++) {
-        size_t slot = entries[i] >> 8;
-        uint32_t sum = map[slot] + (entries[i] & UINT8_MAX);
-        map[slot] = (uint8_t)(sum < UINT8_MAX ? sum : UINT8_MAX);
+        uint8_t *byte = map + (entries[i] >> 8), sum;
+        bool is_full = __builtin_add_overflow(*byte, (uint8_t)entries[i], &sum);
+        *byte = (uint8_t)(sum | -is_full);
     }
 }
 
@@ -48,9 +47,7 @@ LOOP_TARGET static bool add_slot_lists(struct tally *tally, const uint32_t *ids,
             struct slot_list list = lists[*ids];
             size_t done = 0;
             do {
-                scale_eight(entries + list.first + done, hits[*ids], batch + size + done);
-
-                scale_eight(entries + list.first + done + 8, hits[*ids], batch + size + done + 8);
+                scale_piece(entries + list.first + done, hits[*ids], batch + size + done);
             } while (__builtin_expect((done += SLOT_LIST_PIECE) < list.count, 0));
             size += list.count;
         }

@@ -103,12 +103,13 @@ static void with_a_starved_memo(void **state)
     check_all(1, loops_best());
 }
 
-static void with_scalar_loops(void **state)
+static void with_slower_loops(void **state)
 {
     (void)state;
-    if (loops_best() == &loops_scalar)
-        puts("skipped: the vector loops: this CPU has no AVX2");
-    check_all(PTEDGE_DEFAULT_CACHE_SIZE, &loops_scalar);
+    if (!loops_at_rank(2))
+        puts("skipped: some vector loops: this CPU lacks AVX2, or AVX-512 with VBMI2");
+    for (size_t rank = 1; loops_at_rank(rank); rank++)
+        check_all(PTEDGE_DEFAULT_CACHE_SIZE, loops_at_rank(rank));
 }
 
 int main(void)
@@ -117,7 +118,7 @@ int main(void)
         cmocka_unit_test(without_the_memo),
         cmocka_unit_test(with_the_memo),
         cmocka_unit_test(with_a_starved_memo),
-        cmocka_unit_test(with_scalar_loops),
+        cmocka_unit_test(with_slower_loops),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
