@@ -4,6 +4,7 @@
 #include "fuzz/target.h"
 #include "libdecode/coverage/decoder.h"
 #include "libdecode/coverage/parallel.h"
+#include "libdecode/image/image.h"
 
 #include <string.h>
 
@@ -16,6 +17,9 @@ struct result {
     struct edge_counts counts;
     struct ptedge_summary summary;
     uint8_t map[MAP_SIZE];
+    /* Code that is only added again keeps its blocks, where a new decoder ends one at each section.
+     * An error then stops the two at different places between the same two branches. */
+    bool stops_may_differ;
 };
 
 struct trial {
@@ -92,14 +96,14 @@ static void check(struct result result, const struct result *expected)
 {
     const struct ptedge_summary *a = &result.summary, *b = &expected->summary;
 
-    REQUIRE(counts_equal(&result.counts, &expected->counts));
+    REQUIRE(expected->stops_may_differ || counts_equal(&result.counts, &expected->counts));
     REQUIRE(memcmp(result.map, expected->map, MAP_SIZE) == 0);
     REQUIRE(a->bytes == b->bytes && a->overflows == b->overflows && a->gaps == b->gaps);
     REQUIRE(a->errors == b->errors);
     REQUIRE(a->lost_bytes == b->lost_bytes);
     REQUIRE(a->first_error.status == b->first_error.status);
     REQUIRE(a->first_error.offset == b->first_error.offset);
-    REQUIRE(a->first_error.address == b->first_error.address);
+    REQUIRE(expected->stops_may_differ || a->first_error.address == b->first_error.address);
     counts_free(&result.counts);
 }
 
@@ -157,8 +161,9 @@ static void load_from_files(const struct sample *sample, ptedge_image *image)
     }
 }
 
-/* Code goes, changes or comes back under decoders that have cached it. */
-static void change_code(const struct sample *sample, ptedge_image *image, struct dice *dice)
+/* Code goes, changes or comes back under decoders that have cached it. True if the image took it
+ * for a mere repeat. */
+static bool change_code(const struct sample *sample, ptedge_image *image, struct dice *dice)
 {
     const struct statement *statement = &sample->statements[dice_below(dice, sample->count)];
     const struct area *area = statement->area;
@@ -166,6 +171,7 @@ static void change_code(const struct sample *sample, ptedge_image *image, struct
     uint8_t byte = (uint8_t)dice_below(dice, 256);
     size_t skipped = dice_one_in(dice, 2) ? 0 : address - area->address;
     uint32_t choice = dice_below(dice, 3);
+    uint64_t version = image_version(image);
 
     REQUIRE((choice == 0 ? ptedge_image_remove(image, address,
                                                address + dice_below(dice, last - address + 1), NULL)
@@ -173,6 +179,7 @@ static void change_code(const struct sample *sample, ptedge_image *image, struct
                  ? ptedge_image_add_memory(image, &byte, 1, address, NULL, 0)
                  : ptedge_image_add_memory(image, area->bytes + skipped, area->size - skipped,
                                            area->address + skipped, NULL, 0)) == PTEDGE_OK);
+    return choice && image_version(image) == version;
 }
 
 /* Two runs of one program on one CPU, so that what the memo learns from one meets the other. */
@@ -215,7 +222,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct dice input = dice_from_input(data, size), dice = dice_fork(&input);
     struct ptedge_config config = make_trials(trials, &sample, &input);
     ptedge_image *image = ptedge_image_new();
-    bool changes_code = dice_one_in(&dice, 3);
+    bool changes_code = dice_one_in(&dice, 3), has_repeated_code = false;
     const struct loops *loops = choose_loops(&dice);
     struct way ways[] = {
         {dice_one_in(&dice, 4) ? PTEDGE_DEFAULT_CACHE_SIZE : UNPOOLED_CACHE_SIZE, loops, 0, NULL},
@@ -233,12 +240,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         open_way(&ways[i], image, &config);
     for (int round = 0; round < ROUNDS; round++) {
         if (changes_code && dice_one_in(&dice, 2))
-            change_code(&sample, images[1], &dice);
+            has_repeated_code |= change_code(&sample, images[1], &dice);
         for (struct trial *trial = trials; trial < trials + TRACES; trial++) {
             for (size_t i = 0; i < 2; i++)
                 trial->images[i] = images[dice_below(&dice, 2)];
             if (!round || changes_code)
                 work_out_expected(trial, image, &config, &dice);
+            trial->expected.stops_may_differ = has_repeated_code && trial->expected.summary.errors;
             /* The starved decoder learns nothing that lasts. */
             for (size_t i = 0; i < COUNT_OF(ways); i++)
                 if (i != 2 || !round)
