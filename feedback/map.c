@@ -3,6 +3,7 @@
 #include "base/index.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct edge_map {
     size_t size;
@@ -46,6 +47,16 @@ uint32_t edge_map_slot(void *context, const struct ptedge_edge *edge)
         map->taken[slot] = true;
     }
     return slot;
+}
+
+uint32_t edge_map_take_spare(struct edge_map *map)
+{
+    bool *spare = memchr(map->taken + MAP_FIRST_EDGE_BYTE, false, map->size - MAP_FIRST_EDGE_BYTE);
+
+    if (!spare)
+        return MAP_FIXED_BYTE;
+    *spare = true;
+    return (uint32_t)(spare - map->taken);
 }
 
 uint64_t edge_map_edges(const struct edge_map *map)

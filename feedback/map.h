@@ -30,6 +30,9 @@ void edge_map_free(struct edge_map *map);
 /* ptedge_edge_slot, with an edge_map as its context, which notes the edge. */
 uint32_t edge_map_slot(void *map, const struct ptedge_edge *edge);
 
+/* Takes a byte that no edge has yet; MAP_FIXED_BYTE if none is left. */
+uint32_t edge_map_take_spare(struct edge_map *map);
+
 /* Whether the edge with this ptedge_edge_id has been given a byte, which is to say that it has run.
  */
 bool edge_map_has(const struct edge_map *map, uint64_t hash);

@@ -401,6 +401,7 @@ bool runner_run(struct runner *runner, const struct target_input *input,
 {
     struct trial trial = {.input = input, .map = map, .outcome = outcome, .error = error};
     const struct target_result *run = &outcome->run;
+    uint64_t collisions = edge_map_collisions(runner->edges);
 
     *outcome = (struct runner_outcome){0};
     if (!run_first(runner, &trial, clock))
@@ -426,6 +427,10 @@ bool runner_run(struct runner *runner, const struct target_input *input,
     if (!map)
         return true;
     map[MAP_FIXED_BYTE] = 1;
+    /* afl-fuzz would drop a crash whose only new edge shares its byte with an old one. */
+    if (runner->options.serves_afl_fuzz && run->crash.kind &&
+        edge_map_collisions(runner->edges) != collisions)
+        map[edge_map_take_spare(runner->edges)] = 1;
     if (outcome->incomplete && !run->timed_out)
         notice(runner, "an input lost trace %d times running; such inputs give no coverage",
                RUNNER_ATTEMPTS);

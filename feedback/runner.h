@@ -25,7 +25,9 @@ struct runner_options {
     const char *unconfirmed_folder;
     /* Optional, for a campaign: likewise, to keep an input for each heap error. */
     const char *heap_folder;
-    bool serves_afl_fuzz; /* under HEAP_CHECK_NEW, a heap error is then a crash only for a while */
+    /* Under HEAP_CHECK_NEW, a heap error is then a crash only for a while. A crash may get a spare
+     * byte of the map. */
+    bool serves_afl_fuzz;
     struct target_sink observer; /* sees what the decoder does */
 };
 

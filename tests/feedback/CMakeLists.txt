@@ -16,7 +16,7 @@ foreach(target outcomes outcomes_library)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
-foreach(test afl_tools afl_fuzz fuzz_command libfuzzer agreement)
+foreach(test afl_tools afl_fuzz fuzz_command libfuzzer agreement crowded_map)
   ptedge_script_test(${test} $<TARGET_FILE:outcomes> $<TARGET_FILE:outcomes_library>)
 endforeach()
 
