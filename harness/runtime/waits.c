@@ -192,6 +192,7 @@ static long attempt_multiplexed(struct wait *wait, bool may_block)
 static void include_interests(struct wait *wait, int set, unsigned depth);
 
 /* What is no socket may be an epoll set, as where one event loop runs inside another. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than DEEPEST_SET */
 static void include(struct wait *wait, int descriptor, unsigned depth)
 {
     struct stat file = {0};
@@ -221,6 +222,7 @@ static void include_selected(struct wait *wait)
             include(wait, (int)i, 0);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than DEEPEST_SET */
 static void include_interests(struct wait *wait, int set, unsigned depth)
 {
     struct interest interest;

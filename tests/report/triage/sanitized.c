@@ -43,7 +43,7 @@ int main(void)
     static const char letters[] = "ABCDIM";
     static void (*const bugs[])(void) = {write_past,   write_further, fill_past,
                                          fill_further, add,           read_misaligned};
-    const char *letter = memchr(letters, getchar(), strlen(letters));
+    const char *letter = memchr(letters, getchar(), sizeof bugs / sizeof *bugs);
     block = calloc(1, (size_t)size);
     if (letter)
         bugs[letter - letters]();
