@@ -55,3 +55,8 @@ has_qemu() {
 need_qemu() {
     has_qemu all >/dev/null || skip "no QEMU that loads plugins is installed"
 }
+
+# rustup's rustc is on the PATH even with no compiler behind it.
+has_rust() {
+    rustc --version &>/dev/null
+}

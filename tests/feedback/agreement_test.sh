@@ -62,7 +62,7 @@ cc -w -fsanitize=address -o address heap.c
     expect_exit 1 'shadow memory QEMU cannot hold' "$PTEDGE" run --source emulated -- ./address in/1
 crashes O 'signal 6' -- ./address
 
-if command -v rustc >/dev/null; then
+if has_rust; then
     rustc -o rust - <<<'fn main() { assert!(std::fs::read(std::env::args().nth(1).unwrap()).unwrap()[0] != 80); }'
     crashes P 'exit status 101.*Rust' -- ./rust
 else

@@ -56,7 +56,7 @@ c++)
     same_as_untranslated "$modes" '' "$built/streams"
     ;;
 rust)
-    need rustc
+    has_rust || skip "rustc is not installed"
     rustc -O "$here/programs/panics.rs"
     set_inputs a four overflow
     same_as_untranslated "$modes" '' ./panics

@@ -107,7 +107,7 @@ ubsan)
     [[ $(of_bug M .message) == *'misaligned address'* ]] || fail "no message in $(cat bugs.txt)"
     ;;
 rust)
-    command -v rustc >/dev/null || skip "rustc is not installed"
+    has_rust || skip "rustc is not installed"
     rustc -O -o bugs "$here/bugs.rs"
     inputs in IA IB R Ra U
     triage -i in -- ./bugs
