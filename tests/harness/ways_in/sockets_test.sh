@@ -28,7 +28,9 @@ serves "$server" tcp 4 splice whole
 serves "$server" tcp 4 poll fork
 serves "$server" udp 4 poll client
 serves "$static" tcp 4 epoll whole
-serves "$static" tcp 4 select thread
+# Its maps may differ, as the traced C library shows which thread was first.
+gives hello "got 5|$fine" --socket 47391 -- "$static" tcp 4 select thread
+gives xBUG "*crashed*" --socket 47391 -- "$static" tcp 4 select thread
 
 plain=(--socket 47391 -- "$server" tcp 4 poll whole)
 gives '' "got 0|$fine" "${plain[@]}"
