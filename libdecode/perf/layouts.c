@@ -80,7 +80,8 @@ static bool settle(struct layout_replay *replay, struct replayed_process *proces
             break;
     if (!layout) {
         layout = file->layouts.count;
-        if (!ARRAY_RESERVE(file->layouts, 1) || !ARRAY_RESERVE(file->mappings, count) ||
+        /* One more, so that an empty layout has an array too. */
+        if (!ARRAY_RESERVE(file->layouts, 1) || !ARRAY_RESERVE(file->mappings, count + 1) ||
             !index_add(&replay->layout_index, search.hash, layout))
             return false;
         file->layouts.items[file->layouts.count++] =
