@@ -6,7 +6,7 @@ source "$here/common.sh"
 
 cc -O1 "$here/many_crashes.c" -o many_crashes
 inputs in A
-# With -D, afl-fuzz adds each number up to 35 to the byte.
-quietly "$PTEDGE" fuzz -i in -o out -s 1 -E 600 -D --map-size 64 --no-mutator -- ./many_crashes
+touch ways
+quietly "$PTEDGE" fuzz -i in -o out -s 1 -E 600 -t 9000 --map-size 64 --no-mutator -- ./many_crashes "$PWD/ways"
 (($(statistic out map_collisions) > 0)) || skip "no two edges share a byte"
-expect_equal 'distinct crashes' 32 "$(head -qc1 out/default/crashes/id* | fold -w1 | sort -u | wc -l)"
+expect_equal 'saved crashes' "$(fold -w1 ways | LC_ALL=C sort -u | wc -l)" "$(found out crashes)"

@@ -68,6 +68,7 @@ refuses 'later ptedge'
 
 # As the first release left it.
 rm 'the out/ptedge_command'
+rm -rf 'the out'/default/{crashes,hangs}.* # named by the second, which may not be over
 expect_exit 2 'remembers none' "$ptedge" fuzz -o 'the out'
 expect_exit 0 'resuming the campaign' "$ptedge" fuzz -o 'the out' -E 1 -- ../work/reader file @@
 
