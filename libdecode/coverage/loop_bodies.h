@@ -7,9 +7,9 @@
  */
 #define LOOP_INLINE static inline __attribute__((always_inline)) LOOP_TARGET
 
-LOOP_INLINE uint32_t low_bits(size_t count)
+LOOP_INLINE uint64_t low_bits(size_t count)
 {
-    return (uint32_t)((UINT64_C(1) << count) - 1);
+    return (UINT64_C(1) << count) - 1;
 }
 
 /* 32 if there is none. */

@@ -80,11 +80,6 @@ LOOP_INLINE size_t last_bit(uint64_t bits)
     return 63 - (size_t)__builtin_clzll(bits | 1);
 }
 
-LOOP_INLINE uint64_t bits_below(size_t count)
-{
-    return (UINT64_C(1) << count) - 1;
-}
-
 /* Surveys the bytes from `in` up to about `stop`. False if too few are left. */
 LOOP_INLINE bool survey_bytes(struct strip *strip, const uint8_t *stop)
 {
@@ -121,7 +116,7 @@ LOOP_INLINE size_t offset_of(struct lane_place place)
 /* There must be one. */
 LOOP_INLINE struct lane_place first_from(const struct byte_set *set, struct lane_place from)
 {
-    uint64_t here = set->lanes[from.lane] & ~bits_below(from.byte);
+    uint64_t here = set->lanes[from.lane] & ~low_bits(from.byte);
     uint64_t lanes_on = (set->nonzero >> from.lane & ~UINT64_C(1)) | (here != 0);
     size_t lane = from.lane + (size_t)__builtin_ctzll(lanes_on);
 
@@ -133,8 +128,8 @@ LOOP_INLINE struct lane_place first_from(const struct byte_set *set, struct lane
 LOOP_INLINE bool last_between(const struct byte_set *set, struct lane_place from,
                               struct lane_place to, struct lane_place *last)
 {
-    uint64_t here = set->lanes[to.lane] & bits_below(to.byte);
-    uint64_t lanes_before = (set->nonzero & bits_below(to.lane)) | (uint64_t)(here != 0) << to.lane;
+    uint64_t here = set->lanes[to.lane] & low_bits(to.byte);
+    uint64_t lanes_before = (set->nonzero & low_bits(to.lane)) | (uint64_t)(here != 0) << to.lane;
 
     last->lane = last_bit(lanes_before);
     last->byte = last_bit(here | (set->lanes[last->lane] & -(uint64_t)!here));
@@ -163,7 +158,7 @@ LOOP_INLINE void copy_surveyed(struct strip *strip)
         return;
     struct lane_place to = first_from(&survey->stops, from);
     const uint8_t *in = strip->in - from.byte;
-    uint64_t kept = survey->kept.lanes[from.lane] & ~bits_below(from.byte);
+    uint64_t kept = survey->kept.lanes[from.lane] & ~low_bits(from.byte);
     uint8_t *out = strip->out;
     strip->last_ip = apply_last(survey, &survey->ip_4, from, to,
                                 apply_last(survey, &survey->ip_6, from, to, strip->last_ip));
@@ -174,7 +169,7 @@ LOOP_INLINE void copy_surveyed(struct strip *strip)
         out = copy_lane(strip, in, kept, out);
         kept = survey->kept.lanes[++lane];
     }
-    strip->out = copy_lane(strip, in, kept & bits_below(to.byte), out);
+    strip->out = copy_lane(strip, in, kept & low_bits(to.byte), out);
     strip->in = in + to.byte;
 }
 
