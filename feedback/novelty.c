@@ -8,6 +8,8 @@
 #include <sys/param.h>
 
 #define LINE 64
+/* skip_known_lines reads the records of empty lines too, which in a larger map costs more. */
+#define MOST_SKIPPED_LINES 8192
 #define SAMPLE_COUNTERS (1 << 16)
 #define EXACT_LENGTHS 128
 
@@ -117,10 +119,10 @@ enum novelty_kind novelty_of(const struct novelty *novelty, const uint8_t *map, 
 {
     uint8_t length = length_step(input_size);
     bool new_class = false, further = false;
+    bool skips = novelty->line_count <= MOST_SKIPPED_LINES && __builtin_cpu_supports("avx2");
 
     for (size_t n = 0; n < novelty->line_count; n++) {
-        if (__builtin_cpu_supports("avx2") &&
-            (n = skip_known_lines(novelty, map, n, length)) == novelty->line_count)
+        if (skips && (n = skip_known_lines(novelty, map, n, length)) == novelty->line_count)
             break;
         const uint8_t *counts = map + n * LINE;
         const struct line *line = &novelty->lines[n];
