@@ -95,8 +95,13 @@ static struct result decode(const struct way *way, const struct trial *trial, st
 static void check(struct result result, const struct result *expected)
 {
     const struct ptedge_summary *a = &result.summary, *b = &expected->summary;
+    struct edge_counts wanted = expected->counts;
 
-    REQUIRE(expected->stops_may_differ || counts_equal(&result.counts, &expected->counts));
+    if (expected->stops_may_differ) { /* the map still has the starts */
+        counts_drop_starts_and_stops(&result.counts);
+        counts_drop_starts_and_stops(&wanted);
+    }
+    REQUIRE(counts_equal(&result.counts, &wanted));
     REQUIRE(memcmp(result.map, expected->map, MAP_SIZE) == 0);
     REQUIRE(a->bytes == b->bytes && a->overflows == b->overflows && a->gaps == b->gaps);
     REQUIRE(a->errors == b->errors);
